@@ -37,6 +37,7 @@ type Host struct {
 	quick, slow *connectionPool
 	locks       sync.Map // key -> chan struct{}, full while the lock is held
 	events      domainEvents
+	usage       storageUsage
 }
 
 // New checks the URI. It does not connect, so a preview needs no route to the daemon.
