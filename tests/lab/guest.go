@@ -1,0 +1,74 @@
+package lab
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Get fetches a URL from inside the lab, where guests are reachable, and retries until it answers.
+// The small guest's page is its boot id.
+func (l *Lab) Get(t testing.TB, url string) string {
+	t.Helper()
+	return Eventually(t, func() (string, error) {
+		return l.TryExec("curl", "--silent", "--show-error", "--fail", "--noproxy", "*", "--max-time", "10", url)
+	})
+}
+
+// BootID returns a value that changes whenever the guest boots. It waits for the guest's agent.
+func (l *Lab) BootID(t testing.TB, domain string) string {
+	t.Helper()
+	return l.Shell(t, domain, "cat /proc/sys/kernel/random/boot_id")
+}
+
+// Shell waits for the guest's agent, runs a shell command through it, and returns the trimmed output.
+// It fails the test if the command fails.
+func (l *Lab) Shell(t testing.TB, domain, command string) string {
+	t.Helper()
+	Eventually(t, func() (struct{}, error) { return askAgent[struct{}](l, domain, "guest-ping", map[string]any{}) })
+
+	process, err := askAgent[struct{ PID int }](l, domain, "guest-exec", map[string]any{
+		"path": "/bin/sh", "arg": []string{"-c", command}, "capture-output": true,
+	})
+	require.NoError(t, err)
+
+	status := Eventually(t, func() (processStatus, error) {
+		status, err := askAgent[processStatus](l, domain, "guest-exec-status", map[string]any{"pid": process.PID})
+		if err == nil && !status.Exited {
+			err = fmt.Errorf("%q is still running in %s", command, domain)
+		}
+		return status, err
+	})
+	require.Zero(t, status.Signal, "%q was killed in %s", command, domain)
+	require.Zero(t, status.ExitCode, "%q failed in %s: %s%s", command, domain, status.Stdout, status.Stderr)
+	return strings.TrimSpace(string(status.Stdout))
+}
+
+type processStatus struct {
+	Exited   bool   `json:"exited"`
+	ExitCode int    `json:"exitcode"`
+	Signal   int    `json:"signal"`
+	Stdout   []byte `json:"out-data"`
+	Stderr   []byte `json:"err-data"`
+}
+
+func askAgent[T any](l *Lab, domain, command string, arguments map[string]any) (T, error) {
+	var reply struct {
+		Return T `json:"return"`
+	}
+	request, err := json.Marshal(map[string]any{"execute": command, "arguments": arguments})
+	if err != nil {
+		return reply.Return, fmt.Errorf("encode %s: %w", command, err)
+	}
+	out, err := l.TryVirsh("qemu-agent-command", "--timeout", "60", domain, string(request))
+	if err != nil {
+		return reply.Return, err
+	}
+	if err := json.Unmarshal([]byte(out), &reply); err != nil {
+		return reply.Return, fmt.Errorf("decode the reply to %s: %w", command, err)
+	}
+	return reply.Return, nil
+}
