@@ -38,6 +38,7 @@ type Host struct {
 	locks       sync.Map // key -> chan struct{}, full while the lock is held
 	events      domainEvents
 	usage       storageUsage
+	leasePolls  sync.Map // network name -> *leasePoll
 }
 
 // New checks the URI. It does not connect, so a preview needs no route to the daemon.
