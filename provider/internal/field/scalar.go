@@ -1,0 +1,24 @@
+package field
+
+// Normalizer is a string type with a syntax. Inputs are stored in the form that it returns, and its error, which
+// should give the cause and the fix, becomes the property's failure.
+type Normalizer interface {
+	Normalize() (string, error)
+}
+
+// Keyer is a string type that keeps the user's spelling, but compares by Key.
+type Keyer interface {
+	Key() string
+}
+
+// Enum is a string type with a closed set of values. Any letter case is accepted, and the listed one is stored.
+type Enum interface {
+	Values() []EnumValue
+}
+
+// EnumValue is one member of an Enum.
+type EnumValue struct {
+	Name        string // the identifier in the SDKs
+	Value       string
+	Description string
+}

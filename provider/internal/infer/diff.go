@@ -1,0 +1,66 @@
+package infer
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+)
+
+var wireKinds = map[PropertyDiff]pulumirpc.PropertyDiff_Kind{
+	{Add, false}: pulumirpc.PropertyDiff_ADD, {Add, true}: pulumirpc.PropertyDiff_ADD_REPLACE,
+	{Update, false}: pulumirpc.PropertyDiff_UPDATE, {Update, true}: pulumirpc.PropertyDiff_UPDATE_REPLACE,
+	{Delete, false}: pulumirpc.PropertyDiff_DELETE, {Delete, true}: pulumirpc.PropertyDiff_DELETE_REPLACE,
+}
+
+func (a adapter[I, O]) diff(ctx context.Context, req *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
+	old, oldErr := receive[O](ctx, req.Olds)
+	inputs, inputsErr := receive[I](ctx, req.News)
+	if err := errors.Join(oldErr, inputsErr); err != nil {
+		return nil, err
+	}
+	diff, err := a.resource.Diff(ctx, DiffRequest[I, O]{
+		ID: req.Id, State: old.value, Inputs: inputs.value, Unknown: inputs.unknown, Autonamed: isAutonamed(req.News),
+	})
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(diff.DetailedDiff, func(path string, _ PropertyDiff) bool { return ignored(path, req.IgnoreChanges) })
+	// Without an update, a value that has just become secret would stay in the clear in the stored outputs.
+	for _, path := range inputs.secret {
+		diff.HasChanges = diff.HasChanges || !old.secret.Touches(field.Top(path)) && req.Olds.GetFields()[field.Top(path)] != nil
+	}
+	return wireDiff(diff), nil
+}
+
+func ignored(path string, ignoreChanges []string) bool {
+	changed, err := resource.ParsePropertyPath(path)
+	return err == nil && slices.ContainsFunc(ignoreChanges, func(pattern string) bool {
+		ignore, err := resource.ParsePropertyPath(pattern)
+		return err == nil && ignore.Contains(changed)
+	})
+}
+
+func wireDiff(diff DiffResponse) *pulumirpc.DiffResponse {
+	wire := &pulumirpc.DiffResponse{
+		Changes: pulumirpc.DiffResponse_DIFF_NONE, HasDetailedDiff: true, DetailedDiff: map[string]*pulumirpc.PropertyDiff{},
+	}
+	for _, path := range slices.Sorted(maps.Keys(diff.DetailedDiff)) {
+		wire.DetailedDiff[path] = &pulumirpc.PropertyDiff{Kind: wireKinds[diff.DetailedDiff[path]]}
+		wire.Diffs = append(wire.Diffs, field.Top(path))
+		if diff.DetailedDiff[path].Replace {
+			wire.Replaces = append(wire.Replaces, field.Top(path))
+		}
+	}
+	wire.Diffs, wire.Replaces = slices.Compact(wire.Diffs), slices.Compact(wire.Replaces)
+	wire.DeleteBeforeReplace = diff.DeleteBeforeReplace && len(wire.Replaces) > 0
+	if diff.HasChanges || len(wire.Diffs) > 0 {
+		wire.Changes = pulumirpc.DiffResponse_DIFF_SOME
+	}
+	return wire
+}

@@ -1,0 +1,176 @@
+package infer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil/rpcerror"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+)
+
+// InferredResource is a resource that is ready to be served.
+type InferredResource struct {
+	Signature
+	lifecycle
+}
+
+// Signature is what the schema needs to know of a resource, a component or a function.
+type Signature struct {
+	Token   string       // MODULE:NAME
+	Type    reflect.Type // whose doc comment is the description
+	Inputs  reflect.Type
+	Outputs reflect.Type
+}
+
+type lifecycle interface {
+	check(context.Context, *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error)
+	diff(context.Context, *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error)
+	create(context.Context, *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error)
+	read(context.Context, *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error)
+	update(context.Context, *pulumirpc.UpdateRequest) (*pulumirpc.UpdateResponse, error)
+	delete(context.Context, *pulumirpc.DeleteRequest) (*emptypb.Empty, error)
+}
+
+// Resource prepares a resource for serving under a token of the form MODULE:NAME.
+func Resource[I, O any](token string, resource CustomResource[I, O]) InferredResource {
+	return InferredResource{signatureOf[I, O](token, resource), adapter[I, O]{resource}}
+}
+
+func signatureOf[I, O any](token string, owner any) Signature {
+	return Signature{token, reflect.TypeOf(owner), reflect.TypeFor[I](), reflect.TypeFor[O]()}
+}
+
+// adapter translates between the wire and one typed resource.
+type adapter[I, O any] struct{ resource CustomResource[I, O] }
+
+// receive decodes a message of the engine, and notes its secrets so that errors and logs can hide them.
+func receive[T any](ctx context.Context, wire *structpb.Struct) (decoded[T], error) {
+	properties, err := propertyrpc.Unmarshal(wire)
+	if err != nil {
+		return decoded[T]{}, fmt.Errorf("decode the engine's request: %w", err)
+	}
+	GetLogger(ctx).hideSecrets(property.New(properties), false)
+	return decode[T](properties), nil
+}
+
+func (a adapter[I, O]) create(ctx context.Context, req *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error) {
+	inputs, err := receive[I](ctx, req.Properties)
+	if err != nil {
+		return nil, err
+	}
+	outputs := encoder{secret: wholeProperties(inputs.secret), unknown: inputs.unknown}
+	if req.Preview {
+		return &pulumirpc.CreateResponse{Properties: propertyrpc.Marshal(previewCreate[O](outputs, inputs.value))}, nil
+	}
+	created, err := a.resource.Create(ctx, CreateRequest[I]{URN: req.Urn, Name: req.Name, Inputs: inputs.value})
+	state := propertyrpc.Marshal(outputs.encode(created.Output))
+	if err != nil {
+		return nil, failure(ctx, err, &pulumirpc.ErrorResourceInitFailed{Id: created.ID, Properties: state, Inputs: req.Properties})
+	}
+	return &pulumirpc.CreateResponse{Id: created.ID, Properties: state}, nil
+}
+
+func previewCreate[O any](outputs encoder, inputs any) property.Map {
+	outputs.uncreated = true
+	state := outputs.encode(inputs)
+	for _, f := range field.Of(reflect.TypeFor[O]()) {
+		if _, isInput := field.Named(reflect.TypeOf(inputs), f.Property); !isInput && !f.Hidden() {
+			state = state.Set(f.Property, property.New(property.Computed))
+		}
+	}
+	return state
+}
+
+func (a adapter[I, O]) read(ctx context.Context, req *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
+	state, stateErr := receive[O](ctx, req.Properties)
+	inputs, inputsErr := receive[I](ctx, req.Inputs)
+	if err := errors.Join(stateErr, inputsErr); err != nil {
+		return nil, err
+	}
+	request := ReadRequest[O]{ID: req.Id}
+	if hasProperties(req.Properties) {
+		request.State = &state.value
+	}
+	found, err := a.resource.Read(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if found.ID == "" {
+		return &pulumirpc.ReadResponse{}, nil
+	}
+	marks := encoder{secret: wholeProperties(slices.Concat(state.secret, inputs.secret))}
+	freshInputs := propertyrpc.Marshal(marks.encode(embeddedInputs[I](found.State)))
+	if isAutonamed(req.Inputs) {
+		markAutonamed(freshInputs)
+	}
+	return &pulumirpc.ReadResponse{Id: found.ID, Properties: propertyrpc.Marshal(marks.encode(found.State)), Inputs: freshInputs}, nil
+}
+
+// hasProperties ignores the keys that the engine and the SDKs add to an otherwise empty object.
+func hasProperties(wire *structpb.Struct) bool {
+	for key := range wire.GetFields() {
+		if !(field.Field{Property: key}).Hidden() {
+			return true
+		}
+	}
+	return false
+}
+
+func embeddedInputs[I any](state any) I {
+	for f, value := range reflect.ValueOf(state).Fields() {
+		if f.Anonymous && f.Type == reflect.TypeFor[I]() {
+			return value.Interface().(I)
+		}
+	}
+	panic(fmt.Sprintf("infer: %T does not embed its inputs", state))
+}
+
+func (a adapter[I, O]) update(ctx context.Context, req *pulumirpc.UpdateRequest) (*pulumirpc.UpdateResponse, error) {
+	old, oldErr := receive[O](ctx, req.Olds)
+	inputs, inputsErr := receive[I](ctx, req.News)
+	if err := errors.Join(oldErr, inputsErr); err != nil {
+		return nil, err
+	}
+	updated, err := a.resource.Update(ctx, UpdateRequest[I, O]{
+		URN: req.Urn, ID: req.Id, State: old.value, Inputs: inputs.value, Unknown: inputs.unknown, DryRun: req.Preview,
+	})
+	outputs := encoder{secret: wholeProperties(inputs.secret), unknown: slices.Concat(inputs.unknown, updated.Unknown)}
+	if err != nil {
+		// The state may still hold old values, and those keep their marks.
+		outputs.secret = append(outputs.secret, wholeProperties(old.secret)...)
+		state := propertyrpc.Marshal(outputs.encode(updated.Output))
+		return nil, failure(ctx, err, &pulumirpc.ErrorResourceInitFailed{Id: req.Id, Properties: state, Inputs: req.News})
+	}
+	return &pulumirpc.UpdateResponse{Properties: propertyrpc.Marshal(outputs.encode(updated.Output))}, nil
+}
+
+func (a adapter[I, O]) delete(ctx context.Context, req *pulumirpc.DeleteRequest) (*emptypb.Empty, error) {
+	state, err := receive[O](ctx, req.Properties)
+	if err != nil {
+		return nil, err
+	}
+	return &emptypb.Empty{}, a.resource.Delete(ctx, DeleteRequest[O]{URN: req.Urn, ID: req.Id, State: state.value})
+}
+
+// failure attaches the object's state to a Partial error.
+func failure(ctx context.Context, err error, object *pulumirpc.ErrorResourceInitFailed) error {
+	if !errors.As(err, new(partialError)) || object.Id == "" {
+		return err
+	}
+	reason := GetLogger(ctx).redact(err.Error())
+	object.Reasons = []string{reason}
+	return statusError{rpcerror.WithDetails(rpcerror.New(codes.Unknown, reason), object)}
+}
+
+// statusError is an error that is ready for the wire.
+type statusError struct{ error }

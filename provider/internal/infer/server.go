@@ -1,0 +1,176 @@
+package infer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/blang/semver"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+// Provider is everything that a plugin serves.
+type Provider struct {
+	Name      string
+	Version   semver.Version
+	Schema    string // as generated: the descriptions come from doc comments, which a binary does not have
+	Config    InferredConfig
+	Resources []InferredResource
+}
+
+// Server speaks Pulumi's provider protocol. It is written against gRPC because the SDK's own adapter drops
+// detailed diffs.
+type Server struct {
+	pulumirpc.UnimplementedResourceProviderServer
+	provider Provider
+	engine   Engine
+	config   atomic.Value
+	running  context.Context // ends when the engine cancels
+	cancel   context.CancelFunc
+}
+
+// NewServer serves a provider to one engine.
+func NewServer(provider Provider, engine Engine) *Server {
+	running, cancel := context.WithCancel(context.Background())
+	return &Server{provider: provider, engine: engine, running: running, cancel: cancel}
+}
+
+// Close releases what the config holds.
+func (s *Server) Close() error {
+	s.cancel()
+	if closer, ok := s.config.Load().(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}
+
+// serve runs one request with its config, logger, timeout and cancellation. A panic fails that request alone,
+// because a dead plugin would lose every other operation in flight.
+func serve[R any](ctx context.Context, s *Server, urn string, seconds float64, handle func(context.Context) (R, error)) (response R, err error) {
+	logger := &Logger{engine: s.engine, urn: resource.URN(urn)}
+	ctx = context.WithValue(context.WithValue(ctx, loggerKey{}, logger), configKey{}, s.config.Load())
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.running, cancel)()
+	if seconds > 0 {
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(seconds*float64(time.Second)))
+		defer cancel()
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a bug in the provider, please report it: %v\n%s", cause, debug.Stack())
+		}
+		if status := new(statusError); errors.As(err, status) {
+			err = status.error
+		} else if err != nil {
+			err = errors.New(logger.redact(err.Error()))
+		}
+	}()
+	return handle(ctx)
+}
+
+type resourceRequest interface{ GetUrn() string }
+
+func dispatch[Q resourceRequest, R any](ctx context.Context, s *Server, req Q, seconds float64, method func(lifecycle, context.Context, Q) (R, error)) (R, error) {
+	return serve(ctx, s, req.GetUrn(), seconds, func(ctx context.Context) (none R, _ error) {
+		token := string(resource.URN(req.GetUrn()).Type())
+		for _, r := range s.provider.Resources {
+			if s.provider.Name+":"+r.Token == token {
+				return method(r.lifecycle, ctx, req)
+			}
+		}
+		return none, s.unknownToken(token)
+	})
+}
+
+func (s *Server) unknownToken(token string) error {
+	return fmt.Errorf("version %s of the provider has no %s; install the version that matches the SDK", s.provider.Version, token)
+}
+
+// Check implements the protocol.
+func (s *Server) Check(ctx context.Context, req *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
+	return dispatch(ctx, s, req, 0, lifecycle.check)
+}
+
+// Diff implements the protocol.
+func (s *Server) Diff(ctx context.Context, req *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
+	return dispatch(ctx, s, req, 0, lifecycle.diff)
+}
+
+// Create implements the protocol.
+func (s *Server) Create(ctx context.Context, req *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error) {
+	return dispatch(ctx, s, req, req.Timeout, lifecycle.create)
+}
+
+// Read implements the protocol.
+func (s *Server) Read(ctx context.Context, req *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
+	return dispatch(ctx, s, req, req.Timeout, lifecycle.read)
+}
+
+// Update implements the protocol.
+func (s *Server) Update(ctx context.Context, req *pulumirpc.UpdateRequest) (*pulumirpc.UpdateResponse, error) {
+	return dispatch(ctx, s, req, req.Timeout, lifecycle.update)
+}
+
+// Delete implements the protocol.
+func (s *Server) Delete(ctx context.Context, req *pulumirpc.DeleteRequest) (*emptypb.Empty, error) {
+	return dispatch(ctx, s, req, req.Timeout, lifecycle.delete)
+}
+
+// Cancel ends every operation in flight. Each still answers, with its partial state.
+func (s *Server) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+	s.cancel()
+	return &emptypb.Empty{}, nil
+}
+
+// Handshake implements the protocol.
+func (s *Server) Handshake(context.Context, *pulumirpc.ProviderHandshakeRequest) (*pulumirpc.ProviderHandshakeResponse, error) {
+	return &pulumirpc.ProviderHandshakeResponse{AcceptSecrets: true, SupportsAutonamingConfiguration: true}, nil
+}
+
+// GetPluginInfo implements the protocol.
+func (s *Server) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.PluginInfo, error) {
+	return &pulumirpc.PluginInfo{Version: s.provider.Version.String()}, nil
+}
+
+// GetSchema implements the protocol.
+func (s *Server) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirpc.GetSchemaResponse, error) {
+	return &pulumirpc.GetSchemaResponse{Schema: s.provider.Schema}, nil
+}
+
+// CheckConfig returns the inputs as they came: they arrive without their secret marks, which the engine puts back.
+func (s *Server) CheckConfig(ctx context.Context, req *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
+	return serve(ctx, s, req.Urn, 0, func(ctx context.Context) (*pulumirpc.CheckResponse, error) {
+		_, failures, err := s.provider.Config.decode(ctx, req.News)
+		return &pulumirpc.CheckResponse{Inputs: req.News, Failures: checkFailures(ctx, failures)}, err
+	})
+}
+
+// DiffConfig leaves the comparison to the engine, which updates a provider whose config differs and never replaces
+// it. Replacing a provider would replace every resource that it manages.
+func (s *Server) DiffConfig(context.Context, *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
+	return &pulumirpc.DiffResponse{Changes: pulumirpc.DiffResponse_DIFF_UNKNOWN}, nil
+}
+
+// Configure implements the protocol.
+func (s *Server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
+	return serve(ctx, s, "", 0, func(ctx context.Context) (*pulumirpc.ConfigureResponse, error) {
+		config, failures, err := s.provider.Config.decode(ctx, req.Args)
+		if err = errors.Join(err, failuresError(failures)); err != nil {
+			return nil, err
+		}
+		if custom, ok := config.(CustomConfigure); ok {
+			if err := custom.Configure(ctx); err != nil {
+				return nil, err
+			}
+		}
+		s.config.Store(config)
+		return &pulumirpc.ConfigureResponse{AcceptSecrets: true, SupportsPreview: true, SupportsAutonamingConfiguration: true}, nil
+	})
+}

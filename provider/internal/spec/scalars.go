@@ -1,0 +1,123 @@
+// Package spec declares the inputs of every resource: their names, descriptions, defaults and effects, and the
+// rules that need no hypervisor. Package field explains the tags. It is pure.
+package spec
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Duration is a length of time such as 90s.
+type Duration string
+
+// Value is zero for an absent or invalid duration.
+func (d Duration) Value() time.Duration {
+	value, _ := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(d), " ", "")))
+	return value
+}
+
+// Normalize implements field.Normalizer, and keeps the spelling.
+func (d Duration) Normalize() (string, error) {
+	if d.Value() <= 0 {
+		return "", fmt.Errorf("%q is not a positive duration; write a number with a unit, such as \"90s\" or \"5m\"", d)
+	}
+	return string(d), nil
+}
+
+// Key implements field.Keyer.
+func (d Duration) Key() string {
+	if d.Value() == 0 {
+		return string(d)
+	}
+	return d.Value().String()
+}
+
+// MAC is a unicast Ethernet address.
+type MAC string
+
+// Normalize implements field.Normalizer.
+func (m MAC) Normalize() (string, error) {
+	address, err := net.ParseMAC(strings.TrimSpace(string(m)))
+	if err != nil || len(address) != 6 {
+		return "", fmt.Errorf("%q is not a MAC address; write six pairs of hex digits, such as \"52:54:00:12:34:56\"", m)
+	}
+	if address[0]&1 != 0 {
+		return "", fmt.Errorf("%q is a multicast address; make its first byte even, as in \"52:54:00:12:34:56\"", m)
+	}
+	return address.String(), nil
+}
+
+// IP is an IPv4 or IPv6 address.
+type IP string
+
+// Addr is the zero Addr for an absent or invalid address.
+func (ip IP) Addr() netip.Addr {
+	address, _ := netip.ParseAddr(strings.TrimSpace(string(ip)))
+	return address.Unmap()
+}
+
+// Normalize implements field.Normalizer.
+func (ip IP) Normalize() (string, error) {
+	if address := ip.Addr(); address.IsValid() && address.Zone() == "" {
+		return address.String(), nil
+	}
+	return "", fmt.Errorf("%q is not an IP address; write one without a prefix length, such as \"10.0.0.5\" or \"fd00::5\"", ip)
+}
+
+// CIDR is an address with a prefix length. Its host bits are kept.
+type CIDR string
+
+// Prefix is the zero Prefix for an absent or invalid CIDR.
+func (c CIDR) Prefix() netip.Prefix {
+	prefix, _ := netip.ParsePrefix(strings.TrimSpace(string(c)))
+	return prefix
+}
+
+// Normalize implements field.Normalizer.
+func (c CIDR) Normalize() (string, error) {
+	if prefix := c.Prefix(); prefix.IsValid() {
+		return prefix.String(), nil
+	}
+	return "", fmt.Errorf("%q is not a CIDR; write an address and a prefix length, such as \"10.0.0.0/24\" or \"fd00::/64\"", c)
+}
+
+// Hostname is a DNS name of one or more labels.
+type Hostname string
+
+var hostnameSyntax = regexp.MustCompile(`^(?i)[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?(\.[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?)*$`)
+
+// Normalize implements field.Normalizer, and keeps the spelling.
+func (h Hostname) Normalize() (string, error) {
+	if len(h) > 253 || !hostnameSyntax.MatchString(string(h)) {
+		return "", fmt.Errorf("%q is not a host name; use letters, digits and hyphens, in labels of up to 63 joined by dots", h)
+	}
+	return string(h), nil
+}
+
+// Key implements field.Keyer.
+func (h Hostname) Key() string { return strings.ToLower(string(h)) }
+
+// Name is the name of a libvirt object, which libvirt also uses as the name of a file.
+type Name string
+
+// maxNameBytes leaves room in a 255-byte file name for what libvirt adds, such as _VARS.fd.
+const maxNameBytes = 200
+
+// Normalize implements field.Normalizer, and keeps the spelling.
+func (n Name) Normalize() (string, error) {
+	switch name := string(n); {
+	case strings.Contains(name, "/") || name == "." || name == "..":
+		return "", fmt.Errorf("%q cannot be a file's name, as libvirt needs; choose a name without \"/\"", name)
+	case strings.ContainsFunc(name, unicode.IsControl):
+		return "", fmt.Errorf("%q has a line break or another control character; remove it", name)
+	case len(name) > maxNameBytes:
+		return "", fmt.Errorf("the name has %d bytes; shorten it to %d", len(name), maxNameBytes)
+	default:
+		return name, nil
+	}
+}

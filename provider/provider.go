@@ -1,0 +1,33 @@
+// Package provider lists what the plugin serves.
+package provider
+
+import (
+	"fmt"
+
+	"github.com/blang/semver"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/resources"
+)
+
+// Name is the Pulumi package's name.
+const Name = "libvirt-native"
+
+// Version is set by the linker.
+var Version = "0.1.0"
+
+// New returns the provider, without its generated schema.
+func New() (infer.Provider, error) {
+	version, err := semver.ParseTolerant(Version)
+	if err != nil {
+		return infer.Provider{}, fmt.Errorf("parse the build's version %q: %w", Version, err)
+	}
+	return infer.Provider{
+		Name:    Name,
+		Version: version,
+		Config:  infer.Config[resources.Config](),
+		Resources: []infer.InferredResource{
+			// infer.Resource("index:Domain", resources.Domain{}),
+		},
+	}, nil
+}

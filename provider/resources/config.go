@@ -1,0 +1,36 @@
+// Package resources holds the lifecycle of every resource: the calls to libvirt, in order, that make an object
+// match its inputs.
+package resources
+
+import (
+	"context"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// Config connects the provider to one libvirt host. Changing it never replaces a resource.
+type Config struct {
+	// The libvirt connection URI. Defaults to `LIBVIRT_DEFAULT_URI`, else `qemu:///system`.
+	URI string `pulumi:"uri,optional"`
+	// The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
+	RestartPolicy spec.RestartPolicy `pulumi:"restartPolicy,optional"`
+	// The `allowReplace` of volumes that set none. Defaults to false.
+	AllowReplace bool `pulumi:"allowReplace,optional"`
+
+	host *host.Host
+}
+
+// Configure prepares the connection, which is dialed by its first call.
+func (c *Config) Configure(context.Context) (err error) {
+	c.host, err = host.New(host.Config{URI: c.URI})
+	return err
+}
+
+// Close ends the connection.
+func (c *Config) Close() error { return c.host.Close() }
+
+func configOf(ctx context.Context) *Config { return infer.GetConfig[Config](ctx) }
+
+func hostOf(ctx context.Context) *host.Host { return configOf(ctx).host }
