@@ -27,6 +27,9 @@ func New() (infer.Provider, error) {
 		Version: version,
 		Config:  infer.Config[resources.Config](),
 		Resources: []infer.InferredResource{
+			infer.Resource("index:Pool", resources.Pool{}),
+			infer.Resource("index:Volume", resources.Volume{}),
+			infer.Resource("index:CloudInitDisk", resources.CloudInitDisk{}),
 			// infer.Resource("index:Domain", resources.Domain{}),
 		},
 	}, nil

@@ -1,0 +1,59 @@
+package change
+
+import (
+	"strings"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// Stored is what the state knows of a volume besides its inputs.
+type Stored struct {
+	PoolName string `pulumi:"__poolName"`
+	// PoolID also tells hypervisors apart, whose volumes often have the same keys.
+	PoolID string `pulumi:"__poolId"`
+	// Imported means that the volume's content came from somewhere that the state does not name.
+	Imported bool `pulumi:"__imported,optional"`
+}
+
+// InPool reports whether pool is the name or the UUID of the volume's pool.
+func (s Stored) InPool(pool string) bool {
+	return pool == s.PoolName || strings.EqualFold(strings.ReplaceAll(pool, "-", ""), strings.ReplaceAll(s.PoolID, "-", ""))
+}
+
+// Volume plans a volume's changes.
+func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan {
+	plan := Between(old, next, unknown)
+	if stored.InPool(next.Pool) {
+		plan.Set("pool", None, "")
+	}
+	if old.Checksum == "" || next.Checksum == "" {
+		plan.Set("checksum", None, "")
+	} else if old.Checksum == next.Checksum {
+		plan.Set("source", None, "")
+	}
+	if stored.Imported && len(old.Origins()) == 0 {
+		plan.Set("source", None, "")
+		plan.Set("cloneOf", None, "")
+	}
+	if stored.Imported && len(next.Origins()) == 0 {
+		// The import found the backing volume; the program need not repeat it.
+		plan = plan.Without("backingVolumeId")
+	}
+	return plan
+}
+
+// Seed plans a seed's changes. An import cannot tell the inputs from the volume, so an imported seed adopts the
+// first content that it is given, unless the hash in its name (which may be "") shows that it holds something else.
+func Seed(old, next spec.CloudInitDiskArgs, stored Stored, hash string, unknown field.Paths) Plan {
+	plan := Between(old, next, unknown)
+	if stored.InPool(next.Pool) {
+		plan.Set("pool", None, "")
+	}
+	if stored.Imported && old.SeedContent == (spec.SeedContent{}) && (hash == "" || hash == next.Hash()) {
+		for _, input := range plan.Without("name", "pool").Inputs() {
+			plan.Set(input, None, "")
+		}
+	}
+	return plan
+}

@@ -1,0 +1,164 @@
+package spec
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+)
+
+// CloudInitDiskArgs are the inputs of a CloudInitDisk.
+type CloudInitDiskArgs struct {
+	// The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random
+	// suffix.
+	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
+	// The name or UUID of the pool.
+	Pool string `pulumi:"pool,optional" default:"default" effect:"replace,none"`
+
+	SeedContent
+}
+
+// SeedContent is what a cloud-init seed holds.
+type SeedContent struct {
+	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
+	UserData string `pulumi:"userData,optional" effect:"replace,none"`
+	// The `meta-data` file, a YAML or JSON mapping. `instance-id` and `local-hostname` are added where it lacks them.
+	MetaData string `pulumi:"metaData,optional" effect:"replace,none"`
+	// The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
+	NetworkConfig string `pulumi:"networkConfig,optional" effect:"replace,none"`
+	// The `vendor-data` file, whose settings `userData` overrides.
+	VendorData string `pulumi:"vendorData,optional" effect:"replace,none"`
+	// The guest's host name.
+	Hostname Hostname `pulumi:"hostname,optional" effect:"replace,none"`
+	// The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit
+	// cloud-init runs again and makes new SSH host keys. Set it to prevent that.
+	InstanceID string `pulumi:"instanceId,optional" effect:"replace,none"`
+}
+
+const (
+	instanceIDKey = "instance-id"
+	hostnameKey   = "local-hostname"
+	hashBytes     = 6
+)
+
+var (
+	seedVolumeName = regexp.MustCompile(fmt.Sprintf(`^(.+)-([0-9a-f]{%d})$`, hex.EncodedLen(hashBytes)))
+	yamlLine       = regexp.MustCompile(`^yaml: (line \d+):`)
+)
+
+// VolumeName changes with the content, so an edited seed never collides with the one that a domain still holds.
+func (a CloudInitDiskArgs) VolumeName() Name { return a.Name + "-" + Name(a.Hash()) }
+
+// SplitSeedName undoes VolumeName. A volume that another tool made has no hash.
+func SplitSeedName(volumeName string) (name Name, hash string) {
+	if match := seedVolumeName.FindStringSubmatch(volumeName); match != nil {
+		return Name(match[1]), match[2]
+	}
+	return Name(volumeName), ""
+}
+
+// Hash identifies the content. Guests know it as their instance ID, so the way it is computed must never change.
+func (c SeedContent) Hash() string {
+	var parts []byte
+	for _, part := range []string{c.UserData, c.MetaData, c.NetworkConfig, c.VendorData, c.Hostname.Key(), c.InstanceID} {
+		parts = fmt.Appendf(parts, "%d:%s", len(part), part)
+	}
+	sum := sha256.Sum256(parts)
+	return hex.EncodeToString(sum[:hashBytes])
+}
+
+// FixedInstanceID is the instance ID that the program gives, or "" if it is left to the hash.
+func (c SeedContent) FixedInstanceID() string {
+	mapping, err := parseMetaData(c.MetaData)
+	if err != nil {
+		return c.InstanceID
+	}
+	id, _ := mappingValue(mapping, instanceIDKey)
+	return cmp.Or(c.InstanceID, id)
+}
+
+// Validate implements field.Validator. Its messages never quote the content, which may be secret.
+func (c SeedContent) Validate(r field.Report) {
+	mapping, err := parseMetaData(c.MetaData)
+	if err != nil {
+		r.Failf("metaData", "%v", err)
+		return
+	}
+	if id, ok := mappingValue(mapping, instanceIDKey); ok && c.InstanceID != "" && id != c.InstanceID {
+		r.Failf("instanceId", "differs from the %s in metaData; give only one of them", instanceIDKey)
+	}
+	if name, ok := mappingValue(mapping, hostnameKey); ok && c.Hostname != "" && Hostname(name).Key() != c.Hostname.Key() {
+		r.Failf("hostname", "differs from the %s in metaData; give only one of them", hostnameKey)
+	}
+}
+
+// Files returns the seed's files by name. cloud-init needs user-data and meta-data even when they say nothing.
+func (c SeedContent) Files() (map[string]string, error) {
+	metaData, err := c.completeMetaData()
+	if err != nil {
+		return nil, fmt.Errorf("metaData: %w", err)
+	}
+	files := map[string]string{"user-data": cmp.Or(c.UserData, "#cloud-config\n{}\n"), "meta-data": metaData}
+	if c.NetworkConfig != "" {
+		files["network-config"] = c.NetworkConfig
+	}
+	if c.VendorData != "" {
+		files["vendor-data"] = c.VendorData
+	}
+	return files, nil
+}
+
+func (c SeedContent) completeMetaData() (string, error) {
+	mapping, err := parseMetaData(c.MetaData)
+	if err != nil {
+		return "", err
+	}
+	given := len(mapping.Content)
+	add := func(key, value string) {
+		if _, ok := mappingValue(mapping, key); !ok && value != "" {
+			// Quoted, because cloud-init reads YAML 1.1, where a host named "no" is false.
+			mapping.Content = append(mapping.Content,
+				&yaml.Node{Kind: yaml.ScalarNode, Value: key},
+				&yaml.Node{Kind: yaml.ScalarNode, Value: value, Style: yaml.DoubleQuotedStyle})
+		}
+	}
+	add(instanceIDKey, cmp.Or(c.InstanceID, c.Hash()))
+	add(hostnameKey, string(c.Hostname))
+	if len(mapping.Content) == given {
+		return c.MetaData, nil
+	}
+	text, err := yaml.Marshal(mapping)
+	return string(text), err
+}
+
+func parseMetaData(text string) (*yaml.Node, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		if match := yamlLine.FindStringSubmatch(err.Error()); match != nil {
+			return nil, fmt.Errorf("is not valid YAML; correct it near %s", match[1])
+		}
+		return nil, errors.New("is not valid YAML; write lines of the form \"key: value\"")
+	}
+	if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
+		return &yaml.Node{Kind: yaml.MappingNode}, nil
+	}
+	if document.Content[0].Kind != yaml.MappingNode {
+		return nil, errors.New("is not a mapping; write lines of the form \"key: value\"")
+	}
+	return document.Content[0], nil
+}
+
+func mappingValue(mapping *yaml.Node, key string) (string, bool) {
+	for i := 0; i+1 < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return mapping.Content[i+1].Value, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,119 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
+)
+
+// VolumeArgs are the inputs of a Volume.
+type VolumeArgs struct {
+	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
+	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
+	// The name or UUID of the pool.
+	Pool string `pulumi:"pool,optional" default:"default" effect:"replace,none"`
+	// The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to
+	// the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is
+	// refused.
+	Size Size `pulumi:"size,optional" omitted:"keep" effect:"live"`
+	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`.
+	// A clone is converted to it; a `source` must already have it.
+	Format VolumeFormat `pulumi:"format,optional" omitted:"keep" effect:"replace"`
+	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw,
+	// qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the
+	// same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+	Source ImageLocation `pulumi:"source,optional" effect:"replace,none"`
+	// The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at
+	// creation. Adding or removing it keeps the volume.
+	Checksum Checksum `pulumi:"checksum,optional" effect:"replace,none"`
+	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+	BackingVolumeID string `pulumi:"backingVolumeId,optional" effect:"replace"`
+	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+	CloneOf string `pulumi:"cloneOf,optional" effect:"replace,none"`
+	// Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
+	AllowReplace *bool `pulumi:"allowReplace,optional" effect:"none"`
+}
+
+// Origins lists the inputs that are set, of those that give a volume its content. A blank volume has none.
+func (v VolumeArgs) Origins() []string {
+	var origins []string
+	if v.Source != "" {
+		origins = append(origins, "source")
+	}
+	if v.BackingVolumeID != "" {
+		origins = append(origins, "backingVolumeId")
+	}
+	if v.CloneOf != "" {
+		origins = append(origins, "cloneOf")
+	}
+	return origins
+}
+
+// Capacity is Size rounded up as libvirt rounds a new qcow2 file, so that every format ends up the same.
+func (v VolumeArgs) Capacity() uint64 { return (v.Size.Bytes() + KiB - 1) / KiB * KiB }
+
+// Validate implements field.Validator.
+func (v VolumeArgs) Validate(r field.Report) {
+	if origins := v.Origins(); len(origins) > 1 && !r.Unknown(origins...) {
+		r.Failf(origins[1], "cannot be combined with %s; give only one of source, backingVolumeId and cloneOf", origins[0])
+	}
+	if v.Checksum != "" && v.Source == "" {
+		r.Failf("checksum", "has nothing to verify; give a source, or remove it")
+	}
+	if v.BackingVolumeID != "" && v.Format != "" && v.Format != FormatQCOW2 {
+		r.Failf("format", "an overlay cannot be %s; use \"qcow2\", or cloneOf for a full copy", v.Format)
+	}
+}
+
+// VolumeFormat is the layout of a volume's file. The set is open: libvirt reports whatever it finds.
+type VolumeFormat string
+
+// The formats that the provider chooses by itself.
+const (
+	FormatRaw   VolumeFormat = "raw"
+	FormatQCOW2 VolumeFormat = "qcow2"
+	FormatISO   VolumeFormat = "iso"
+)
+
+var volumeFormats = []string{"qcow2", "raw", "iso", "qcow", "qed", "vdi", "vmdk", "vpc"}
+
+// Normalize implements field.Normalizer.
+func (f VolumeFormat) Normalize() (string, error) {
+	format := strings.ToLower(strings.TrimSpace(string(f)))
+	if !slices.Contains(volumeFormats, format) {
+		return "", fmt.Errorf("%q is not a disk format; use one of: %s", f, strings.Join(volumeFormats, ", "))
+	}
+	return format, nil
+}
+
+// Key implements field.Keyer, and is the format as QEMU knows it: an ISO is a raw file.
+func (f VolumeFormat) Key() string {
+	if f == FormatISO {
+		return string(FormatRaw)
+	}
+	return string(f)
+}
+
+// ImageLocation is an HTTP(S) URL or a local path.
+type ImageLocation string
+
+// Normalize implements field.Normalizer, and keeps the spelling.
+func (l ImageLocation) Normalize() (string, error) { return string(l), image.CheckLocation(string(l)) }
+
+// Checksum is an algorithm and a digest, such as sha256:HEX.
+type Checksum string
+
+// Value is zero for an absent or invalid checksum.
+func (c Checksum) Value() image.Checksum {
+	value, _ := image.ParseChecksum(string(c))
+	return value
+}
+
+// Normalize implements field.Normalizer.
+func (c Checksum) Normalize() (string, error) {
+	_, err := image.ParseChecksum(string(c))
+	return strings.ToLower(strings.TrimSpace(string(c))), err
+}

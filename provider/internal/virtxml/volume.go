@@ -1,0 +1,61 @@
+package virtxml
+
+import (
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// VolumeFile is the part of a volume's definition that the provider models.
+type VolumeFile struct {
+	Name     spec.Name
+	Path     string // libvirt chooses it
+	Format   spec.VolumeFormat
+	Capacity uint64
+	// Backing is the file under an overlay. Only its path and format count.
+	Backing *VolumeFile
+}
+
+// Volume describes a new, sparse volume.
+func Volume(file VolumeFile) *libvirtxml.StorageVolume {
+	definition := &libvirtxml.StorageVolume{
+		Name:       string(file.Name),
+		Capacity:   &libvirtxml.StorageVolumeSize{Unit: "bytes", Value: file.Capacity},
+		Allocation: &libvirtxml.StorageVolumeSize{Unit: "bytes"},
+		Target:     &libvirtxml.StorageVolumeTarget{Format: &libvirtxml.StorageVolumeTargetFormat{Type: file.Format.Key()}},
+	}
+	if file.Format == spec.FormatQCOW2 {
+		// libvirt's default is the older version, which lacks discard of zeros and cannot grow with snapshots.
+		definition.Target.Compat = "1.1"
+	}
+	if file.Backing != nil {
+		definition.BackingStore = &libvirtxml.StorageVolumeBackingStore{
+			Path:   file.Backing.Path,
+			Format: &libvirtxml.StorageVolumeTargetFormat{Type: file.Backing.Format.Key()},
+		}
+	}
+	return definition
+}
+
+// VolumeFileOf is the inverse of Volume, for a definition that libvirt wrote, and so one that counts in bytes.
+func VolumeFileOf(definition *libvirtxml.StorageVolume) VolumeFile {
+	file := VolumeFile{Name: spec.Name(definition.Name), Format: spec.FormatRaw}
+	if definition.Capacity != nil {
+		file.Capacity = definition.Capacity.Value
+	}
+	if target := definition.Target; target != nil {
+		file.Path, file.Format = target.Path, formatOrRaw(target.Format)
+	}
+	if backing := definition.BackingStore; backing != nil {
+		file.Backing = &VolumeFile{Path: backing.Path, Format: formatOrRaw(backing.Format)}
+	}
+	return file
+}
+
+// formatOrRaw covers block volumes, which have no format.
+func formatOrRaw(format *libvirtxml.StorageVolumeTargetFormat) spec.VolumeFormat {
+	if format == nil || format.Type == "none" || format.Type == "unknown" {
+		return spec.FormatRaw
+	}
+	return spec.VolumeFormat(format.Type)
+}

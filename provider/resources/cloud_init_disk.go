@@ -1,0 +1,143 @@
+package resources
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// CloudInitDisk is a cloud-init seed: an ISO labelled `cidata`, built by the provider and stored in a pool. Give its ID
+// to a Domain's `cloudInit`.
+//
+// An edit makes a new seed, and the old one goes after the domain has moved over. Import one as a Volume is imported,
+// then add its content to the program: an import does not read the content, which may hold secrets.
+type CloudInitDisk struct{}
+
+// CloudInitDiskState is a CloudInitDisk's outputs.
+type CloudInitDiskState struct {
+	spec.CloudInitDiskArgs
+	change.Stored
+
+	// The seed's path on the hypervisor.
+	Path string `pulumi:"path"`
+
+	// NameHash is the hash in the volume's name. A seed that another tool made has none.
+	NameHash string `pulumi:"__nameHash,optional"`
+}
+
+// Check warns of what an edit does to the guest.
+func (CloudInitDisk) Check(
+	ctx context.Context, req infer.CheckRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
+) (infer.CheckResponse[spec.CloudInitDiskArgs], error) {
+	checked := infer.CheckResponse[spec.CloudInitDiskArgs]{Inputs: req.Inputs}
+	if req.State == nil {
+		return checked, nil
+	}
+	const runsAgain = "the seed gets a new instance ID, so cloud-init will run again at the guest's next boot " +
+		"and make new SSH host keys"
+	old, logger := req.State, infer.GetLogger(ctx)
+	edits := change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown).Without("name", "pool")
+	oldID, nextID := old.FixedInstanceID(), req.Inputs.FixedInstanceID()
+	switch {
+	case len(edits) == 0:
+	case edits.Effect() == change.None:
+		if old.NameHash == "" {
+			logger.Warningf("the imported seed is taken to hold this content already, and is not rewritten")
+		}
+	case nextID != "" && nextID == cmp.Or(oldID, old.NameHash):
+	case oldID == "" && !old.Imported:
+		logger.Warningf("%s; to prevent that, set instanceId to %q", runsAgain, old.NameHash)
+	default:
+		logger.Warningf("%s", runsAgain)
+	}
+	return checked, nil
+}
+
+// Diff never deletes first: a replacement has another name or another pool.
+func (CloudInitDisk) Diff(
+	_ context.Context, req infer.DiffRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
+) (infer.DiffResponse, error) {
+	old := req.State
+	return diffOf(change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown), false), nil
+}
+
+// Create builds the seed and uploads it.
+func (CloudInitDisk) Create(
+	ctx context.Context, req infer.CreateRequest[spec.CloudInitDiskArgs],
+) (infer.CreateResponse[CloudInitDiskState], error) {
+	var created infer.CreateResponse[CloudInitDiskState]
+	files, err := req.Inputs.Files()
+	if err != nil {
+		return created, err
+	}
+	iso, err := image.BuildSeed(files)
+	if err != nil {
+		return created, err
+	}
+	pool, err := poolForNewVolume(ctx, req.Inputs.Pool)
+	if err != nil {
+		return created, err
+	}
+	file := virtxml.VolumeFile{Name: req.Inputs.VolumeName(), Format: spec.FormatISO, Capacity: uint64(len(iso))}
+	volume, err := makeVolume(ctx, "CloudInitDisk", pool, file, nil, func(handle libvirt.StorageVol) error {
+		return hostOf(ctx).UploadVolume(ctx, handle, bytes.NewReader(iso))
+	})
+	if err != nil {
+		return created, err
+	}
+	created.ID = volume.handle.Key
+	created.Output = CloudInitDiskState{
+		CloudInitDiskArgs: req.Inputs, Stored: storedIn(pool), Path: volume.Path, NameHash: req.Inputs.Hash(),
+	}
+	return created, nil
+}
+
+// Read reports a seed that is gone.
+func (CloudInitDisk) Read(
+	ctx context.Context, req infer.ReadRequest[CloudInitDiskState],
+) (infer.ReadResponse[CloudInitDiskState], error) {
+	var read infer.ReadResponse[CloudInitDiskState]
+	if req.State != nil && req.State.PoolID != "" {
+		_, exists, err := refreshVolume(ctx, req.ID, req.State.Stored)
+		if exists {
+			read.ID, read.State = req.ID, *req.State
+		}
+		return read, err
+	}
+	volume, stored, err := importVolume(ctx, req.ID)
+	if volume == nil {
+		return read, err
+	}
+	// An edit deletes a seed without asking, so a disk must not pass for one.
+	if volume.Format != spec.FormatISO {
+		return read, fmt.Errorf("volume %q is %s, not an ISO; import it as a Volume", volume.Name, volume.Format)
+	}
+	read.ID, read.State = volume.handle.Key, CloudInitDiskState{Stored: stored, Path: volume.Path}
+	read.State.Pool = stored.PoolName
+	read.State.Name, read.State.NameHash = spec.SplitSeedName(volume.handle.Name)
+	return read, nil
+}
+
+// Update records inputs that describe the same seed in another way.
+func (CloudInitDisk) Update(
+	_ context.Context, req infer.UpdateRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
+) (infer.UpdateResponse[CloudInitDiskState], error) {
+	state := req.State
+	state.CloudInitDiskArgs = req.Inputs
+	return infer.UpdateResponse[CloudInitDiskState]{Output: state}, nil
+}
+
+// Delete is not held up by a running domain whose saved definition has moved on: QEMU keeps the file open.
+func (CloudInitDisk) Delete(ctx context.Context, req infer.DeleteRequest[CloudInitDiskState]) error {
+	return deleteUnusedVolume(ctx, req.ID, req.State.Stored, func(use host.DiskUse) bool { return !use.Live })
+}

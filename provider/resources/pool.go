@@ -1,0 +1,202 @@
+package resources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// Pool is a libvirt storage pool: a directory on the hypervisor that holds volumes.
+//
+// Deleting a Pool stops and undefines it. Its directory is removed only if the Pool made it and it is empty.
+// Import one by name or UUID.
+type Pool struct{}
+
+// PoolState is a Pool's outputs.
+type PoolState struct {
+	spec.PoolArgs
+
+	// Whether the pool is running. An update starts one that has been stopped.
+	Active bool `pulumi:"active"`
+	// The size of the file system that holds the pool.
+	CapacityBytes uint64 `pulumi:"capacityBytes"`
+	// The free space, as of libvirt's last look at the pool.
+	AvailableBytes uint64 `pulumi:"availableBytes"`
+
+	MadeDirectory bool `pulumi:"__madeDirectory,optional"`
+}
+
+// Check asks for a path where the default one would not be writable.
+func (Pool) Check(
+	ctx context.Context, req infer.CheckRequest[spec.PoolArgs, PoolState],
+) (infer.CheckResponse[spec.PoolArgs], error) {
+	checked := infer.CheckResponse[spec.PoolArgs]{Inputs: req.Inputs}
+	daemon, _, _ := strings.Cut(hostOf(ctx).URI(), "?")
+	if req.State == nil && req.Inputs.Path == "" && strings.HasSuffix(daemon, "/session") {
+		checked.Failures = []field.Failure{{
+			Property: "path", Reason: "has no default on a session daemon; give a directory that its user can write to",
+		}}
+	}
+	return checked, nil
+}
+
+// Diff deletes first when the replacement needs the same name or directory.
+func (Pool) Diff(_ context.Context, req infer.DiffRequest[spec.PoolArgs, PoolState]) (infer.DiffResponse, error) {
+	plan := change.Between(req.State.PoolArgs, req.Inputs, req.Unknown)
+	sameName := !req.Autonamed && !plan.Has("name")
+	diff := diffOf(plan, sameName || req.Inputs.Directory() == req.State.Path)
+	diff.HasChanges = !req.State.Active
+	return diff, nil
+}
+
+// Create defines and starts the pool.
+func (p Pool) Create(ctx context.Context, req infer.CreateRequest[spec.PoolArgs]) (infer.CreateResponse[PoolState], error) {
+	var created infer.CreateResponse[PoolState]
+	h := hostOf(ctx)
+	existing, err := h.Pool(ctx, string(req.Inputs.Name))
+	if err == nil {
+		return created, nameTaken("Pool", existing.Name, host.FormatUUID(existing.UUID))
+	}
+	if !host.IsNotFound(err) {
+		return created, err
+	}
+	pool, err := h.DefinePool(ctx, virtxml.Pool(req.Inputs))
+	if err != nil {
+		return created, err
+	}
+	created.ID, created.Output.PoolArgs = host.FormatUUID(pool.UUID), req.Inputs
+	if err := p.converge(ctx, pool, &created.Output); err != nil {
+		cleanup, cancel := cleanupContext(ctx)
+		defer cancel()
+		if removeErr := p.remove(cleanup, pool, created.Output); removeErr != nil {
+			return created, infer.Partial(errors.Join(err, removeErr))
+		}
+		return created, err
+	}
+	return created, nil
+}
+
+// Read finds the pool by UUID or, for an import, by name.
+func (p Pool) Read(ctx context.Context, req infer.ReadRequest[PoolState]) (infer.ReadResponse[PoolState], error) {
+	var read infer.ReadResponse[PoolState]
+	pool, err := hostOf(ctx).Pool(ctx, req.ID)
+	if host.IsNotFound(err) {
+		return read, nil
+	}
+	if err != nil {
+		return read, err
+	}
+	if req.State != nil {
+		read.State = *req.State
+	}
+	if err := p.observe(ctx, pool, &read.State); err != nil {
+		return read, err
+	}
+	if read.State.Type != spec.PoolDir {
+		return read, fmt.Errorf("pool %q has the type %s, and a Pool can only be a dir; "+
+			"volumes can use it by name without importing it", pool.Name, read.State.Type)
+	}
+	read.ID = host.FormatUUID(pool.UUID)
+	return read, nil
+}
+
+// Update sets autostart, and starts a pool that has been stopped.
+func (p Pool) Update(
+	ctx context.Context, req infer.UpdateRequest[spec.PoolArgs, PoolState],
+) (infer.UpdateResponse[PoolState], error) {
+	updated := infer.UpdateResponse[PoolState]{Output: req.State}
+	updated.Output.PoolArgs, updated.Output.Active = change.Keep(req.State.PoolArgs, req.Inputs), true
+	if req.DryRun {
+		updated.Unknown = field.Paths{"capacityBytes", "availableBytes"}
+		return updated, nil
+	}
+	pool, err := hostOf(ctx).Pool(ctx, req.ID)
+	if err != nil {
+		return updated, err
+	}
+	err = p.converge(ctx, pool, &updated.Output)
+	return updated, err
+}
+
+// Delete never removes a volume.
+func (p Pool) Delete(ctx context.Context, req infer.DeleteRequest[PoolState]) error {
+	pool, err := hostOf(ctx).Pool(ctx, req.ID)
+	if err == nil {
+		err = p.remove(ctx, pool, req.State)
+	}
+	if host.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (p Pool) converge(ctx context.Context, pool libvirt.StoragePool, state *PoolState) error {
+	if err := p.start(ctx, pool, state); err != nil {
+		return err
+	}
+	if err := hostOf(ctx).SetPoolAutostart(ctx, pool, state.Autostart); err != nil {
+		return err
+	}
+	return p.observe(ctx, pool, state)
+}
+
+// start learns whether the directory exists by starting without it, since libvirt has no call that asks.
+func (Pool) start(ctx context.Context, pool libvirt.StoragePool, state *PoolState) error {
+	h := hostOf(ctx)
+	if active, err := h.PoolActive(ctx, pool); err != nil || active {
+		return err
+	}
+	if err := h.StartPool(ctx, pool); !host.HasCode(err, libvirt.ErrSystemError) {
+		return err
+	}
+	if err := h.BuildPool(ctx, pool); err != nil {
+		return fmt.Errorf("path: %w; give a directory that libvirt can make or write to", err)
+	}
+	if err := h.StartPool(ctx, pool); err != nil {
+		return err
+	}
+	state.MadeDirectory = true
+	return nil
+}
+
+func (Pool) observe(ctx context.Context, pool libvirt.StoragePool, state *PoolState) error {
+	status, err := hostOf(ctx).PoolStatus(ctx, pool)
+	if err != nil {
+		return err
+	}
+	args := virtxml.PoolArgs(&status.Definition, status.Autostart)
+	// A pool that was pointed elsewhere by hand no longer has the directory that we made.
+	state.MadeDirectory = state.MadeDirectory && args.Path == state.Directory()
+	state.PoolArgs, state.Active = args, status.Active
+	state.CapacityBytes, state.AvailableBytes = status.CapacityBytes, status.AvailableBytes
+	return nil
+}
+
+func (p Pool) remove(ctx context.Context, pool libvirt.StoragePool, state PoolState) error {
+	h := hostOf(ctx)
+	if err := p.observe(ctx, pool, &state); err != nil {
+		return err
+	}
+	if err := h.StopPool(ctx, pool); err != nil {
+		return err
+	}
+	if state.MadeDirectory && state.Type == spec.PoolDir {
+		err := h.DeletePoolStorage(ctx, pool)
+		if host.HasCode(err, libvirt.ErrSystemError) {
+			infer.GetLogger(ctx).Warningf("the directory %s was left as it is: %v", state.Path, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return h.UndefinePool(ctx, pool)
+}

@@ -1,0 +1,208 @@
+package resources
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// Volume is a disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
+//
+// It grows in place. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set.
+// It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path,
+// `POOL/NAME`, or a name that only one pool has.
+type Volume struct{}
+
+// VolumeState is a Volume's outputs.
+type VolumeState struct {
+	spec.VolumeArgs
+	change.Stored
+
+	// The volume's path on the hypervisor.
+	Path string `pulumi:"path"`
+	// The size that a guest sees.
+	SizeBytes uint64 `pulumi:"sizeBytes"`
+}
+
+// volumeReferences are the inputs that name another resource. One is unknown only if that resource is to be replaced.
+var volumeReferences = field.Paths{"pool", "backingVolumeId", "cloneOf"}
+
+// Check refuses what would lose data.
+func (v Volume) Check(
+	ctx context.Context, req infer.CheckRequest[spec.VolumeArgs, VolumeState],
+) (infer.CheckResponse[spec.VolumeArgs], error) {
+	next := req.Inputs
+	respond := func(failures ...field.Failure) (infer.CheckResponse[spec.VolumeArgs], error) {
+		return infer.CheckResponse[spec.VolumeArgs]{Inputs: next, Failures: failures}, nil
+	}
+	if req.State == nil {
+		if next.Size == "" && len(next.Origins()) == 0 {
+			return respond(field.Failure{Property: "size", Reason: "a blank volume needs a size, such as \"20GiB\"; " +
+				"or give one of source, backingVolumeId and cloneOf"})
+		}
+		return respond()
+	}
+	replacing := v.plan(ctx, *req.State, next, req.Unknown).Only(change.Replace)
+	switch {
+	case len(replacing) > 0 && !v.mayReplace(ctx, next):
+		return respond(field.Failure{Property: replacing[0].Path, Reason: fmt.Sprintf(
+			"changing %s replaces volume %q and erases its data; undo the change, or set allowReplace to accept that",
+			strings.Join(replacing.Inputs(), " and "), req.State.Name)})
+	case len(replacing) == 0 && next.Size.Bytes() > 0 && next.Capacity() < req.State.Capacity():
+		return respond(field.Failure{Property: "size", Reason: cannotShrink(req.State.Size, next.Size)})
+	default:
+		return respond()
+	}
+}
+
+func cannotShrink(from, to spec.Size) string {
+	return fmt.Sprintf("a volume cannot shrink from %s to %s without losing data; set size to %[1]s or more", from, to)
+}
+
+func (Volume) mayReplace(ctx context.Context, args spec.VolumeArgs) bool {
+	return *cmp.Or(args.AllowReplace, &configOf(ctx).AllowReplace)
+}
+
+// plan does not count an unknown value that may well turn out the same as a replacement that is not allowed.
+// Check judges it when it is known, and until then the engine must not delete the volume on its account.
+func (v Volume) plan(ctx context.Context, old VolumeState, next spec.VolumeArgs, unknown field.Paths) change.Plan {
+	plan := change.Volume(old.VolumeArgs, next, old.Stored, unknown)
+	for _, path := range unknown {
+		if !volumeReferences.Covers(path) && !v.mayReplace(ctx, next) {
+			plan.Set(path, change.None, "")
+		}
+	}
+	return plan
+}
+
+// Diff deletes first when the replacement needs the same name in the same pool.
+func (v Volume) Diff(ctx context.Context, req infer.DiffRequest[spec.VolumeArgs, VolumeState]) (infer.DiffResponse, error) {
+	plan := v.plan(ctx, req.State, req.Inputs, req.Unknown)
+	replacing := plan.Only(change.Replace)
+	// Before the engine deletes something that the volume refers to, it asks here, with the stored inputs and no
+	// Check, and deletes the volume too if the answer is "replace".
+	if replacing.Has(req.Unknown...) && !v.mayReplace(ctx, req.Inputs) {
+		return infer.DiffResponse{}, fmt.Errorf("replacing the %s of volume %q would erase its data; undo that change, "+
+			"or first set allowReplace on the volume in an update of its own",
+			strings.Join(replacing.Inputs(), " and "), req.State.Name)
+	}
+	return diffOf(plan, !req.Autonamed && !replacing.Has("name", "pool")), nil
+}
+
+// Create makes and fills the volume, and leaves nothing if that fails.
+func (Volume) Create(ctx context.Context, req infer.CreateRequest[spec.VolumeArgs]) (infer.CreateResponse[VolumeState], error) {
+	pool, err := poolForNewVolume(ctx, req.Inputs.Pool)
+	if err != nil {
+		return infer.CreateResponse[VolumeState]{}, err
+	}
+	volume, err := newVolume{pool: pool, args: req.Inputs}.create(ctx)
+	if err != nil {
+		return infer.CreateResponse[VolumeState]{}, err
+	}
+	state := VolumeState{VolumeArgs: req.Inputs, Stored: storedIn(pool)}
+	state.observe(volume)
+	return infer.CreateResponse[VolumeState]{ID: volume.handle.Key, Output: state}, nil
+}
+
+// observe never changes a format that is known: libvirt guesses it from bytes that a guest can write.
+func (s *VolumeState) observe(volume *poolVolume) {
+	s.Path, s.SizeBytes, s.Format = volume.Path, volume.Capacity, cmp.Or(s.Format, volume.Format)
+	if volume.Capacity != s.Size.Bytes() && volume.Capacity != s.Capacity() {
+		s.Size = spec.SizeOf(volume.Capacity)
+	}
+}
+
+// Read reports a volume that is gone or has another size. It cannot see where the content came from.
+func (v Volume) Read(ctx context.Context, req infer.ReadRequest[VolumeState]) (infer.ReadResponse[VolumeState], error) {
+	if req.State == nil || req.State.PoolID == "" {
+		return v.adopt(ctx, req.ID)
+	}
+	volume, exists, err := refreshVolume(ctx, req.ID, req.State.Stored)
+	if !exists {
+		return infer.ReadResponse[VolumeState]{}, err
+	}
+	state := *req.State
+	if volume != nil {
+		state.observe(volume)
+	}
+	return infer.ReadResponse[VolumeState]{ID: req.ID, State: state}, nil
+}
+
+func (Volume) adopt(ctx context.Context, id string) (infer.ReadResponse[VolumeState], error) {
+	volume, stored, err := importVolume(ctx, id)
+	if volume == nil {
+		return infer.ReadResponse[VolumeState]{}, err
+	}
+	state := VolumeState{VolumeArgs: spec.VolumeArgs{Name: volume.Name, Pool: stored.PoolName}, Stored: stored}
+	state.observe(volume)
+	if volume.Backing != nil {
+		backing, err := hostOf(ctx).Volume(ctx, volume.Backing.Path)
+		if err != nil && !host.IsNotFound(err) {
+			return infer.ReadResponse[VolumeState]{}, err
+		}
+		state.BackingVolumeID = cmp.Or(backing.Key, volume.Backing.Path)
+	}
+	return infer.ReadResponse[VolumeState]{ID: volume.handle.Key, State: state}, nil
+}
+
+// Update grows the volume. Its other changes are only recorded.
+func (v Volume) Update(
+	ctx context.Context, req infer.UpdateRequest[spec.VolumeArgs, VolumeState],
+) (infer.UpdateResponse[VolumeState], error) {
+	updated := infer.UpdateResponse[VolumeState]{Output: req.State}
+	state := &updated.Output
+	state.VolumeArgs = change.Keep(req.State.VolumeArgs, req.Inputs)
+	state.BackingVolumeID = req.State.BackingVolumeID
+	switch {
+	case req.Unknown.Covers("size"):
+		updated.Unknown = field.Paths{"sizeBytes"}
+	case state.Capacity() != req.State.Capacity():
+		state.SizeBytes = state.Capacity()
+		if !req.DryRun {
+			return updated, v.grow(ctx, req.ID, *state)
+		}
+	}
+	return updated, nil
+}
+
+func (Volume) grow(ctx context.Context, key string, want VolumeState) error {
+	h := hostOf(ctx)
+	volume, err := findStoredVolume(ctx, key, want.Stored)
+	switch {
+	case err != nil:
+		return err
+	case volume == nil:
+		return fmt.Errorf("volume %q no longer exists; run `pulumi up --refresh` to make it anew", want.Name)
+	case volume.Capacity > want.Capacity():
+		return fmt.Errorf("size: %s", cannotShrink(spec.SizeOf(volume.Capacity), want.Size))
+	}
+	uses, err := h.DiskUses(ctx, volume.handle, volume.Path)
+	if err != nil {
+		return err
+	}
+	attached := false
+	for _, use := range uses {
+		if use.Live && !use.Backing {
+			attached = true
+			if err := h.GrowAttachedVolume(ctx, use, want.Capacity()); err != nil {
+				return err
+			}
+		}
+	}
+	if attached || volume.Capacity == want.Capacity() {
+		return nil
+	}
+	return h.GrowVolume(ctx, volume.handle, want.Capacity())
+}
+
+// Delete refuses a volume that is in use.
+func (Volume) Delete(ctx context.Context, req infer.DeleteRequest[VolumeState]) error {
+	return deleteUnusedVolume(ctx, req.ID, req.State.Stored, func(host.DiskUse) bool { return true })
+}

@@ -1,0 +1,138 @@
+package resources
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// newVolume is a Volume on its way into a pool.
+type newVolume struct {
+	pool libvirt.StoragePool
+	args spec.VolumeArgs
+}
+
+func (n newVolume) create(ctx context.Context) (*poolVolume, error) {
+	switch {
+	case n.args.Source != "":
+		return n.fromSource(ctx)
+	case n.args.CloneOf != "":
+		return n.fromOriginal(ctx)
+	}
+	file := virtxml.VolumeFile{Name: n.args.Name, Format: cmp.Or(n.args.Format, spec.FormatQCOW2), Capacity: n.args.Capacity()}
+	if n.args.BackingVolumeID != "" {
+		backing, err := n.origin(ctx, "backingVolumeId", n.args.BackingVolumeID)
+		if err != nil {
+			return nil, err
+		}
+		file.Backing, file.Capacity = &backing.VolumeFile, max(file.Capacity, backing.Capacity)
+	}
+	return makeVolume(ctx, "Volume", n.pool, file, nil, func(libvirt.StorageVol) error { return nil })
+}
+
+func (n newVolume) fromOriginal(ctx context.Context) (*poolVolume, error) {
+	original, err := n.origin(ctx, "cloneOf", n.args.CloneOf)
+	if err != nil {
+		return nil, err
+	}
+	infer.GetLogger(ctx).InfoStatus(fmt.Sprintf("copying %s", original.Name))
+	file := virtxml.VolumeFile{Name: n.args.Name, Format: cmp.Or(n.args.Format, original.Format), Capacity: original.Capacity}
+	return makeVolume(ctx, "Volume", n.pool, file, &original.handle, func(handle libvirt.StorageVol) error {
+		return n.growFrom(ctx, handle, original.Capacity)
+	})
+}
+
+func (n newVolume) fromSource(ctx context.Context) (*poolVolume, error) {
+	source, err := image.Open(ctx, string(n.args.Source), n.args.Checksum.Value())
+	if err != nil {
+		return nil, fmt.Errorf("source: %w", err)
+	}
+	defer source.Close() //nolint:errcheck // It was only read.
+
+	// Declared as it will be, so that resizing is right even if libvirt has not yet looked at the upload.
+	file := virtxml.VolumeFile{Name: n.args.Name, Format: spec.VolumeFormat(source.Format), Capacity: source.VirtualSize}
+	if n.args.Format != "" && n.args.Format.Key() != file.Format.Key() {
+		return nil, fmt.Errorf("format: the source is %s, not %s; remove format, or convert the image with a second "+
+			"Volume that has cloneOf and format", file.Format, n.args.Format)
+	}
+	if err := n.checkFits("source", source.VirtualSize); err != nil {
+		return nil, err
+	}
+	volume, err := makeVolume(ctx, "Volume", n.pool, file, nil, func(handle libvirt.StorageVol) error {
+		upload := &uploadProgress{source: source, logger: infer.GetLogger(ctx)}
+		if err := hostOf(ctx).UploadVolume(ctx, handle, upload); err != nil {
+			return fmt.Errorf("source %s: %w", image.Redact(string(n.args.Source)), err)
+		}
+		size := cmp.Or(source.VirtualSize, upload.bytes)
+		if err := n.checkFits("source", size); err != nil {
+			return err
+		}
+		return n.growFrom(ctx, handle, size)
+	})
+	if err == nil {
+		volume.Format = file.Format
+	}
+	return volume, err
+}
+
+// origin finds the volume that an input refers to.
+func (n newVolume) origin(ctx context.Context, input, id string) (*poolVolume, error) {
+	var volume *poolVolume
+	handle, err := hostOf(ctx).Volume(ctx, id)
+	if err == nil {
+		volume, err = describeVolume(ctx, handle)
+	}
+	if host.IsNotFound(err) {
+		return nil, fmt.Errorf("%s: no running pool has a volume %q; give a Volume's id, or the path of a volume in a pool",
+			input, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return volume, n.checkFits(input, volume.Capacity)
+}
+
+func (n newVolume) checkFits(input string, bytes uint64) error {
+	if n.args.Size == "" || n.args.Capacity() >= bytes {
+		return nil
+	}
+	return fmt.Errorf("size: %s is smaller than the disk in %s; set size to %s or more, or remove it",
+		n.args.Size, input, spec.SizeOf(bytes))
+}
+
+func (n newVolume) growFrom(ctx context.Context, handle libvirt.StorageVol, bytes uint64) error {
+	if n.args.Size.Bytes() <= bytes {
+		return nil
+	}
+	return hostOf(ctx).GrowVolume(ctx, handle, n.args.Capacity())
+}
+
+// uploadProgress counts the bytes that pass, and shows the count as the resource's status line.
+type uploadProgress struct {
+	source  io.Reader
+	logger  *infer.Logger
+	bytes   uint64
+	shownAt time.Time
+}
+
+func (p *uploadProgress) Read(buffer []byte) (int, error) {
+	// Without a terminal, every status is a line of the log.
+	const interval = 5 * time.Second
+	if time.Since(p.shownAt) >= interval {
+		p.shownAt = time.Now()
+		p.logger.InfoStatus(fmt.Sprintf("uploading: %d MiB so far", p.bytes/spec.MiB))
+	}
+	n, err := p.source.Read(buffer)
+	p.bytes += uint64(n) //nolint:gosec // A count of bytes read is never negative.
+	return n, err
+}
