@@ -1,14 +1,11 @@
 package tests
 
 import (
-	"context"
 	"encoding/json"
-	"io"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"sync"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
@@ -21,7 +18,6 @@ import (
 const (
 	projectName = "e2e"
 	stackName   = "test"
-	passphrase  = "lab"
 )
 
 // stack is a Pulumi stack whose program the test edits between runs of the engine.
@@ -34,7 +30,6 @@ type stack struct {
 	project      string
 	engine       auto.Stack
 	declarations map[string]declaration
-	config       props
 }
 
 // newStack returns an empty stack on the shared lab. It is destroyed when the test ends.
@@ -47,41 +42,34 @@ func newStack(t *testing.T) *stack {
 func newStackOn(t *testing.T, host *lab.Lab) *stack {
 	t.Helper()
 	s := &stack{Lab: host, Dir: t.TempDir(), t: t, project: projectName, declarations: map[string]declaration{}}
-	s.writeJSON("Pulumi.yaml", props{
+	project, err := json.Marshal(props{
 		"name":    projectName,
 		"runtime": "go",
 		"plugins": props{"providers": list{props{"name": packageName, "path": filepath.Join(host.Root, "bin")}}},
 	})
-	s.open(auto.Program(func(ctx *pulumi.Context) error {
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(s.Dir, "Pulumi.yaml"), project, 0o600))
+	s.open(s.Dir, auto.Program(func(ctx *pulumi.Context) error {
 		runProgram(ctx, s.declarations)
 		return nil
 	}))
 	return s
 }
 
-// open creates the stack for the project in s.Dir.
-func (s *stack) open(options ...auto.LocalWorkspaceOption) {
+// open creates the stack for the project in projectDir.
+func (s *stack) open(projectDir string, options ...auto.LocalWorkspaceOption) {
 	s.t.Helper()
 	cli, err := sharedCLI()
 	require.NoError(s.t, err, "find the Pulumi CLI: run the tests with `make e2e`")
-	options = append(options, auto.WorkDir(s.Dir), auto.Pulumi(cli), auto.EnvVars(offlineEnv(s.Dir, s.Lab)))
-	workspace, err := auto.NewLocalWorkspace(s.t.Context(), options...)
+	env := offlineEnv(s.Dir, s.Lab)
+	env["VAULT_SERVER_URL"] = startKeyService(s.t)
+	env["VAULT_SERVER_TOKEN"] = "unchecked"
+	workspace, err := auto.NewLocalWorkspace(s.t.Context(), append(options,
+		auto.WorkDir(projectDir), auto.Pulumi(cli), auto.EnvVars(env), auto.SecretsProvider("hashivault://tests"))...)
 	require.NoError(s.t, err)
 	s.engine, err = auto.NewStack(s.t.Context(), stackName, workspace)
 	require.NoError(s.t, err)
 	s.t.Cleanup(s.cleanUp)
-}
-
-func offlineEnv(dir string, host *lab.Lab) map[string]string {
-	return map[string]string{
-		"LIBVIRT_DEFAULT_URI":                           host.URI,
-		"PULUMI_HOME":                                   filepath.Join(dir, "home"),
-		"PULUMI_BACKEND_URL":                            "file://" + dir,
-		"PULUMI_CONFIG_PASSPHRASE":                      passphrase,
-		"PULUMI_SKIP_UPDATE_CHECK":                      "true",
-		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION":   "true",
-		"PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS": "true",
-	}
 }
 
 func (s *stack) cleanUp() {
@@ -127,53 +115,10 @@ func (s *stack) Remove(names ...string) {
 // Without that key, the default provider finds the lab through LIBVIRT_DEFAULT_URI.
 func (s *stack) SetConfig(key string, value any) {
 	s.t.Helper()
-	if s.config == nil {
-		s.config = props{}
-	}
-	s.config[key] = value
-	s.writeSettings()
+	require.NoError(s.t, s.engine.SetConfig(s.t.Context(), key, auto.ConfigValue{Value: fmt.Sprint(value)}))
 }
 
 // SetEnv sets an environment variable for the engine and its plugins.
 func (s *stack) SetEnv(name, value string) {
 	s.engine.Workspace().SetEnvVar(name, value)
 }
-
-func (s *stack) writeSettings() {
-	s.t.Helper()
-	settings, err := s.engine.Workspace().StackSettings(s.t.Context(), stackName)
-	require.NoError(s.t, err)
-	s.writeJSON("Pulumi."+stackName+".yaml", props{"encryptionsalt": settings.EncryptionSalt, "config": s.config})
-}
-
-// writeJSON also serves for YAML files, of which JSON is a subset.
-func (s *stack) writeJSON(name string, content any) {
-	s.t.Helper()
-	encoded, err := json.Marshal(content)
-	require.NoError(s.t, err)
-	path := filepath.Join(s.Dir, name)
-	require.NoError(s.t, os.MkdirAll(filepath.Dir(path), 0o700))
-	require.NoError(s.t, os.WriteFile(path, encoded, 0o600))
-}
-
-// leanCLI answers the queries that the Automation API makes after every operation without starting the CLI.
-// The harness never reads their results, and they would be most of the cost of a small run.
-type leanCLI struct{ auto.PulumiCommand }
-
-func (c leanCLI) Run(
-	ctx context.Context, dir string, stdin io.Reader, stdout, stderr []io.Writer, env []string, args ...string,
-) (string, string, int, error) {
-	switch {
-	case slices.Equal(args[:2], []string{"stack", "history"}):
-		return "[]", "", 0, nil
-	case slices.Equal(args[:2], []string{"stack", "output"}):
-		return "{}", "", 0, nil
-	default:
-		return c.PulumiCommand.Run(ctx, dir, stdin, stdout, stderr, env, args...)
-	}
-}
-
-var sharedCLI = sync.OnceValues(func() (auto.PulumiCommand, error) {
-	cli, err := auto.NewPulumiCommand(nil)
-	return leanCLI{cli}, err
-})
