@@ -4,25 +4,129 @@ RUN ?= .
 PKG ?= ./tests/...
 
 TOOLS := $(CURDIR)/.tools
-LAB := $(shell tests/lab/libvirt-lab dir dev)
 export PATH := $(TOOLS)/bin:$(PATH)
 
-.PHONY: help build lint lab-up lab-down e2e
+LAB := $(shell tests/lab/libvirt-lab dir dev)
+GUEST := $(TOOLS)/images/guest.qcow2
+DEBIAN := $(TOOLS)/images/debian.qcow2
+GO_EXAMPLES := examples/go examples/automation-api
+SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) $(addprefix tests/lab/,libvirt-lab make-guest make-debian)
+
+PULUMI_YAML := $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml
+# The demo takes the user's own Pulumi, if there is one, to save the longest build.
+DEMO_TOOLS := $(if $(filter-out $(TOOLS)/%,$(shell command -v pulumi)),,$(PULUMI_YAML))
+
+# Each step already uses every core, and apt allows one run at a time.
+.NOTPARALLEL:
+.PHONY: help build generate tools sdks examples demo demo-down test lint unit e2e lab-up lab-down \
+	go node lab-packages test-needs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
 
-build: ## Build the plugin, bin/pulumi-resource-libvirt-native
+demo: build lab-packages $(GUEST) $(DEMO_TOOLS) ## Boot a VM with `pulumi up` on a private libvirtd, and fetch its page
+	@scripts/demo up
+
+demo-down: ## Remove the demo's VM, libvirtd and state
+	@scripts/demo down
+
+build: go ## Build the plugin, bin/pulumi-resource-libvirt-native
 	go build -ldflags '-s -w -X $(MODULE)/provider.Version=$(VERSION)' -o bin/ ./provider/cmd/pulumi-resource-libvirt-native
 
-lint: ## Run the linters
-	golangci-lint run
+generate: go ## Rewrite schema.json and sdk/ from the Go structs
+	go run ./provider/cmd/generate
 
-lab-up: ## Start this checkout's private libvirtd and print its URI
+sdks: bin/sdk/nodejs/package.json bin/sdk/python ## Build installable Node.js and Python SDKs in bin/sdk
+
+examples: build examples/typescript/node_modules examples/python/venv ## Install what the examples need
+
+tools: $(PULUMI_YAML) $(TOOLS)/bin/pulumi-language-python-exec ## Build the pinned Pulumi CLI and language hosts, once
+
+test: lint test-needs examples unit ## Run the linters and every test, on a fresh lab
+	@scripts/with-fresh-lab go test -count=1 -timeout 60m -parallel 4 ./tests/...
+
+lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/venv/bin/mypy ## Run the linters and type checkers
+	@scripts/install-packages lint
+	shellcheck $(SHELL_SCRIPTS)
+	golangci-lint run
+	for example in $(GO_EXAMPLES); do (cd $$example && golangci-lint run) || exit; done
+	go -C sdk/go build ./...
+	cd examples/typescript && node_modules/.bin/tsc --noEmit
+	$(TOOLS)/venv/bin/ruff check examples
+	$(TOOLS)/venv/bin/ruff format --check examples/python
+	$(TOOLS)/venv/bin/mypy --strict --python-executable examples/python/venv/bin/python examples/python/__main__.py
+
+unit: go lab-packages $(GUEST) ## Run the provider's own packages' tests with the race detector, on a fresh lab
+	@scripts/install-packages race
+	@scripts/with-fresh-lab go test -count=1 -race ./provider/...
+
+e2e: test-needs lab-up ## Run some tests and leave the lab up: make e2e RUN=TestName [PKG=./provider/...]
+	LIBVIRT_LAB=$(LAB) go test -count=1 -timeout 60m -parallel 4 -v -run '$(value RUN)' $(PKG)
+
+lab-up: lab-packages $(GUEST) ## Start this checkout's private libvirtd and print its URI
 	@tests/lab/libvirt-lab up $(LAB)
 
 lab-down: ## Stop it and delete all that it holds
 	@tests/lab/libvirt-lab down $(LAB)
 
-e2e: build lab-up ## Run some tests against the lab and leave it up: make e2e RUN=TestName [PKG=./provider/...]
-	LIBVIRT_LAB=$(LAB) go test -count=1 -timeout 30m -v -run '$(RUN)' $(PKG)
+test-needs: build tools lab-packages $(GUEST) $(DEBIAN)
+	@scripts/install-packages test
+
+go node:
+	@scripts/install-$@
+
+lab-packages:
+	@scripts/install-packages lab
+
+# What is in .tools is built once. Delete a file there to have it built again.
+
+$(GUEST): | lab-packages
+	tests/lab/make-guest $(@D)
+
+$(DEBIAN): | lab-packages
+	@scripts/install-packages test
+	tests/lab/make-debian $(@D)
+
+$(TOOLS)/bin/pulumi: | go
+	@echo "Building the Pulumi CLI. This takes several minutes, once."
+	version=$$(go -C tools/pulumi list -m -f '{{.Version}}' github.com/pulumi/pulumi/pkg/v3) && \
+	go -C tools/pulumi build -o $(@D)/ \
+		-ldflags "-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$${version#v}" tool
+
+$(TOOLS)/bin/pulumi-language-yaml: | go
+	go -C tools/yaml-host build -ldflags '-s -w' -o $(@D)/ tool
+
+$(TOOLS)/bin/pulumi-language-python-exec: | go
+	go -C tools/language-hosts build -ldflags '-s -w' -o $(@D)/ tool
+	install "$$(go -C tools/language-hosts list -m -f '{{.Dir}}' github.com/pulumi/pulumi/sdk/v3)/python/cmd/$(@F)" $@
+
+$(TOOLS)/bin/golangci-lint: | go
+	scripts/install-golangci-lint
+
+$(TOOLS)/venv/bin/mypy:
+	@scripts/install-packages python
+	python3 -m venv $(TOOLS)/venv
+	$(TOOLS)/venv/bin/pip install --quiet --disable-pip-version-check -r tools/requirements.txt
+
+# npm and pip write into the directory that they build, so they get copies and sdk/ stays as it was generated.
+
+bin/sdk/nodejs/package.json: $(shell find sdk/nodejs -type f 2>/dev/null) | node
+	rm -rf bin/sdk/nodejs bin/sdk/nodejs-source
+	mkdir -p bin/sdk
+	cp -r sdk/nodejs bin/sdk/nodejs-source
+	cd bin/sdk/nodejs-source && npm install --no-audit --no-fund --ignore-scripts && node_modules/.bin/tsc --outDir ../nodejs
+	cp sdk/nodejs/package.json $@
+
+bin/sdk/python: $(shell find sdk/python -type f 2>/dev/null)
+	rm -rf $@
+	mkdir -p bin/sdk
+	cp -r sdk/python $@
+
+examples/typescript/node_modules: bin/sdk/nodejs/package.json examples/typescript/package-lock.json | node
+	cd $(@D) && npm ci --no-audit --no-fund --ignore-scripts
+
+examples/python/venv: $(shell find sdk/python -type f 2>/dev/null) examples/python/requirements.txt | bin/sdk/python
+	@scripts/install-packages python
+	rm -rf $@
+	cd $(@D) && python3 -m venv venv && venv/bin/pip install --quiet --disable-pip-version-check -r requirements.txt \
+		|| { rm -rf venv; exit 1; }
