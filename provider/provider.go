@@ -27,6 +27,7 @@ func New() (infer.Provider, error) {
 		Version: version,
 		Config:  infer.Config[resources.Config](),
 		Resources: []infer.InferredResource{
+			infer.Resource("index:Network", resources.Network{}),
 			infer.Resource("index:Pool", resources.Pool{}),
 			infer.Resource("index:Volume", resources.Volume{}),
 			infer.Resource("index:CloudInitDisk", resources.CloudInitDisk{}),

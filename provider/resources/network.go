@@ -1,0 +1,145 @@
+package resources
+
+import (
+	"context"
+	"errors"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// Network is a virtual network: a bridge on the host, with optional DHCP, DNS and NAT.
+//
+// DNS records, DHCP ranges and `autostart` change without interrupting anything. Other edits restart the network and
+// reconnect its guests; the preview warns of that. Only a new `name` replaces it. Import it by UUID or by name.
+type Network struct{}
+
+// NetworkState is a network's inputs and outputs.
+type NetworkState struct {
+	spec.NetworkArgs
+	// The bridge device on the host.
+	BridgeName string `pulumi:"bridgeName"`
+	// The host's address in each of the subnets, in the order of `addresses`.
+	Gateways []string `pulumi:"gateways"`
+	// Whether the network is running. After a refresh finds it stopped, the next update starts it.
+	Active bool `pulumi:"active"`
+}
+
+var _ infer.CustomResource[spec.NetworkArgs, NetworkState] = Network{}
+
+func networkState(args spec.NetworkArgs, bridge string, active bool) NetworkState {
+	args.Bridge = bridge
+	return NetworkState{NetworkArgs: args, BridgeName: bridge, Gateways: args.Gateways(), Active: active}
+}
+
+// Diff implements infer.CustomResource.
+func (Network) Diff(
+	_ context.Context, req infer.DiffRequest[spec.NetworkArgs, NetworkState],
+) (infer.DiffResponse, error) {
+	old, next := req.State.NetworkArgs, req.Inputs
+	deleteFirst := change.NetworksCollide(old, next, req.Unknown) || old.Name == next.Name && !req.Autonamed
+	diff := diffOf(change.Network(old, next, req.Unknown), deleteFirst)
+	diff.HasChanges = !req.State.Active
+	return diff, nil
+}
+
+// Create implements infer.CustomResource.
+func (Network) Create(
+	ctx context.Context, req infer.CreateRequest[spec.NetworkArgs],
+) (infer.CreateResponse[NetworkState], error) {
+	var none infer.CreateResponse[NetworkState]
+	h, name := hostOf(ctx), string(req.Inputs.Name)
+	if existing, err := h.Network(ctx, name); err == nil {
+		return none, nameTaken("Network", name, host.FormatUUID(existing.UUID))
+	} else if !host.IsNotFound(err) {
+		return none, err
+	}
+
+	// With a UUID of our own, libvirt cannot redefine a namesake that has just appeared, and cleanup cannot remove it.
+	network := libvirt.Network{Name: name, UUID: libvirt.UUID(uuid.New())}
+	id := host.FormatUUID(network.UUID)
+	state, err := createNetwork(ctx, h, network, req.Inputs)
+	if err == nil {
+		return infer.CreateResponse[NetworkState]{ID: id, Output: state}, nil
+	}
+
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	if cleanupErr := h.RemoveNetwork(ctx, network); cleanupErr != nil {
+		left := infer.CreateResponse[NetworkState]{ID: id, Output: networkState(req.Inputs, req.Inputs.Bridge, false)}
+		return left, infer.Partial(errors.Join(err, cleanupErr))
+	}
+	return none, err
+}
+
+func createNetwork(
+	ctx context.Context, h *host.Host, network libvirt.Network, args spec.NetworkArgs,
+) (NetworkState, error) {
+	def, err := virtxml.NewNetwork(args, host.FormatUUID(network.UUID))
+	if err != nil {
+		return NetworkState{}, err
+	}
+	if _, err := h.DefineNetwork(ctx, def); err != nil {
+		return NetworkState{}, err
+	}
+	if err := startNetwork(ctx, h, network); err != nil {
+		return NetworkState{}, err
+	}
+	if err := h.SetNetworkAutostart(ctx, network, args.Autostart); err != nil {
+		return NetworkState{}, err
+	}
+	return appliedNetworkState(ctx, h, network, args)
+}
+
+func appliedNetworkState(
+	ctx context.Context, h *host.Host, network libvirt.Network, args spec.NetworkArgs,
+) (NetworkState, error) {
+	def, err := h.NetworkDefinition(ctx, network)
+	if err != nil {
+		return NetworkState{}, err
+	}
+	return networkState(args, def.Bridge.Name, true), nil
+}
+
+// Read implements infer.CustomResource.
+func (Network) Read(ctx context.Context, req infer.ReadRequest[NetworkState]) (infer.ReadResponse[NetworkState], error) {
+	var found infer.ReadResponse[NetworkState]
+	h := hostOf(ctx)
+	err := withNetwork(ctx, h, req.ID, func(network libvirt.Network, status host.NetworkStatus) error {
+		def, err := h.NetworkDefinition(ctx, network)
+		if err != nil {
+			return err
+		}
+		var args spec.NetworkArgs
+		if req.State == nil {
+			args, err = virtxml.ImportNetwork(def)
+		} else {
+			args, err = virtxml.ReadNetwork(def, req.State.NetworkArgs)
+		}
+		args.Autostart = status.Autostart
+		found.ID, found.State = host.FormatUUID(network.UUID), networkState(args, args.Bridge, status.Active)
+		return err
+	})
+	if host.IsNotFound(err) {
+		return infer.ReadResponse[NetworkState]{}, nil
+	}
+	return found, err
+}
+
+// Delete implements infer.CustomResource.
+func (Network) Delete(ctx context.Context, req infer.DeleteRequest[NetworkState]) error {
+	h := hostOf(ctx)
+	err := withNetwork(ctx, h, req.ID, func(network libvirt.Network, _ host.NetworkStatus) error {
+		return h.RemoveNetwork(ctx, network)
+	})
+	if host.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
