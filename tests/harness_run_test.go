@@ -74,8 +74,9 @@ func (r *result) record(event events.EngineEvent) {
 
 func (r *result) recordStep(step apitype.StepEventMetadata, starting bool) {
 	name := resource.URN(step.URN).Name()
-	if step.Type == string(resource.RootStackType) {
-		return
+	isDefaultProvider := step.Type == typeToken("Provider") && strings.HasPrefix(name, "default")
+	if isDefaultProvider || step.Type == string(resource.RootStackType) {
+		return // The program does not declare these.
 	}
 	if starting {
 		r.Steps = append(r.Steps, string(step.Op)+" "+name)
