@@ -108,7 +108,9 @@ func appliedNetworkState(
 }
 
 // Read implements infer.CustomResource.
-func (Network) Read(ctx context.Context, req infer.ReadRequest[NetworkState]) (infer.ReadResponse[NetworkState], error) {
+func (Network) Read(
+	ctx context.Context, req infer.ReadRequest[NetworkState],
+) (infer.ReadResponse[NetworkState], error) {
 	var found infer.ReadResponse[NetworkState]
 	h := hostOf(ctx)
 	err := withNetwork(ctx, h, req.ID, func(network libvirt.Network, status host.NetworkStatus) error {

@@ -38,7 +38,9 @@ func syncHostEntries(ctx context.Context, h *host.Host, network string, old, wan
 }
 
 // withNetwork runs fn under the network's lock, so that no entry is added between a read and a redefinition.
-func withNetwork(ctx context.Context, h *host.Host, nameOrUUID string, fn func(libvirt.Network, host.NetworkStatus) error) error {
+func withNetwork(
+	ctx context.Context, h *host.Host, nameOrUUID string, fn func(libvirt.Network, host.NetworkStatus) error,
+) error {
 	network, err := h.Network(ctx, nameOrUUID)
 	if err != nil {
 		return err

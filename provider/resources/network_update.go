@@ -168,7 +168,8 @@ func startNetwork(ctx context.Context, h *host.Host, network libvirt.Network) er
 	// Only this run knows that the guests are loose, so it finishes even after Ctrl-C.
 	err := h.ReconnectGuests(context.WithoutCancel(ctx), network)
 	if err != nil && !host.IsConnection(err) {
-		infer.GetLogger(ctx).Warningf("%v; a guest that was not reconnected has no network until it is stopped and started", err)
+		infer.GetLogger(ctx).Warningf("%v; a guest that was not reconnected has no network until it is restarted",
+			err)
 		return nil
 	}
 	return err

@@ -21,7 +21,7 @@ var errDropped = errors.New("the connection was lost; check that the daemon is r
 type connection struct {
 	uri string
 	// life ends when the connection drops or is closed, or its host is closed.
-	life context.Context //nolint:containedctx // It is the connection's lifetime, not a request's.
+	life context.Context
 	end  context.CancelCauseFunc
 
 	// opened is closed once client or openErr is set.
@@ -58,7 +58,8 @@ func (c *connection) open(e endpoint) error {
 	c.client = libvirt.NewWithDialer(dialers.NewAlreadyConnected(watchedSocket{socket, c.close}))
 	err = c.client.ConnectToURI(libvirt.ConnectURI(e.name))
 	if _, refused := errors.AsType[libvirt.Error](err); refused {
-		return fmt.Errorf("the daemon refused to open %s: %w; check that virsh can connect to this URI as this user", e.name, err)
+		return fmt.Errorf("the daemon refused to open %s: %w; check that virsh can connect to this URI as this user",
+			e.name, err)
 	}
 	if err != nil {
 		return cmp.Or(context.Cause(c.life), err)

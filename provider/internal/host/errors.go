@@ -31,7 +31,7 @@ func IsConnection(err error) bool {
 // Its messages are translated, so codes are the only safe way to tell errors apart.
 func HasCode(err error, codes ...libvirt.ErrorNumber) bool {
 	answer, ok := errors.AsType[libvirt.Error](err)
-	return ok && !IsConnection(err) && slices.Contains(codes, libvirt.ErrorNumber(answer.Code)) //nolint:gosec // Codes are small.
+	return ok && !IsConnection(err) && slices.Contains(codes, libvirt.ErrorNumber(answer.Code))
 }
 
 // IsNotFound reports whether the daemon answered that the object does not exist.

@@ -31,7 +31,7 @@ type Config struct {
 // Host is one libvirt daemon. It is safe for concurrent use, and connects on the first call.
 type Host struct {
 	endpoint endpoint
-	life     context.Context //nolint:containedctx // It is the lifetime of every connection, not a request's.
+	life     context.Context // the parent of every connection's life
 	end      context.CancelCauseFunc
 
 	quick, slow *connectionPool
@@ -99,7 +99,8 @@ func CallSlow[T any](ctx context.Context, h *Host, fn func(*libvirt.Libvirt) (T,
 }
 
 func callWith[T any](
-	ctx context.Context, do func(context.Context, func(*libvirt.Libvirt) error) error, fn func(*libvirt.Libvirt) (T, error),
+	ctx context.Context, do func(context.Context, func(*libvirt.Libvirt) error) error,
+	fn func(*libvirt.Libvirt) (T, error),
 ) (T, error) {
 	var result, zero T
 	err := do(ctx, func(l *libvirt.Libvirt) (err error) {

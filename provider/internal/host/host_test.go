@@ -49,7 +49,7 @@ func TestUnixTransportTakesTheFirstSocketThatListens(t *testing.T) {
 
 func TestErrorKinds(t *testing.T) {
 	answer := func(code libvirt.ErrorNumber) error {
-		return fmt.Errorf("look up: %w", libvirt.Error{Code: uint32(code), Message: "introuvable"}) //nolint:gosec // Codes are small.
+		return fmt.Errorf("look up: %w", libvirt.Error{Code: uint32(code), Message: "introuvable"})
 	}
 	for _, code := range []libvirt.ErrorNumber{libvirt.ErrNoDomain, libvirt.ErrNoNetwork, libvirt.ErrNoStorageVol} {
 		assert.True(t, IsNotFound(answer(code)))

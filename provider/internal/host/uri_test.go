@@ -29,12 +29,16 @@ func TestParseURI(t *testing.T) {
 		{"qemu:///system?socket=/s&name=test:///default", nil, "test:///default", []string{"/s"}},
 		{"test+unix:///default?socket=/s", nil, "test:///default", []string{"/s"}},
 		{
-			"qemu:///session", environment{"XDG_RUNTIME_DIR": "/run/user/7", "HOME": "/home/u"},
-			"qemu:///session", []string{"/run/user/7/libvirt/virtqemud-sock", "/run/user/7/libvirt/libvirt-sock"},
+			"qemu:///session",
+			environment{"XDG_RUNTIME_DIR": "/run/user/7", "HOME": "/home/u"},
+			"qemu:///session",
+			[]string{"/run/user/7/libvirt/virtqemud-sock", "/run/user/7/libvirt/libvirt-sock"},
 		},
 		{
-			"qemu:///session?mode=legacy", environment{"HOME": "/home/u"},
-			"qemu:///session", []string{"/home/u/.cache/libvirt/libvirt-sock"},
+			"qemu:///session?mode=legacy",
+			environment{"HOME": "/home/u"},
+			"qemu:///session",
+			[]string{"/home/u/.cache/libvirt/libvirt-sock"},
 		},
 	} {
 		t.Run(c.uri, func(t *testing.T) {

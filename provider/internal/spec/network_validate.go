@@ -53,8 +53,8 @@ func (n NetworkArgs) validateBridged(r field.Report) {
 	if n.Bridge == "" {
 		r.Failf("bridge", "is required in mode \"bridge\"; name a bridge that the host has, such as \"br0\"")
 	}
-	refuseInputs(r,
-		append(n.servicesInUse(), inputUse{"addresses", len(n.Addresses) > 0}, inputUse{"mtu", n.MTU != 0}, inputUse{"stp", n.STP}),
+	bridgeSettings := []inputUse{{"addresses", len(n.Addresses) > 0}, {"mtu", n.MTU != 0}, {"stp", n.STP}}
+	refuseInputs(r, append(bridgeSettings, n.servicesInUse()...),
 		"cannot be set in mode \"bridge\", where libvirt does not manage the bridge; remove it, or use another mode")
 }
 

@@ -56,7 +56,8 @@ func checkReservation(network string, ip libvirtxml.NetworkIP, e HostEntry) erro
 	}
 	want := e.reservation()
 	if want.MAC == "" && want.Name == "" {
-		return fmt.Errorf("DHCPv6 knows a guest by its host name, so reserving %s needs a hostname that starts with a letter", e.IP)
+		return fmt.Errorf("DHCPv6 knows a guest by its host name, so reserving %s needs a hostname "+
+			"that starts with a letter", e.IP)
 	}
 	for _, held := range ip.DHCP.Hosts {
 		switch {
@@ -68,8 +69,8 @@ func checkReservation(network string, ip libvirtxml.NetworkIP, e HostEntry) erro
 			return fmt.Errorf("MAC %s already has %s reserved on network %q, and DHCP gives it one IPv4 address; "+
 				"use that address or another MAC, or remove that reservation", e.MAC, held.IP, network)
 		case want.Name != "" && strings.EqualFold(held.Name, want.Name):
-			return fmt.Errorf("hostname %q already has %s reserved on network %q; choose another name, or remove that reservation",
-				e.Hostname, held.IP, network)
+			return fmt.Errorf("hostname %q already has %s reserved on network %q; "+
+				"choose another name, or remove that reservation", e.Hostname, held.IP, network)
 		}
 	}
 	return nil

@@ -52,11 +52,13 @@ func TestWaitOutcomes(t *testing.T) {
 		"transient retried":   {steps: []any{errFlaky, errFlaky, "shutoff"}, value: 3},
 		"other error":         {[]any{"running", errBroken, "shutoff"}, 1, "wait for domain web to shut off: access denied"},
 		"other state": {
-			[]any{"running", "crashed", "shutoff"}, 2,
+			[]any{"running", "crashed", "shutoff"},
+			2,
 			`wait for domain web to shut off: unexpected state "crashed" instead of shutoff (it is crashed)`,
 		},
 		"timeout while failing": {
-			[]any{"running", errFlaky}, 1,
+			[]any{"running", errFlaky},
+			1,
 			"timed out after 10m0s waiting for domain web to shut off " +
 				"(last seen: it is running, then connection lost); check its console",
 		},

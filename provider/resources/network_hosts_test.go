@@ -1,0 +1,79 @@
+package resources
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
+)
+
+func TestSyncHostEntries(t *testing.T) {
+	l, ctx := lab.Require(t), t.Context()
+	h, err := host.New(host.Config{URI: l.URI})
+	require.NoError(t, err)
+	defer h.Close()
+	const name = "nettest-entries"
+	network := libvirt.Network{Name: name, UUID: libvirt.UUID(uuid.New())}
+	defer func() { assert.NoError(t, h.RemoveNetwork(ctx, network)) }()
+	_, err = createNetwork(ctx, h, network, spec.NetworkArgs{
+		Name: name, Mode: spec.NetworkIsolated, Bridge: "nettest-entries",
+		Addresses: []spec.NetworkAddress{"10.61.40.0/24", "fd61:40::/64"},
+		DNS: &spec.NetworkDNS{
+			Enabled: true, Hosts: []spec.NetworkDNSHost{{IP: "10.61.40.10", Hostnames: []spec.Hostname{"alias"}}},
+		},
+	})
+	require.NoError(t, err)
+	guest := func(n int, hostname string) []virtxml.HostEntry {
+		mac := fmt.Sprintf("52:54:00:61:40:%d", n)
+		return []virtxml.HostEntry{
+			{MAC: mac, IP: fmt.Sprintf("10.61.40.%d", n), Hostname: hostname, Reserved: true},
+			{MAC: mac, IP: fmt.Sprintf("fd61:40::%d", n), Hostname: hostname, Reserved: true},
+		}
+	}
+	assertHeld := func(want bool, entries ...virtxml.HostEntry) {
+		t.Helper()
+		for _, def := range []*libvirtxml.Network{l.LiveNetwork(t, name), l.SavedNetwork(t, name)} {
+			for _, e := range entries {
+				assert.Equal(t, want, virtxml.HasHostEntry(def, e), "%+v", e)
+			}
+		}
+	}
+	web, www, db := guest(10, "web"), guest(10, "www"), guest(11, "db")
+
+	var guests sync.WaitGroup
+	for _, entries := range [][]virtxml.HostEntry{web, db, web} {
+		guests.Go(func() { assert.NoError(t, syncHostEntries(ctx, h, name, nil, entries)) })
+	}
+	guests.Wait()
+	assertHeld(true, append(web, db...)...)
+
+	thief := []virtxml.HostEntry{{MAC: "52:54:00:61:40:99", IP: "10.61.40.11", Reserved: true}}
+	require.ErrorContains(t, syncHostEntries(ctx, h, name, nil, thief), "already reserved for 52:54:00:61:40:11")
+	require.NoError(t, syncHostEntries(ctx, h, name, thief, nil))
+
+	require.NoError(t, syncHostEntries(ctx, h, name, web, www))
+	assertHeld(true, www...)
+	assertHeld(false, web...)
+
+	require.NoError(t, syncHostEntries(ctx, h, name, www, nil))
+	assert.NotContains(t, l.Virsh(t, "net-dumpxml", name), "www")
+	assertHeld(true, append(db, virtxml.HostEntry{IP: "10.61.40.10", Hostname: "alias"})...)
+
+	leases, err := h.Leases(ctx, name)
+	require.NoError(t, err)
+	assert.Empty(t, leases)
+
+	require.NoError(t, h.RemoveNetwork(ctx, network))
+	require.NoError(t, syncHostEntries(ctx, h, name, db, nil))
+	assert.True(t, host.IsNotFound(syncHostEntries(ctx, h, name, nil, db)))
+}
