@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -35,6 +36,20 @@ type CloudInitDiskState struct {
 	NameHash string `pulumi:"__nameHash,optional"`
 }
 
+// seedReplacements recognizes a seed that the engine deletes before it creates the replacement. The engine insists on
+// that order under verbatim autonaming, and when the content depends on a resource that is itself deleted first.
+// Refusing because the domain still holds the seed would block every such update, and the inputs can rebuild a seed.
+type seedReplacements struct {
+	planned sync.Map // the IDs of the seeds that this run replaces
+	created sync.Map // the URNs of the seeds that this run has made
+}
+
+func (r *seedReplacements) deletesFirst(urn, id string) bool {
+	_, planned := r.planned.Load(id)
+	_, created := r.created.Load(urn)
+	return planned && !created
+}
+
 // Check warns of what an edit does to the guest.
 func (CloudInitDisk) Check(
 	ctx context.Context, req infer.CheckRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
@@ -63,12 +78,16 @@ func (CloudInitDisk) Check(
 	return checked, nil
 }
 
-// Diff never deletes first: a replacement has another name or another pool.
+// Diff never asks to delete first: a replacement has another name or another pool.
 func (CloudInitDisk) Diff(
-	_ context.Context, req infer.DiffRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
+	ctx context.Context, req infer.DiffRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
 ) (infer.DiffResponse, error) {
 	old := req.State
-	return diffOf(change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown), false), nil
+	plan := change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown)
+	if plan.Effect() == change.Replace {
+		configOf(ctx).seeds.planned.Store(req.ID, true)
+	}
+	return diffOf(plan, false), nil
 }
 
 // Create builds the seed and uploads it.
@@ -95,6 +114,7 @@ func (CloudInitDisk) Create(
 	if err != nil {
 		return created, err
 	}
+	configOf(ctx).seeds.created.Store(req.URN, true)
 	created.ID = volume.handle.Key
 	created.Output = CloudInitDiskState{
 		CloudInitDiskArgs: req.Inputs, Stored: storedIn(pool), Path: volume.Path, NameHash: req.Inputs.Hash(),
@@ -139,5 +159,8 @@ func (CloudInitDisk) Update(
 
 // Delete is not held up by a running domain whose saved definition has moved on: QEMU keeps the file open.
 func (CloudInitDisk) Delete(ctx context.Context, req infer.DeleteRequest[CloudInitDiskState]) error {
-	return deleteUnusedVolume(ctx, req.ID, req.State.Stored, func(use host.DiskUse) bool { return !use.Live })
+	replacementFollows := configOf(ctx).seeds.deletesFirst(req.URN, req.ID)
+	return deleteUnusedVolume(ctx, req.ID, req.State.Stored, func(use host.DiskUse) bool {
+		return !use.Live && !replacementFollows
+	})
 }

@@ -19,7 +19,8 @@ type Config struct {
 	// The `allowReplace` of volumes that set none. Defaults to false.
 	AllowReplace bool `pulumi:"allowReplace,optional"`
 
-	host *host.Host
+	host  *host.Host
+	seeds seedReplacements
 }
 
 // Configure prepares the connection, which is dialed by its first call.

@@ -60,7 +60,9 @@ func (Pool) Diff(_ context.Context, req infer.DiffRequest[spec.PoolArgs, PoolSta
 }
 
 // Create defines and starts the pool.
-func (p Pool) Create(ctx context.Context, req infer.CreateRequest[spec.PoolArgs]) (infer.CreateResponse[PoolState], error) {
+func (p Pool) Create(
+	ctx context.Context, req infer.CreateRequest[spec.PoolArgs],
+) (infer.CreateResponse[PoolState], error) {
 	var created infer.CreateResponse[PoolState]
 	h := hostOf(ctx)
 	existing, err := h.Pool(ctx, string(req.Inputs.Name))

@@ -83,7 +83,9 @@ func (v Volume) plan(ctx context.Context, old VolumeState, next spec.VolumeArgs,
 }
 
 // Diff deletes first when the replacement needs the same name in the same pool.
-func (v Volume) Diff(ctx context.Context, req infer.DiffRequest[spec.VolumeArgs, VolumeState]) (infer.DiffResponse, error) {
+func (v Volume) Diff(
+	ctx context.Context, req infer.DiffRequest[spec.VolumeArgs, VolumeState],
+) (infer.DiffResponse, error) {
 	plan := v.plan(ctx, req.State, req.Inputs, req.Unknown)
 	replacing := plan.Only(change.Replace)
 	// Before the engine deletes something that the volume refers to, it asks here, with the stored inputs and no
@@ -97,7 +99,9 @@ func (v Volume) Diff(ctx context.Context, req infer.DiffRequest[spec.VolumeArgs,
 }
 
 // Create makes and fills the volume, and leaves nothing if that fails.
-func (Volume) Create(ctx context.Context, req infer.CreateRequest[spec.VolumeArgs]) (infer.CreateResponse[VolumeState], error) {
+func (Volume) Create(
+	ctx context.Context, req infer.CreateRequest[spec.VolumeArgs],
+) (infer.CreateResponse[VolumeState], error) {
 	pool, err := poolForNewVolume(ctx, req.Inputs.Pool)
 	if err != nil {
 		return infer.CreateResponse[VolumeState]{}, err

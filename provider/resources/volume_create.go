@@ -29,7 +29,9 @@ func (n newVolume) create(ctx context.Context) (*poolVolume, error) {
 	case n.args.CloneOf != "":
 		return n.fromOriginal(ctx)
 	}
-	file := virtxml.VolumeFile{Name: n.args.Name, Format: cmp.Or(n.args.Format, spec.FormatQCOW2), Capacity: n.args.Capacity()}
+	file := virtxml.VolumeFile{
+		Name: n.args.Name, Format: cmp.Or(n.args.Format, spec.FormatQCOW2), Capacity: n.args.Capacity(),
+	}
 	if n.args.BackingVolumeID != "" {
 		backing, err := n.origin(ctx, "backingVolumeId", n.args.BackingVolumeID)
 		if err != nil {
@@ -46,7 +48,9 @@ func (n newVolume) fromOriginal(ctx context.Context) (*poolVolume, error) {
 		return nil, err
 	}
 	infer.GetLogger(ctx).InfoStatus(fmt.Sprintf("copying %s", original.Name))
-	file := virtxml.VolumeFile{Name: n.args.Name, Format: cmp.Or(n.args.Format, original.Format), Capacity: original.Capacity}
+	file := virtxml.VolumeFile{
+		Name: n.args.Name, Format: cmp.Or(n.args.Format, original.Format), Capacity: original.Capacity,
+	}
 	return makeVolume(ctx, "Volume", n.pool, file, &original.handle, func(handle libvirt.StorageVol) error {
 		return n.growFrom(ctx, handle, original.Capacity)
 	})
@@ -57,7 +61,7 @@ func (n newVolume) fromSource(ctx context.Context) (*poolVolume, error) {
 	if err != nil {
 		return nil, fmt.Errorf("source: %w", err)
 	}
-	defer source.Close() //nolint:errcheck // It was only read.
+	defer source.Close()
 
 	// Declared as it will be, so that resizing is right even if libvirt has not yet looked at the upload.
 	file := virtxml.VolumeFile{Name: n.args.Name, Format: spec.VolumeFormat(source.Format), Capacity: source.VirtualSize}
@@ -133,6 +137,6 @@ func (p *uploadProgress) Read(buffer []byte) (int, error) {
 		p.logger.InfoStatus(fmt.Sprintf("uploading: %d MiB so far", p.bytes/spec.MiB))
 	}
 	n, err := p.source.Read(buffer)
-	p.bytes += uint64(n) //nolint:gosec // A count of bytes read is never negative.
+	p.bytes += uint64(n)
 	return n, err
 }

@@ -1,7 +1,7 @@
 package change
 
 import (
-	"strings"
+	"github.com/google/uuid"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
@@ -18,7 +18,8 @@ type Stored struct {
 
 // InPool reports whether pool is the name or the UUID of the volume's pool.
 func (s Stored) InPool(pool string) bool {
-	return pool == s.PoolName || strings.EqualFold(strings.ReplaceAll(pool, "-", ""), strings.ReplaceAll(s.PoolID, "-", ""))
+	id, err := uuid.Parse(pool)
+	return pool == s.PoolName || err == nil && id.String() == s.PoolID
 }
 
 // Volume plans a volume's changes.

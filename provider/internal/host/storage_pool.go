@@ -31,7 +31,9 @@ func (h *Host) Pool(ctx context.Context, nameOrUUID string) (libvirt.StoragePool
 }
 
 // Pools lists the storage pools that match flags; zero matches all.
-func (h *Host) Pools(ctx context.Context, flags libvirt.ConnectListAllStoragePoolsFlags) ([]libvirt.StoragePool, error) {
+func (h *Host) Pools(
+	ctx context.Context, flags libvirt.ConnectListAllStoragePoolsFlags,
+) ([]libvirt.StoragePool, error) {
 	pools, err := Call(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.StoragePool, error) {
 		pools, _, err := l.ConnectListAllStoragePools(1, flags)
 		return pools, err

@@ -160,7 +160,9 @@ func (h *Host) Overlays(ctx context.Context, volumePath string) ([]libvirt.Stora
 	return overlays, nil
 }
 
-func (h *Host) overlaysIn(ctx context.Context, pool libvirt.StoragePool, volumePath string) ([]libvirt.StorageVol, error) {
+func (h *Host) overlaysIn(
+	ctx context.Context, pool libvirt.StoragePool, volumePath string,
+) ([]libvirt.StorageVol, error) {
 	if _, ok := recent(&h.usage.rescanned, pool.Name); !ok {
 		if err := h.rescanPool(ctx, pool); err != nil {
 			return nil, err

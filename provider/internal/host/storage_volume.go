@@ -153,7 +153,7 @@ func (h *Host) GrowAttachedVolume(ctx context.Context, use DiskUse, bytes uint64
 	return storageError(err, fmt.Sprintf("grow disk %s of domain", use.Target), use.Domain.Name)
 }
 
-// DeleteVolume deletes a volume, whoever uses it: see DiskUses and Overlays. One that is already gone counts as deleted.
+// DeleteVolume deletes a volume, whoever uses it: see DiskUses and Overlays. One that is gone counts as deleted.
 func (h *Host) DeleteVolume(ctx context.Context, volume libvirt.StorageVol) error {
 	err := h.DoSlow(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolDelete(volume, 0) })
 	if IsNotFound(err) {

@@ -81,7 +81,7 @@ func fetch(ctx context.Context, location string) (io.ReadCloser, error) {
 		}
 		return body, nil
 	}
-	file, err := os.Open(path) //nolint:gosec // Reading the file that the program names is the purpose.
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w (a path is read on the machine that runs Pulumi; "+
 			"use cloneOf for an image that is on the hypervisor)", err)
