@@ -55,7 +55,7 @@ func (c *connection) open(e endpoint) error {
 	// go-libvirt's calls take no context: closing the socket is the only way to end one.
 	context.AfterFunc(c.life, func() { _ = socket.Close() })
 
-	c.client = libvirt.NewWithDialer(dialers.NewAlreadyConnected(watchedSocket{socket, c.close}))
+	c.client = libvirt.NewWithDialer(dialers.NewAlreadyConnected(watchedSocket{socket, c.socketFailed}))
 	err = c.client.ConnectToURI(libvirt.ConnectURI(e.name))
 	if _, refused := errors.AsType[libvirt.Error](err); refused {
 		return fmt.Errorf("the daemon refused to open %s: %w; check that virsh can connect to this URI as this user",
@@ -65,6 +65,15 @@ func (c *connection) open(e endpoint) error {
 		return cmp.Or(context.Cause(c.life), err)
 	}
 	return nil
+}
+
+func (c *connection) socketFailed() {
+	c.close()
+	// go-libvirt's teardown reads, without a lock, a field that it set while opening. This receive orders the two.
+	select {
+	case <-c.opened:
+	default:
+	}
 }
 
 func (c *connection) close() { c.end(errDropped) }
