@@ -52,6 +52,13 @@ func Validate(inputs any, unknown Paths) []Failure {
 	return failures
 }
 
+// Apply runs one rule on the top level of the inputs.
+func Apply(rule func(Report), unknown Paths) []Failure {
+	var failures []Failure
+	rule(Report{unknown: unknown, failures: &failures})
+	return failures
+}
+
 // Walk visits every value in a struct, children before their parent.
 func Walk(root any, visit func(path string, v reflect.Value)) {
 	walk("", reflect.ValueOf(root), visit)

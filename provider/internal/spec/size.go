@@ -43,6 +43,9 @@ func (s Size) Bytes() uint64 {
 	return bytes
 }
 
+// WholeMiB rounds up, as QEMU does with a guest's memory.
+func (s Size) WholeMiB() uint64 { return (s.Bytes() + MiB - 1) / MiB }
+
 // Normalize implements field.Normalizer, and keeps the spelling.
 func (s Size) Normalize() (string, error) {
 	_, err := s.parse()

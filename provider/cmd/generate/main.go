@@ -1,0 +1,89 @@
+// Command generate writes schema.json and the SDKs from the provider's Go structs. Run it in the repository's root.
+package main
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// files maps paths, relative to the repository's root, to their content.
+type files map[string][]byte
+
+// generatedDirs hold nothing but generated files, apart from what building them leaves.
+var generatedDirs = []string{"sdk/go/libvirtnative", "sdk/nodejs", "sdk/python"}
+
+func main() {
+	schemaOnly := flag.Bool("schema-only", false, "write schema.json alone")
+	flag.Parse()
+	if err := run(*schemaOnly); err != nil {
+		fmt.Fprintln(os.Stderr, "generate:", err)
+		os.Exit(1)
+	}
+}
+
+func run(schemaOnly bool) error {
+	generated, err := generate(".")
+	if err != nil {
+		return err
+	}
+	if schemaOnly {
+		return write(files{schemaFile: generated[schemaFile]})
+	}
+	obsolete, err := leftovers(".", generated)
+	if err != nil {
+		return err
+	}
+	for _, path := range obsolete {
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+	}
+	return write(generated)
+}
+
+func write(generated files) error {
+	for path, content := range generated {
+		if present, err := os.ReadFile(path); err == nil && bytes.Equal(present, content) {
+			continue
+		}
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, content, 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// leftovers lists the files in generatedDirs that are no longer generated.
+func leftovers(root string, generated files) ([]string, error) {
+	var obsolete []string
+	for _, dir := range generatedDirs {
+		err := fs.WalkDir(os.DirFS(root), dir, func(path string, entry fs.DirEntry, err error) error {
+			switch {
+			case os.IsNotExist(err):
+				return nil
+			case err != nil:
+				return err
+			case entry.IsDir() && isBuildOutput(entry.Name()):
+				return fs.SkipDir
+			case entry.Type().IsRegular() && generated[path] == nil:
+				obsolete = append(obsolete, path)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, fmt.Errorf("list %s: %w", dir, err)
+		}
+	}
+	return obsolete, nil
+}
+
+func isBuildOutput(dir string) bool {
+	return dir == "node_modules" || dir == "bin" || dir == "build" || dir == "__pycache__" || filepath.Ext(dir) == ".egg-info"
+}

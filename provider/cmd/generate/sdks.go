@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"path"
+	"path/filepath"
+
+	gogen "github.com/pulumi/pulumi/pkg/v3/codegen/go"
+	"github.com/pulumi/pulumi/pkg/v3/codegen/nodejs"
+	"github.com/pulumi/pulumi/pkg/v3/codegen/python"
+	pulumischema "github.com/pulumi/pulumi/pkg/v3/codegen/schema"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/schema"
+)
+
+const (
+	schemaFile = "schema.json"
+	tool       = "pulumi-libvirt-native's generator"
+	module     = "github.com/libvirt-native/pulumi-libvirt-native"
+	summary    = "Manage libvirt/KVM virtual machines, networks and storage, with the least disruptive change."
+)
+
+type language struct {
+	name     string
+	options  string
+	generate func(*pulumischema.Package) (map[string][]byte, error)
+}
+
+var languages = []language{
+	{
+		"go",
+		`{"importBasePath": "` + module + `/sdk/go/libvirtnative", "rootPackageName": "libvirtnative", "respectSchemaVersion": true}`,
+		func(pkg *pulumischema.Package) (map[string][]byte, error) { return gogen.GeneratePackage(tool, pkg, nil) },
+	},
+	{
+		"nodejs",
+		`{"respectSchemaVersion": true}`,
+		func(pkg *pulumischema.Package) (map[string][]byte, error) {
+			return nodejs.GeneratePackage(tool, pkg, nil, nil, false, nil)
+		},
+	},
+	{
+		"python",
+		`{"respectSchemaVersion": true, "pyproject": {"enabled": true}}`,
+		func(pkg *pulumischema.Package) (map[string][]byte, error) {
+			return python.GeneratePackage(tool, pkg, map[string][]byte{}, nil)
+		},
+	},
+}
+
+// generate returns every generated file of the repository at root.
+func generate(root string) (files, error) {
+	spec, err := packageSpec(root)
+	if err != nil {
+		return nil, err
+	}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(spec); err != nil {
+		return nil, fmt.Errorf("encode the schema: %w", err)
+	}
+	generated := files{schemaFile: encoded.Bytes()}
+	for _, lang := range languages {
+		if err := lang.addTo(generated, spec); err != nil {
+			return nil, fmt.Errorf("generate the %s SDK: %w", lang.name, err)
+		}
+	}
+	return generated, nil
+}
+
+func packageSpec(root string) (pulumischema.PackageSpec, error) {
+	served, err := provider.New()
+	if err != nil {
+		return pulumischema.PackageSpec{}, err
+	}
+	docs, err := schema.ReadDocs(filepath.Join(root, "provider/resources"), filepath.Join(root, "provider/internal/spec"))
+	if err != nil {
+		return pulumischema.PackageSpec{}, err
+	}
+	spec, err := schema.Infer(served, docs)
+	spec.DisplayName, spec.Description, spec.License = "libvirt (native)", summary, "Apache-2.0"
+	spec.Keywords = []string{"pulumi", "libvirt", "kvm", "qemu", "category/infrastructure", "kind/native"}
+	spec.Language = map[string]pulumischema.RawMessage{}
+	for _, lang := range languages {
+		spec.Language[lang.name] = pulumischema.RawMessage(lang.options)
+	}
+	return spec, err
+}
+
+// addTo binds the schema afresh, because each generator changes the package that it is given.
+func (lang language) addTo(generated files, spec pulumischema.PackageSpec) error {
+	pkg, diagnostics, err := pulumischema.BindSpec(spec, pulumischema.NewNullLoader(), pulumischema.ValidationOptions{})
+	if err != nil {
+		return err
+	}
+	if diagnostics.HasErrors() {
+		return diagnostics
+	}
+	sdk, err := lang.generate(pkg)
+	for name, content := range sdk {
+		generated[path.Join("sdk", lang.name, name)] = append([]byte{}, content...)
+	}
+	return err
+}

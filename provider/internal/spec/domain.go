@@ -1,0 +1,161 @@
+package spec
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+)
+
+// DomainArgs are the inputs of a virtual machine.
+type DomainArgs struct {
+	// The domain's name. Defaults to the resource's name with a random suffix.
+	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
+	// Free text that libvirt's tools show.
+	Description string `pulumi:"description,optional" effect:"live"`
+	// Labels of your own, kept in the domain's metadata.
+	Tags map[string]string `pulumi:"tags,optional" effect:"live"`
+	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM.
+	Running bool `pulumi:"running,optional" default:"true" effect:"live"`
+	// Whether the VM starts when the host does.
+	Autostart bool `pulumi:"autostart,optional" default:"false" effect:"live"`
+
+	// The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts.
+	VCPUs int `pulumi:"vcpus,optional" omitted:"keep" range:"1,4096" effect:"live,restart"`
+	// The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
+	MaxVCPUs int `pulumi:"maxVcpus,optional" range:"1,4096" effect:"restart"`
+	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else
+	// restarts.
+	Memory Size `pulumi:"memory,optional" omitted:"keep" effect:"live,restart"`
+	// The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference
+	// back, so a guest without a balloon driver can use all of it.
+	MaxMemory Size `pulumi:"maxMemory,optional" effect:"restart"`
+	// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+	CPU *DomainCPU `pulumi:"cpu,optional" omitted:"defaults" effect:"restart"`
+
+	// The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning.
+	Type DomainType `pulumi:"type,optional" omitted:"keep" effect:"restart"`
+	// The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's.
+	Arch Token `pulumi:"arch,optional" omitted:"keep" effect:"replace"`
+	// QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM.
+	Machine Token `pulumi:"machine,optional" omitted:"keep" effect:"restart"`
+	// The path on the host of a kernel to boot directly, without a boot loader.
+	Kernel HostPath `pulumi:"kernel,optional" effect:"restart"`
+	// The path on the host of the initial RAM disk for `kernel`.
+	Initrd HostPath `pulumi:"initrd,optional" effect:"restart"`
+	// The command line for `kernel`.
+	Cmdline string `pulumi:"cmdline,optional" effect:"restart"`
+
+	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its
+	// place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
+	Disks []DomainDisk `pulumi:"disks,optional" effect:"live,restart"`
+	// The network interfaces. An entry is matched by `name`, else `mac`, else its network, and last by its place.
+	Interfaces []DomainInterface `pulumi:"interfaces,optional" effect:"live,restart"`
+	// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+	CloudInit string `pulumi:"cloudInit,optional" effect:"restart"`
+
+	// What must hold, after every start, before the VM counts as ready.
+	WaitFor *DomainWaitFor `pulumi:"waitFor,optional" omitted:"defaults" effect:"none"`
+	// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the
+	// VM off with a warning.
+	ShutdownTimeout Duration `pulumi:"shutdownTimeout,optional" default:"2m" effect:"none"`
+	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
+	ForceStop bool `pulumi:"forceStop,optional" effect:"none"`
+	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
+	RestartPolicy RestartPolicy `pulumi:"restartPolicy,optional" effect:"none"`
+	// Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is
+	// ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	RestartGroup string `pulumi:"restartGroup,optional" effect:"none"`
+
+	// DisksUnknownAtCheck tells an ordinary unknown from the engine's question about a volume that it must delete.
+	DisksUnknownAtCheck bool `pulumi:"__disksUnknownAtCheck,optional" effect:"none"`
+}
+
+// What a new VM gets when its inputs are silent.
+const (
+	DefaultVCPUs       = 1
+	DefaultMemory Size = "1GiB"
+)
+
+const leastMemory = 4 * MiB
+
+// VCPULimit is the number of vCPUs that the VM can grow to while it runs.
+func (d DomainArgs) VCPULimit() int { return max(d.VCPUs, d.MaxVCPUs) }
+
+// MemoryLimitMiB is the memory that the VM can grow to while it runs.
+func (d DomainArgs) MemoryLimitMiB() uint64 { return max(d.Memory.WholeMiB(), d.MaxMemory.WholeMiB()) }
+
+// Validate implements field.Validator.
+func (d DomainArgs) Validate(r field.Report) {
+	d.ValidateLimits(r)
+	if d.Memory != "" && d.Memory.Bytes() < leastMemory {
+		r.Failf("memory", "%s is too little for any guest; check the unit, as in \"512MiB\"", d.Memory)
+	}
+	if d.Kernel == "" && d.Initrd != "" {
+		r.Failf("initrd", "is only used with kernel; set kernel too, or remove it")
+	}
+	if d.Kernel == "" && d.Cmdline != "" {
+		r.Failf("cmdline", "is only used with kernel; set kernel too, or remove it")
+	}
+	d.validateDisks(r)
+	d.validateInterfaces(r)
+	refuseNonXMLText(r, d)
+}
+
+// ValidateLimits checks the inputs that bound each other. It runs again once omitted ones have their kept values.
+func (d DomainArgs) ValidateLimits(r field.Report) {
+	if r.Unknown("vcpus", "maxVcpus", "memory", "maxMemory", "cpu") {
+		return
+	}
+	if d.MaxVCPUs != 0 && d.MaxVCPUs < d.VCPUs {
+		r.Failf("maxVcpus", "%d is less than vcpus (%d); raise it, or lower vcpus", d.MaxVCPUs, d.VCPUs)
+	}
+	if d.MaxMemory != "" && d.MaxMemory.WholeMiB() < d.Memory.WholeMiB() {
+		r.Failf("maxMemory", "%s is less than memory (%s); raise it, or lower memory", d.MaxMemory, d.Memory)
+	}
+	if threads := field.OrDefaults(d.CPU).TotalThreads(); threads != 0 && d.VCPUs != 0 && threads != d.VCPULimit() {
+		r.Failf("cpu", "sockets × cores × threads is %d, but the VM has up to %d vCPUs; make it equal maxVcpus, "+
+			"or vcpus if that is not set", threads, d.VCPULimit())
+	}
+}
+
+// refuseNonXMLText catches what an XML encoder would replace in silence.
+func refuseNonXMLText(r field.Report, inputs any) {
+	field.Walk(inputs, func(path string, v reflect.Value) {
+		if v.Kind() == reflect.String && strings.ContainsFunc(path+v.String(), outsideXML) {
+			r.Failf(path, "has a control character, which libvirt's XML cannot hold; remove it")
+		}
+	})
+}
+
+func outsideXML(c rune) bool {
+	return c < ' ' && c != '\t' && c != '\n' && c != '\r' || c == 0xFFFE || c == 0xFFFF
+}
+
+// DomainType is the hypervisor that runs a domain.
+type DomainType string
+
+// The hypervisors.
+const (
+	KVM  DomainType = "kvm"
+	QEMU DomainType = "qemu"
+)
+
+// Values implements field.Enum.
+func (DomainType) Values() []field.EnumValue {
+	return []field.EnumValue{
+		{Name: "Kvm", Value: string(KVM), Description: "QEMU with Linux's hardware acceleration."},
+		{Name: "Qemu", Value: string(QEMU), Description: "QEMU's software emulation, which works anywhere and is slow."},
+		{Name: "Hvf", Value: "hvf", Description: "QEMU with macOS's hardware acceleration."},
+	}
+}
+
+// MachineFamily is the unversioned alias of a machine type: q35 for pc-q35-7.2.
+func MachineFamily(machine Token) Token {
+	for prefix, family := range map[string]Token{"pc-q35-": "q35", "pc-i440fx-": "pc", "virt-": "virt"} {
+		if strings.HasPrefix(string(machine), prefix) {
+			return family
+		}
+	}
+	return machine
+}

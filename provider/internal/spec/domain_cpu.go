@@ -1,0 +1,78 @@
+package spec
+
+import (
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+)
+
+// DomainCPU is the processor that a guest sees.
+type DomainCPU struct {
+	// How the model is chosen. Defaults to `custom` when `model` is set.
+	Mode CPUMode `pulumi:"mode,optional"`
+	// A model that libvirt knows, such as `Skylake-Server`. `virsh cpu-models ARCH` lists them.
+	Model string `pulumi:"model,optional"`
+	// The number of sockets. With `cores` and `threads`, each 1 when omitted, it must multiply to `maxVcpus`, or to
+	// `vcpus` if that is not set.
+	Sockets int `pulumi:"sockets,optional" range:"1,4096"`
+	// The number of cores in a socket.
+	Cores int `pulumi:"cores,optional" range:"1,4096"`
+	// The number of threads in a core.
+	Threads int `pulumi:"threads,optional" range:"1,4096"`
+}
+
+// TotalThreads is the number of vCPUs that the topology holds, or zero when there is no topology.
+func (c DomainCPU) TotalThreads() int {
+	if c.Sockets+c.Cores+c.Threads == 0 {
+		return 0
+	}
+	return max(c.Sockets, 1) * max(c.Cores, 1) * max(c.Threads, 1)
+}
+
+// Validate implements field.Validator.
+func (c DomainCPU) Validate(r field.Report) {
+	if c.Model != "" && c.Mode != "" && c.Mode != CPUCustom && field.Known(c.Mode) {
+		r.Failf("model", "cannot be combined with mode %q; remove one of them", c.Mode)
+	}
+	if c.Model == "" && c.Mode == CPUCustom {
+		r.Failf("model", "is required with mode \"custom\"; name a model, or choose another mode")
+	}
+}
+
+// CPUMode says how a guest's CPU model is chosen.
+type CPUMode string
+
+// The CPU modes that the provider picks by itself.
+const (
+	CPUCustom          CPUMode = "custom"
+	CPUHostPassthrough CPUMode = "host-passthrough"
+)
+
+// Values implements field.Enum.
+func (CPUMode) Values() []field.EnumValue {
+	return []field.EnumValue{
+		{Name: "HostPassthrough", Value: string(CPUHostPassthrough), Description: "The host's own CPU. It is the fastest, and needs KVM."},
+		{Name: "HostModel", Value: "host-model", Description: "The named model that is closest to the host's CPU, which is safer to migrate."},
+		{Name: "Maximum", Value: "maximum", Description: "Everything that the hypervisor offers, under emulation too."},
+		{Name: "Custom", Value: string(CPUCustom), Description: "The model that `model` names."},
+	}
+}
+
+// EffectiveCPU is the CPU with its defaults applied. KVM's own default model lacks instructions that current
+// distributions need, and QEMU's default for aarch64 is a 32-bit CPU.
+func (d DomainArgs) EffectiveCPU() DomainCPU {
+	cpu := field.OrDefaults(d.CPU)
+	switch {
+	case cpu.Mode != "":
+	case cpu.Model != "":
+		cpu.Mode = CPUCustom
+	case d.Type != QEMU:
+		cpu.Mode = CPUHostPassthrough
+	case d.Arch == "aarch64":
+		cpu.Mode, cpu.Model = CPUCustom, "cortex-a57"
+	case d.Arch == "x86_64":
+		cpu.Mode, cpu.Model = CPUCustom, "qemu64"
+	}
+	if cpu.TotalThreads() != 0 {
+		cpu.Sockets, cpu.Cores, cpu.Threads = max(cpu.Sockets, 1), max(cpu.Cores, 1), max(cpu.Threads, 1)
+	}
+	return cpu
+}
