@@ -18,7 +18,12 @@ var diffKinds = map[change.Kind]infer.DiffKind{change.Add: infer.Add, change.Upd
 func diffOf(plan change.Plan, deleteFirst bool) infer.DiffResponse {
 	diff := infer.DiffResponse{DetailedDiff: map[string]infer.PropertyDiff{}, DeleteBeforeReplace: deleteFirst}
 	for _, c := range plan {
-		diff.DetailedDiff[c.Path] = infer.PropertyDiff{Kind: diffKinds[c.Kind], Replace: c.Effect == change.Replace}
+		property := infer.PropertyDiff{Kind: diffKinds[c.Kind], Replace: c.Effect == change.Replace}
+		// One entry of a list may go where another comes.
+		if earlier, repeated := diff.DetailedDiff[c.Path]; repeated {
+			property = infer.PropertyDiff{Kind: infer.Update, Replace: property.Replace || earlier.Replace}
+		}
+		diff.DetailedDiff[c.Path] = property
 	}
 	return diff
 }

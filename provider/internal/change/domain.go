@@ -1,7 +1,6 @@
 package change
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
@@ -21,10 +20,10 @@ func Domain(old, next spec.DomainArgs, unknown field.Paths) (Plan, spec.DomainAr
 	plan = refineGrowth(plan, unknown, "memory", "maxMemory",
 		amount{old.Memory.WholeMiB(), old.MemoryLimitMiB()}, amount{next.Memory.WholeMiB(), next.MemoryLimitMiB()})
 
-	var disks, interfaces Plan
-	disks, next.Disks = planDisks(old, next, unknown)
-	interfaces, next.Interfaces = planInterfaces(old.Interfaces, next.Interfaces, unknown)
-	return slices.Concat(plan, disks, interfaces), next
+	var disks, interfaces []Move
+	disks, next.Disks = DiskMoves(old, next, unknown)
+	interfaces, next.Interfaces = InterfaceMoves(old.Interfaces, next.Interfaces, unknown)
+	return slices.Concat(plan, planOf("disks", disks, unknown), planOf("interfaces", interfaces, unknown)), next
 }
 
 // explicitCPU spells out what an omitted CPU setting stands for, so that two spellings of one CPU are no change.
@@ -55,47 +54,3 @@ func refineGrowth(plan Plan, unknown field.Paths, value, limit string, old, next
 	return plan
 }
 
-// pairing gives, for each new entry of a list, the index of the old entry that it continues.
-type pairing []int
-
-const unpaired = -1
-
-// pair tries each rule on all entries before the next, so that a weak match never takes an entry from a strong one.
-func pair(oldCount, nextCount int, rules ...func(old, next int) bool) pairing {
-	pairs := slices.Repeat(pairing{unpaired}, nextCount)
-	for _, matches := range rules {
-		for next := range pairs {
-			for old := 0; old < oldCount && pairs[next] == unpaired; old++ {
-				if !slices.Contains(pairs, old) && matches(old, next) {
-					pairs[next] = old
-				}
-			}
-		}
-	}
-	return pairs
-}
-
-// membership lists the entries that come and go. A new order is only recorded, and moves nothing.
-func (p pairing) membership(list string, oldCount int, add, remove func(i int) Effect) Plan {
-	var plan Plan
-	for old := range oldCount {
-		if !slices.Contains(p, old) {
-			plan = append(plan, Change{Path: field.Index(list, old), Kind: Delete, Effect: remove(old)})
-		}
-	}
-	for next, old := range p {
-		if old != unpaired {
-			continue
-		}
-		added := Change{Path: field.Index(list, next), Kind: Add, Effect: add(next)}
-		if i := slices.IndexFunc(plan, func(c Change) bool { return c.Path == added.Path }); i >= 0 {
-			plan[i].Kind, plan[i].Effect = Update, max(plan[i].Effect, added.Effect)
-		} else {
-			plan = append(plan, added)
-		}
-	}
-	if kept := slices.DeleteFunc(slices.Clone(p), func(old int) bool { return old == unpaired }); !slices.IsSortedFunc(kept, cmp.Compare) {
-		plan = append(plan, Change{Path: list})
-	}
-	return plan
-}

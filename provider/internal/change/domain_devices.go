@@ -8,16 +8,13 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-func planDisks(oldDomain, nextDomain spec.DomainArgs, unknown field.Paths) (Plan, []spec.DomainDisk) {
+// DiskMoves says what becomes of each disk, and returns the new list with its buses and kept targets filled in.
+func DiskMoves(oldDomain, nextDomain spec.DomainArgs, unknown field.Paths) ([]Move, []spec.DomainDisk) {
 	old, next := oldDomain.Disks, slices.Clone(nextDomain.Disks)
-	if unknown.Covers("disks") {
-		return Plan{{Path: "disks", Effect: Restart}}, next
-	}
 	for i := range next {
 		next[i].Bus = next[i].BusOn(nextDomain.Machine)
 	}
-	pairs := pairDisks(old, next)
-	plugEffect := func(disks []spec.DomainDisk) func(int) Effect {
+	plug := func(disks []spec.DomainDisk) func(int) Effect {
 		return func(i int) Effect {
 			if i > 0 && spec.HotPluggable(disks[i].Bus) {
 				return Live
@@ -25,22 +22,21 @@ func planDisks(oldDomain, nextDomain spec.DomainArgs, unknown field.Paths) (Plan
 			return Restart
 		}
 	}
-	plan := pairs.membership("disks", len(old), plugEffect(next), plugEffect(old))
-	for n, o := range pairs {
-		if o == unpaired {
-			continue
-		}
-		if next[n].Target == "" && strings.HasPrefix(string(old[o].Target), spec.TargetPrefix(next[n].Bus)) && !targetClaimed(next, old[o].Target) {
+	moves := pairDisks(old, next).moves("disks", len(old), plug(next), plug(old), func(at string, o, n int) Plan {
+		fits := strings.HasPrefix(string(old[o].Target), spec.TargetPrefix(next[n].Bus))
+		if next[n].Target == "" && fits && !targetClaimed(next, old[o].Target) {
 			next[n].Target = old[o].Target
 		}
-		at := field.Index("disks", n)
 		if n == 0 && o != 0 {
-			plan = append(plan.Without(at), Change{Path: at, Effect: Restart})
-			continue
+			return Plan{{Path: at, Effect: Restart}}
 		}
-		plan = append(plan, planDisk(at, old[o], next[n], plugEffect(next)(n), unknown)...)
-	}
-	return plan, next
+		plan := planDisk(at, old[o], next[n], max(plug(next)(n), plug(old)(o)), unknown)
+		if next[n].Target == "" && !plan.Has(at+".bus") {
+			plan = append(plan, Change{Path: at + ".target", Effect: Restart})
+		}
+		return plan
+	})
+	return moves, next
 }
 
 func pairDisks(old, next []spec.DomainDisk) pairing {
@@ -76,38 +72,36 @@ func planDisk(at string, old, next spec.DomainDisk, swap Effect, unknown field.P
 	return plan
 }
 
-func planInterfaces(old, next []spec.DomainInterface, unknown field.Paths) (Plan, []spec.DomainInterface) {
-	if unknown.Covers("interfaces") {
-		return Plan{{Path: "interfaces", Effect: Restart}}, next
-	}
+// InterfaceMoves says what becomes of each interface, and returns the new list with its kept MACs filled in.
+func InterfaceMoves(old, next []spec.DomainInterface, unknown field.Paths) ([]Move, []spec.DomainInterface) {
 	next = slices.Clone(next)
-	pairs := pairInterfaces(old, next)
 	live := func(int) Effect { return Live }
-	plan := pairs.membership("interfaces", len(old), live, live)
-	for n, o := range pairs {
-		if o == unpaired {
-			continue
+	moves := pairInterfaces(old, next).moves("interfaces", len(old), live, live, func(at string, o, n int) Plan {
+		if next[n].MAC != "" {
+			return entry(at, old[o], next[n], unknown)
 		}
-		claimed := slices.ContainsFunc(next, func(other spec.DomainInterface) bool { return other.MAC == old[o].MAC })
-		if next[n].MAC == "" && !claimed {
-			next[n].MAC = old[o].MAC
+		if slices.ContainsFunc(next, func(other spec.DomainInterface) bool { return other.MAC == old[o].MAC }) {
+			return Plan{{Path: at, Effect: Restart}}
 		}
-		plan = append(plan, entry(field.Index("interfaces", n), old[o], next[n], unknown)...)
-	}
-	return plan, next
+		next[n].MAC = old[o].MAC
+		return entry(at, old[o], next[n], unknown)
+	})
+	return moves, next
 }
 
 func pairInterfaces(old, next []spec.DomainInterface) pairing {
-	// Two entries with names of their own are two interfaces, however alike they are otherwise.
-	related := func(o, n int) bool { return old[o].Name == "" || next[n].Name == "" }
 	sameSource := func(o, n int) bool { return old[o].Source() == next[n].Source() }
 	return pair(len(old), len(next),
 		func(o, n int) bool { return next[n].Name != "" && old[o].Name == next[n].Name },
 		func(o, n int) bool { return old[o].MAC == next[n].MAC },
+		// Among interfaces on one network, the likeliest goes first, and one that would change its MAC goes last.
 		func(o, n int) bool {
-			return related(o, n) && sameSource(o, n) && Same(old[o].Addresses, next[n].Addresses) && old[o].Hostname == next[n].Hostname
+			return sameSource(o, n) && next[n].MAC == "" && old[o].Name == next[n].Name &&
+				Same(old[o].Addresses, next[n].Addresses) && old[o].Hostname == next[n].Hostname && old[o].Model == next[n].Model
 		},
+		func(o, n int) bool { return sameSource(o, n) && next[n].MAC == "" },
 		sameSource,
-		func(o, n int) bool { return related(o, n) && o == n },
+		// Two entries with names of their own are two interfaces.
+		func(o, n int) bool { return o == n && (old[o].Name == "" || next[n].Name == "") },
 	)
 }

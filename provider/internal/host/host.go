@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
 )
 
 // By default libvirtd stalls a connection at its fifth call in flight, and has 20 workers for all its clients.
@@ -38,6 +40,7 @@ type Host struct {
 	locks       sync.Map // key -> chan struct{}, full while the lock is held
 	events      domainEvents
 	usage       storageUsage
+	capabilities atomic.Pointer[libvirtxml.Caps]
 	leasePolls  sync.Map // network name -> *leasePoll
 }
 

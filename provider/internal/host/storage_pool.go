@@ -133,7 +133,7 @@ func (h *Host) UndefinePool(ctx context.Context, pool libvirt.StoragePool) error
 // is being made in the pool, which can last minutes; its list then stands, and only a lost connection is an error.
 func (h *Host) rescanPool(ctx context.Context, pool libvirt.StoragePool) error {
 	err := h.DoSlow(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolRefresh(pool, 0) })
-	if isRefusal(err) {
+	if IsRefusal(err) {
 		return nil
 	}
 	return storageError(err, "rescan pool", pool.Name)

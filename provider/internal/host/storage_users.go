@@ -11,6 +11,8 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
 // trustFor is how long we trust that a volume is not an overlay of another. Short of a rebase it can only become one
@@ -109,7 +111,7 @@ func indexDisks(disks map[string][]DiskUse, use DiskUse, devices *libvirtxml.Dom
 		return
 	}
 	add := func(source *libvirtxml.DomainDiskSource) {
-		if key := sourceKey(source); key != "" {
+		if key := virtxml.SourceKey(source); key != "" {
 			disks[key] = append(disks[key], use)
 		}
 	}
@@ -120,21 +122,6 @@ func indexDisks(disks map[string][]DiskUse, use DiskUse, devices *libvirtxml.Dom
 		for store := disk.BackingStore; store != nil; store = store.BackingStore {
 			add(store.Source)
 		}
-	}
-}
-
-func sourceKey(source *libvirtxml.DomainDiskSource) string {
-	switch {
-	case source == nil:
-		return ""
-	case source.File != nil:
-		return path.Clean(source.File.File)
-	case source.Block != nil:
-		return path.Clean(source.Block.Dev)
-	case source.Volume != nil:
-		return source.Volume.Pool + "/" + source.Volume.Volume
-	default:
-		return ""
 	}
 }
 
@@ -201,7 +188,7 @@ func (h *Host) isBackedBy(ctx context.Context, volume libvirt.StorageVol, basePa
 	}
 	seen := sighting{at: time.Now()}
 	definition, err := h.VolumeDefinition(ctx, volume)
-	if isRefusal(err) {
+	if IsRefusal(err) {
 		return false, nil
 	}
 	if err != nil {
@@ -214,8 +201,8 @@ func (h *Host) isBackedBy(ctx context.Context, volume libvirt.StorageVol, basePa
 	return seen.backingPath == basePath, nil
 }
 
-// isRefusal reports whether err is the daemon's own answer.
-func isRefusal(err error) bool {
+// IsRefusal reports whether err is the daemon's own answer.
+func IsRefusal(err error) bool {
 	_, answered := errors.AsType[libvirt.Error](err)
 	return answered && !IsConnection(err)
 }

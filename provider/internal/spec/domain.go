@@ -139,6 +139,7 @@ type DomainType string
 const (
 	KVM  DomainType = "kvm"
 	QEMU DomainType = "qemu"
+	HVF  DomainType = "hvf"
 )
 
 // Values implements field.Enum.
@@ -146,7 +147,7 @@ func (DomainType) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Kvm", Value: string(KVM), Description: "QEMU with Linux's hardware acceleration."},
 		{Name: "Qemu", Value: string(QEMU), Description: "QEMU's software emulation, which works anywhere and is slow."},
-		{Name: "Hvf", Value: "hvf", Description: "QEMU with macOS's hardware acceleration."},
+		{Name: "Hvf", Value: string(HVF), Description: "QEMU with macOS's hardware acceleration."},
 	}
 }
 

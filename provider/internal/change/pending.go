@@ -1,0 +1,60 @@
+package change
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// Pending holds the inputs for which a running VM differs from its saved definition. Each has a note of what the VM
+// runs with, so that undoing an edit also undoes the need for a restart.
+type Pending map[string]string
+
+// PluggableInputs are compared with the running VM itself, because it can take some changes to them. libvirt rewrites
+// many other settings when it starts a VM, so those are followed by their fingerprints.
+var PluggableInputs = []string{"vcpus", "maxVcpus", "memory", "maxMemory", "disks", "interfaces"}
+
+// After returns what is pending once the saved definition has gone from saved to next, and before anything is plugged.
+func (p Pending) After(plan Plan, saved, next spec.DomainArgs) Pending {
+	after := Pending{}
+	maps.Copy(after, p)
+	for _, c := range plan {
+		input := field.Top(c.Path)
+		pluggable := slices.Contains(PluggableInputs, input)
+		if _, already := after[input]; !already && (c.Effect == Restart || c.Effect == Live && pluggable) {
+			after[input] = fingerprint(saved, input)
+		}
+	}
+	maps.DeleteFunc(after, func(input, was string) bool {
+		return !slices.Contains(PluggableInputs, input) && was == fingerprint(next, input)
+	})
+	return after
+}
+
+// Inputs lists the pending inputs in order.
+func (p Pending) Inputs() []string { return slices.Sorted(maps.Keys(p)) }
+
+// Memory is what the VM runs with. Its balloon is no guide to that, since it moves as the guest allows.
+func (p Pending) Memory(saved spec.Size) spec.Size {
+	if was, pending := p["memory"]; pending {
+		return spec.Size(was)
+	}
+	return saved
+}
+
+func fingerprint(args spec.DomainArgs, input string) string {
+	f, known := field.Named(reflect.TypeOf(args), input)
+	if input == "memory" || !known {
+		return string(args.Memory)
+	}
+	// Inputs are plain data, which always encodes.
+	encoded, _ := json.Marshal(f.In(reflect.ValueOf(explicitCPU(args))).Interface())
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:8])
+}

@@ -1,0 +1,199 @@
+package virtxml
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// is reports whether a disk at the recorded target is still the recorded one. A CD drive is, whatever its medium, and
+// so is a disk that an external snapshot has put a new layer on.
+func (r RecordedDisk) is(disk *libvirtxml.DomainDisk) bool {
+	return disk.Device == "cdrom" || r.heldBy(disk)
+}
+
+func (r RecordedDisk) heldBy(disk *libvirtxml.DomainDisk) bool {
+	for layer := disk.BackingStore; layer != nil && layer.Source != nil; layer = layer.BackingStore {
+		if SourceKey(layer.Source) == r.Source {
+			return true
+		}
+	}
+	return SourceKey(disk.Source) == r.Source
+}
+
+// Disk finds the record of a managed disk or seed.
+func (r Record) Disk(disk *libvirtxml.DomainDisk) (RecordedDisk, bool) {
+	here := slices.DeleteFunc(slices.Clone(r.Disks), func(d RecordedDisk) bool { return d.Target != orZero(disk.Target).Dev })
+	if recorded, ok := find(here, func(d RecordedDisk) bool { return d.heldBy(disk) }); ok {
+		return recorded, true
+	}
+	if len(here) > 0 && here[0].is(disk) {
+		return RecordedDisk{Target: here[0].Target, Source: SourceKey(disk.Source)}, true
+	}
+	return RecordedDisk{}, false
+}
+
+// Modelled reports whether the inputs can describe a disk.
+func Modelled(disk *libvirtxml.DomainDisk) bool {
+	empty := disk.Device == "cdrom" && orZero(disk.Source).Network == nil
+	return (disk.Device == "disk" || disk.Device == "cdrom") && (SourceKey(disk.Source) != "" || empty)
+}
+
+func readDisks(def *libvirtxml.Domain, record Record, known []spec.DomainDisk) []spec.DomainDisk {
+	var disks []spec.DomainDisk
+	for i := range def.Devices.Disks {
+		disk := &def.Devices.Disks[i]
+		recorded, managed := record.Disk(disk)
+		if !managed {
+			continue
+		}
+		hint, _ := find(known, func(d spec.DomainDisk) bool { return string(d.Target) == recorded.Target })
+		args := DiskOptions(disk, hint)
+		if !recorded.SpelledAs(args.Source()) {
+			args.VolumeID, args.Path = recorded.VolumeID, ""
+			if recorded.VolumeID == "" {
+				args.Path = spec.HostPath(recorded.Source)
+			}
+		}
+		disks = append(disks, args)
+	}
+	sortLike(disks, known, func(d spec.DomainDisk) spec.Token { return d.Target })
+	if first := bootDiskIndex(def, disks, len(known) == 0); first > 0 {
+		disks = slices.Concat(disks[first:first+1], disks[:first], disks[first+1:])
+	}
+	return disks
+}
+
+// SpelledAs reports whether a volumeId or a path from the inputs names the recorded source.
+func (r RecordedDisk) SpelledAs(source string) bool {
+	return source == cmp.Or(r.VolumeID, r.Source) || source != "" && SourceKey(PathImage(source).Source) == r.Source
+}
+
+// sortLike puts items in the order of known, and those that it lacks last.
+func sortLike[T any, K comparable](items, known []T, key func(T) K) {
+	rank := func(item T) int {
+		if i := slices.IndexFunc(known, func(k T) bool { return key(k) == key(item) }); i >= 0 {
+			return i
+		}
+		return len(known)
+	}
+	slices.SortStableFunc(items, func(a, b T) int { return rank(a) - rank(b) })
+}
+
+func (e *DomainEdit) writeDisks(old []spec.DomainDisk, args spec.DomainArgs) ([]spec.DomainDisk, error) {
+	disks := slices.Clone(args.Disks)
+	var targets []spec.Token
+	for _, disk := range disks {
+		targets = append(targets, disk.Target)
+	}
+	var records []RecordedDisk
+	for i := range disks {
+		disks[i].Bus = disks[i].BusOn(args.Machine)
+		if disks[i].Target == "" {
+			disks[i].Target = FreeTarget(disks[i].Bus, targets, e.Def, e.Instance)
+			targets[i] = disks[i].Target
+		}
+		recorded, err := e.writeDisk(disks[i])
+		if err != nil {
+			return nil, fmt.Errorf("%s%w", field.Index("disks", i), err)
+		}
+		records = append(records, recorded)
+	}
+	for _, disk := range old {
+		if !slices.Contains(targets, disk.Target) {
+			removeDisk(e.Def, string(disk.Target))
+		}
+	}
+	e.Record.Disks = records
+	return disks, nil
+}
+
+// writeDisk returns errors that begin with the path of the input within the disk.
+func (e *DomainEdit) writeDisk(args spec.DomainDisk) (RecordedDisk, error) {
+	disk := DiskAt(e.Def, string(args.Target))
+	recorded, managed := RecordedDisk{}, false
+	if disk == nil {
+		disk = e.addDisk()
+	} else if recorded, managed = e.Record.Disk(disk); !managed {
+		return recorded, fmt.Errorf(".target: %s is taken by a disk that is not in disks (%s); choose another, or omit it",
+			args.Target, SourceKey(disk.Source))
+	}
+	if !managed || !recorded.SpelledAs(args.Source()) {
+		image, err := e.imageOf(args)
+		if err != nil {
+			return recorded, fmt.Errorf(".volumeId: %w", err)
+		}
+		SetDiskImage(disk, image)
+		recorded = RecordedDisk{Target: string(args.Target), Source: SourceKey(image.Source), VolumeID: args.VolumeID}
+	}
+	SetDiskOptions(disk, args)
+	if controller := MissingController(e.Def, args.Bus); controller != nil {
+		e.Def.Devices.Controllers = append(e.Def.Devices.Controllers, *controller)
+	}
+	return recorded, nil
+}
+
+func (e *DomainEdit) imageOf(disk spec.DomainDisk) (DiskImage, error) {
+	if disk.Source() == "" {
+		return DiskImage{}, nil
+	}
+	return e.Image(disk)
+}
+
+func (e *DomainEdit) addDisk() *libvirtxml.DomainDisk {
+	e.Def.Devices.Disks = append(e.Def.Devices.Disks, libvirtxml.DomainDisk{})
+	return &e.Def.Devices.Disks[len(e.Def.Devices.Disks)-1]
+}
+
+func removeDisk(def *libvirtxml.Domain, target string) {
+	def.Devices.Disks = slices.DeleteFunc(def.Devices.Disks, func(d libvirtxml.DomainDisk) bool { return orZero(d.Target).Dev == target })
+}
+
+// seedTarget is late in the alphabet, to leave vdb for the first data disk.
+const seedTarget = "vdz"
+
+func seedOf(def *libvirtxml.Domain, record Record) *libvirtxml.DomainDisk {
+	if disk := DiskAt(def, orZero(record.Seed).Target); disk != nil && record.Seed != nil && record.Seed.is(disk) {
+		return disk
+	}
+	return nil
+}
+
+func readSeed(def *libvirtxml.Domain, record Record) string {
+	if disk := seedOf(def, record); disk != nil && record.Seed.heldBy(disk) {
+		return record.Seed.VolumeID
+	}
+	return ""
+}
+
+// writeSeed uses a virtio disk, not a CD: it works on every machine type, cloud kernels lack the SATA driver, and a
+// CD drive that is found late makes cloud-init give up.
+func (e *DomainEdit) writeSeed(args spec.DomainArgs) error {
+	disk := seedOf(e.Def, e.Record)
+	if e.Record.Seed = nil; args.CloudInit == "" {
+		if disk != nil {
+			removeDisk(e.Def, disk.Target.Dev)
+		}
+		return nil
+	}
+	seed := spec.DomainDisk{VolumeID: args.CloudInit, Target: seedTarget, Bus: spec.BusVirtio, Device: spec.DeviceDisk, ReadOnly: true}
+	image, err := e.Image(seed)
+	if err != nil {
+		return err
+	}
+	if disk == nil {
+		if DiskAt(e.Def, seedTarget) != nil {
+			seed.Target = FreeTarget(seed.Bus, nil, e.Def, e.Instance)
+		}
+		disk = e.addDisk()
+		SetDiskOptions(disk, seed)
+	}
+	SetDiskImage(disk, image)
+	e.Record.Seed = &RecordedDisk{Target: disk.Target.Dev, Source: SourceKey(image.Source), VolumeID: args.CloudInit}
+	return nil
+}

@@ -1,0 +1,170 @@
+package virtxml
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// InterfaceWith finds the interface with a MAC, or returns nil.
+func InterfaceWith(def *libvirtxml.Domain, mac string) *libvirtxml.DomainInterface {
+	for i, nic := range def.Devices.Interfaces {
+		if orZero(nic.MAC).Address == mac {
+			return &def.Devices.Interfaces[i]
+		}
+	}
+	return nil
+}
+
+// NetworkOf names the libvirt network that the interface with a MAC is on, if any.
+func NetworkOf(def *libvirtxml.Domain, mac string) string {
+	return orZero(orZero(orZero(InterfaceWith(def, mac)).Source).Network).Network
+}
+
+// ModelledInterfaces lists the MACs of the interfaces that the inputs can describe.
+func ModelledInterfaces(def *libvirtxml.Domain) []string {
+	var macs []string
+	for _, nic := range def.Devices.Interfaces {
+		if source := orZero(nic.Source); source.Network != nil || source.Bridge != nil || source.Direct != nil {
+			macs = append(macs, orZero(nic.MAC).Address)
+		}
+	}
+	return macs
+}
+
+func readInterfaces(def *libvirtxml.Domain, record Record, known []spec.DomainInterface) []spec.DomainInterface {
+	var nics []spec.DomainInterface
+	for _, mac := range ModelledInterfaces(def) {
+		if recorded, managed := record.Interface(mac); managed {
+			hint, _ := find(known, func(n spec.DomainInterface) bool { return string(n.MAC) == mac })
+			nics = append(nics, readInterface(InterfaceWith(def, mac), recorded, hint))
+		}
+	}
+	sortLike(nics, known, func(n spec.DomainInterface) spec.MAC { return n.MAC })
+	return nics
+}
+
+func readInterface(nic *libvirtxml.DomainInterface, recorded RecordedInterface, args spec.DomainInterface) spec.DomainInterface {
+	args.MAC, args.Name = spec.MAC(recorded.MAC), recorded.Name
+	args.Model, args.LinkUp = spec.Token(cmp.Or(orZero(nic.Model).Type, "virtio")), orZero(nic.Link).State != "down"
+	args.Network, args.Bridge, args.Direct = orZero(nic.Source.Network).Network, orZero(nic.Source.Bridge).Bridge, nil
+	if args.Network == recorded.Network {
+		args.Network = cmp.Or(recorded.NetworkInput, args.Network)
+	}
+	if direct := nic.Source.Direct; direct != nil {
+		args.Direct = &spec.DomainDirectInterface{Device: direct.Dev, Mode: spec.DirectMode(direct.Mode)}
+	}
+	return args
+}
+
+func (e *DomainEdit) writeInterfaces(old, next []spec.DomainInterface) ([]spec.DomainInterface, error) {
+	next = slices.Clone(next)
+	for _, nic := range old {
+		if !slices.ContainsFunc(next, func(n spec.DomainInterface) bool { return n.MAC == nic.MAC }) {
+			e.Def.Devices.Interfaces = slices.DeleteFunc(e.Def.Devices.Interfaces, func(n libvirtxml.DomainInterface) bool {
+				return orZero(n.MAC).Address == string(nic.MAC)
+			})
+		}
+	}
+	records := make([]RecordedInterface, len(next))
+	for i, nic := range next {
+		network, err := e.networkNameOf(nic)
+		if err != nil {
+			return nil, fmt.Errorf("%s.network: %w", field.Index("interfaces", i), err)
+		}
+		if nic.MAC == "" {
+			next[i].MAC = e.newMAC(network, nic.Addresses)
+		}
+		writeInterface(e.Def, next[i], network)
+		records[i] = RecordedInterface{MAC: string(next[i].MAC), Name: nic.Name, Network: network, NetworkInput: nic.Network}
+	}
+	e.Record.Interfaces = records
+	return next, nil
+}
+
+func (e *DomainEdit) networkNameOf(nic spec.DomainInterface) (string, error) {
+	if nic.Network == "" {
+		return "", nil
+	}
+	if recorded, _ := e.Record.Interface(string(nic.MAC)); recorded.NetworkInput == nic.Network {
+		return recorded.Network, nil
+	}
+	return e.NetworkName(nic.Network)
+}
+
+func writeInterface(def *libvirtxml.Domain, args spec.DomainInterface, network string) {
+	nic := InterfaceWith(def, string(args.MAC))
+	if nic == nil {
+		def.Devices.Interfaces = append(def.Devices.Interfaces,
+			libvirtxml.DomainInterface{MAC: &libvirtxml.DomainInterfaceMAC{Address: string(args.MAC)}})
+		nic = InterfaceWith(def, string(args.MAC))
+	}
+	if orZero(nic.Model).Type != string(args.Model) {
+		// Another model may need another kind of slot.
+		nic.Model, nic.Address, nic.Driver = &libvirtxml.DomainInterfaceModel{Type: string(args.Model)}, nil, nil
+	}
+	if nic.Link = nil; !args.LinkUp {
+		nic.Link = &libvirtxml.DomainInterfaceLink{State: "down"}
+	}
+	switch {
+	case args.Direct != nil:
+		direct := &libvirtxml.DomainInterfaceSourceDirect{Dev: args.Direct.Device, Mode: string(args.Direct.Mode)}
+		nic.Source = &libvirtxml.DomainInterfaceSource{Direct: direct}
+	case args.Bridge != "":
+		nic.Source = &libvirtxml.DomainInterfaceSource{Bridge: &libvirtxml.DomainInterfaceSourceBridge{Bridge: args.Bridge}}
+	case NetworkOf(def, string(args.MAC)) != network:
+		nic.Source = &libvirtxml.DomainInterfaceSource{Network: &libvirtxml.DomainInterfaceSourceNetwork{Network: network}}
+	}
+}
+
+// newMAC derives the MAC from a reserved address, because dnsmasq will not give that address to a replacement VM
+// while its lease to another MAC lasts.
+func (e *DomainEdit) newMAC(network string, addresses []spec.IP) spec.MAC {
+	seed := rand.Text()
+	if len(addresses) > 0 {
+		seed = network + " " + string(addresses[0])
+	}
+	for {
+		sum := sha256.Sum256([]byte(seed))
+		mac := fmt.Sprintf("52:54:00:%02x:%02x:%02x", sum[0], sum[1], sum[2])
+		if InterfaceWith(e.Def, mac) == nil {
+			return spec.MAC(mac)
+		}
+		seed = mac
+	}
+}
+
+// ReservationsOf lists the entries that a network already has for a MAC, as an import takes them over.
+func ReservationsOf(network *libvirtxml.Network, mac string) []RecordedEntry {
+	var entries []RecordedEntry
+	for _, held := range reservations(network) {
+		if held.IP == "" || !sameHardwareAddr(held.MAC, mac) {
+			continue
+		}
+		entry := RecordedEntry{Network: network.Name, MAC: mac, IP: held.IP}
+		if hasDNSName(network, held.IP, held.Name) {
+			entry.Hostname = held.Name
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// OnlyIPv6 reports whether a network has addresses, none of which is IPv4.
+func OnlyIPv6(network *libvirtxml.Network) bool {
+	return len(network.IPs) > 0 && !slices.ContainsFunc(network.IPs, func(ip libvirtxml.NetworkIP) bool { return ip.Family != "ipv6" })
+}
+
+// AsUpdateOf is a saved interface with what a live update cannot change taken from the running one.
+func AsUpdateOf(saved, running *libvirtxml.DomainInterface) *libvirtxml.DomainInterface {
+	update := *saved
+	update.Address, update.Boot = running.Address, running.Boot
+	return &update
+}

@@ -1,0 +1,123 @@
+package resources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// Create leaves nothing behind when the VM cannot start. One that starts but never gets ready is kept, with its
+// console to look at, and the next update goes on waiting.
+func (Domain) Create(ctx context.Context, req infer.CreateRequest[spec.DomainArgs]) (infer.CreateResponse[DomainState], error) {
+	vm, err := defineNewDomain(ctx, req.Inputs)
+	if err != nil {
+		return infer.CreateResponse[DomainState]{}, err
+	}
+	want := vm.args
+	if err = vm.bringUp(ctx); err != nil {
+		cleanup, cancel := cleanupContext(ctx)
+		defer cancel()
+		if vm.discard(cleanup) == nil {
+			return infer.CreateResponse[DomainState]{}, err
+		}
+	}
+	var seen addressSighting
+	if err == nil && want.Running {
+		seen, err = vm.finishStart(ctx, want)
+	}
+	state, err := vm.finalState(ctx, want, seen, err)
+	return infer.CreateResponse[DomainState]{ID: vm.ID(), Output: state}, err
+}
+
+func defineNewDomain(ctx context.Context, inputs spec.DomainArgs) (*domainView, error) {
+	h := hostOf(ctx)
+	if existing, err := h.Domain(ctx, string(inputs.Name)); err == nil {
+		return nil, nameTaken("Domain", string(inputs.Name), existing.ID())
+	} else if !host.IsNotFound(err) {
+		return nil, err
+	}
+	args, err := withHostDefaults(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	edit := newDomainEdit(ctx)
+	if args, err = edit.Create(uuid.NewString(), args); err != nil {
+		return nil, err
+	}
+	edit.Record.Unfinished = args.Running
+	if edit.Record.Entries, err = plannedEntries(ctx, edit.Def, args, nil); err != nil {
+		return nil, err
+	}
+	if err := edit.Record.WriteTo(edit.Def); err != nil {
+		return nil, err
+	}
+	domain, err := h.DefineDomain(ctx, edit.Def)
+	return &domainView{Domain: domain, saved: edit.Def, record: edit.Record, args: args, power: spec.ShutOff}, err
+}
+
+func withHostDefaults(ctx context.Context, inputs spec.DomainArgs) (spec.DomainArgs, error) {
+	caps, err := hostOf(ctx).Capabilities(ctx)
+	if err != nil {
+		return inputs, err
+	}
+	args, err := virtxml.WithHostDefaults(inputs, caps)
+	if err == nil && inputs.Type == "" && args.Type == spec.QEMU {
+		infer.GetLogger(ctx).Warningf("the host has no KVM for %s guests, so this VM is emulated and slow; "+
+			"set type to \"qemu\" if that is intended", args.Arch)
+	}
+	return args, err
+}
+
+func (vm *domainView) bringUp(ctx context.Context) error {
+	if err := syncEntries(ctx, nil, vm.record.Entries); err != nil {
+		return err
+	}
+	if vm.args.Autostart {
+		if err := vm.SetAutostart(ctx, true); err != nil {
+			return err
+		}
+	}
+	if !vm.args.Running {
+		return nil
+	}
+	return vm.start(ctx)
+}
+
+// discard removes a domain whose creation failed. Its guest has at most just begun to boot.
+func (vm *domainView) discard(ctx context.Context) error {
+	if err := errors.Join(vm.ForceOff(ctx), syncEntries(ctx, vm.record.Entries, nil)); err != nil {
+		return err
+	}
+	return vm.Undefine(ctx)
+}
+
+// finalState reads back what a create or an update has made, whether or not it got to the end.
+func (vm *domainView) finalState(ctx context.Context, want spec.DomainArgs, seen addressSighting, failure error) (DomainState, error) {
+	reading, cancel := cleanupContext(ctx)
+	defer cancel()
+	actual, err := viewDomain(reading, vm.Domain, want, false)
+	if err != nil {
+		state := vm.state(seen.ordered(vm.args.Interfaces))
+		state.Unfinished = true
+		if failure == nil {
+			failure = fmt.Errorf("read the result back: %w", err)
+		}
+		return state, infer.Partial(failure)
+	}
+	if !actual.power.On() {
+		seen = addressSighting{}
+	}
+	if lost, _ := change.Domain(actual.args, want, nil); failure == nil && len(lost.Without("running")) > 0 {
+		infer.GetLogger(ctx).Warningf("libvirt did not keep %s as given, so it will show in the next preview; look in "+
+			"`virsh dumpxml --inactive` for a setting that overrides it", shortList(lost.Without("running").Inputs()))
+	}
+	return actual.state(seen.ordered(actual.args.Interfaces)), infer.Partial(failure)
+}

@@ -1,0 +1,146 @@
+package resources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/waiter"
+)
+
+// start boots the saved definition. Leases outlive their guests, so those from before are noted as stale first.
+func (vm *domainView) start(ctx context.Context) error {
+	if vm.power == spec.Crashed {
+		if err := vm.ForceOff(ctx); err != nil {
+			return err
+		}
+	}
+	stale, err := vm.leaseExpiries(ctx, virtxml.ModelledInterfaces(vm.saved)...)
+	if err != nil {
+		return err
+	}
+	if len(stale)+len(vm.record.StaleLeases) > 0 {
+		vm.record.StaleLeases = stale
+		if err := vm.SetRecord(ctx, vm.record, libvirt.DomainAffectConfig); err != nil {
+			return err
+		}
+	}
+	if err := vm.Start(ctx); err != nil {
+		return err
+	}
+	vm.power = spec.Running
+	return nil
+}
+
+// finishStart waits until the guest is ready, and then records that nothing more is owed.
+func (vm *domainView) finishStart(ctx context.Context, want spec.DomainArgs) (addressSighting, error) {
+	if err := vm.setUnfinished(ctx, true); err != nil {
+		return addressSighting{}, err
+	}
+	seen, err := vm.awaitReady(ctx, want)
+	if err != nil {
+		return seen, err
+	}
+	if err := vm.mapLeasedHostnames(ctx, want, seen); err != nil {
+		return seen, err
+	}
+	return seen, vm.setUnfinished(ctx, false)
+}
+
+func (vm *domainView) setUnfinished(ctx context.Context, unfinished bool) error {
+	if vm.record.Unfinished == unfinished {
+		return nil
+	}
+	vm.record.Unfinished = unfinished
+	return vm.SetRecord(ctx, vm.record, libvirt.DomainAffectConfig)
+}
+
+// shutDown asks the guest until it obeys. After the timeout it forces the VM off if it may, and otherwise fails.
+func (vm *domainView) shutDown(ctx context.Context, timeout spec.Duration, mayForce bool) error {
+	if vm.power == spec.ShutOff {
+		return nil
+	}
+	wake, stop := vm.Watch(ctx)
+	defer stop()
+	requests := shutdownRequests{domain: vm.Domain}
+	_, err := waiter.Wait(ctx, waiter.Spec[struct{}]{
+		What:    fmt.Sprintf("domain %q to shut down", vm.Name),
+		Pending: []string{"on"}, Target: []string{string(spec.ShutOff)},
+		Look: requests.look, Gone: host.IsNotFound, Transient: host.IsConnection,
+		Wake: wake, Timeout: timeout.Value(), Status: infer.GetLogger(ctx).InfoStatus,
+	})
+	if _, timedOut := errors.AsType[*waiter.TimeoutError](err); timedOut && ctx.Err() == nil {
+		if !mayForce {
+			return fmt.Errorf("domain %q did not shut down within %s, so it still runs and the change is pending; "+
+				"shut it down yourself, raise shutdownTimeout, or set forceStop", vm.Name, timeout)
+		}
+		infer.GetLogger(ctx).Warningf("domain %q did not shut down within %s and is forced off, so unwritten data may "+
+			"be lost; check that the guest obeys the power button, or raise shutdownTimeout", vm.Name, timeout)
+		err = vm.ForceOff(ctx)
+	}
+	if err == nil {
+		vm.power = spec.ShutOff
+	}
+	return err
+}
+
+// A request that arrives while the guest boots is lost, so it is repeated. Every third one goes to the agent instead.
+const (
+	shutdownRepeat = time.Second
+	agentEvery     = 3
+)
+
+type shutdownRequests struct {
+	domain host.Domain
+	count  int
+	last   time.Time
+}
+
+func (r *shutdownRequests) look(ctx context.Context) (waiter.Observation[struct{}], error) {
+	power, err := r.domain.Power(ctx)
+	if err != nil || power == spec.ShutOff {
+		return waiter.Observation[struct{}]{State: string(power)}, err
+	}
+	if time.Since(r.last) >= shutdownRepeat {
+		// A refusal means that the state has just changed, or that there is no agent. The next look tells.
+		if err = r.send(ctx, power); host.IsRefusal(err) {
+			err = nil
+		}
+	}
+	return waiter.Observation[struct{}]{State: "on", Detail: "it is " + string(power)}, err
+}
+
+func (r *shutdownRequests) send(ctx context.Context, power spec.PowerState) error {
+	switch {
+	case power == spec.Crashed:
+		return r.domain.ForceOff(ctx)
+	case power.Asleep():
+		return r.domain.Wake(ctx, power)
+	}
+	r.count, r.last = r.count+1, time.Now()
+	if r.count%agentEvery != 0 {
+		return r.domain.PressPowerButton(ctx)
+	}
+	_ = r.domain.AskAgentToShutDown(ctx) // The power button is pressed again whatever the agent does.
+	return nil
+}
+
+func (vm *domainView) awaitGone(ctx context.Context) error {
+	_, err := waiter.Wait(ctx, waiter.Spec[struct{}]{
+		What: fmt.Sprintf("domain %q to go", vm.Name), Pending: []string{"present"},
+		Look: func(ctx context.Context) (waiter.Observation[struct{}], error) {
+			power, err := vm.Power(ctx)
+			return waiter.Observation[struct{}]{State: "present", Detail: "it is " + string(power)}, err
+		},
+		Gone: host.IsNotFound, Transient: host.IsConnection, Status: infer.GetLogger(ctx).InfoStatus,
+		Hint: "something started it again while it was being deleted",
+	})
+	return err
+}

@@ -1,0 +1,254 @@
+package resources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// Update plans again from the real domain, because an earlier run may have stopped halfway. It edits the saved
+// definition in place and never undefines, so the UUID, MACs, PCI addresses and other tools' XML all survive.
+func (Domain) Update(ctx context.Context, req infer.UpdateRequest[spec.DomainArgs, DomainState]) (infer.UpdateResponse[DomainState], error) {
+	forecast := forecastDomain(ctx, req.State, req.Inputs, req.Unknown)
+	if err := forecast.announce(ctx); err != nil || req.DryRun {
+		return forecast.preview(req.Unknown), err
+	}
+	if !forecast.restarts() || req.Inputs.RestartGroup == "" {
+		return updateDomain(ctx, req, forecast)
+	}
+	turn, err := awaitTurn(ctx, req.Inputs.RestartGroup)
+	if err != nil {
+		return infer.UpdateResponse[DomainState]{}, err
+	}
+	updated, err := updateDomain(ctx, req, forecast)
+	turn.end(string(req.State.Name), err)
+	return updated, err
+}
+
+// domainUpdate takes a domain from what it is to what is wanted, within what the forecast allows.
+type domainUpdate struct {
+	*domainView
+	forecast domainForecast
+	want     spec.DomainArgs // with every target and MAC
+	plan     change.Plan     // from the real saved definition
+	before   domainView
+	started  bool
+}
+
+func updateDomain(
+	ctx context.Context, req infer.UpdateRequest[spec.DomainArgs, DomainState], forecast domainForecast,
+) (updated infer.UpdateResponse[DomainState], _ error) {
+	domain, err := findManagedDomain(ctx, req.ID, req.State.Name)
+	if err != nil {
+		return updated, err
+	}
+	unlock, err := domain.Lock(ctx)
+	if err != nil {
+		return updated, err
+	}
+	defer unlock()
+	vm, err := viewDomain(ctx, domain, req.State.DomainArgs, false)
+	if err != nil {
+		return updated, err
+	}
+	u := &domainUpdate{domainView: vm, forecast: forecast, before: *vm}
+	edit, err := u.draft(ctx, req.Inputs)
+	if err != nil {
+		return updated, err
+	}
+	seen, err := u.carryOut(ctx, edit)
+	updated.Output, err = vm.finalState(ctx, u.want, u.withKeptAddresses(seen), err)
+	return updated, err
+}
+
+// draft works out the new definition, and changes nothing.
+func (u *domainUpdate) draft(ctx context.Context, inputs spec.DomainArgs) (_ *virtxml.DomainEdit, err error) {
+	u.plan, u.want = change.Domain(u.args, inputs, nil)
+	edit := newDomainEdit(ctx)
+	edit.Record, edit.Instance = u.record, u.instance
+	if edit.Def, err = virtxml.CloneDomain(u.saved); err != nil {
+		return nil, err
+	}
+	if u.want, err = edit.Update(u.args, u.want, u.plan); err != nil {
+		return nil, err
+	}
+	edit.Record.Entries, err = plannedEntries(ctx, edit.Def, u.want, u.record.Entries)
+	edit.Record.Unfinished = u.want.Running && (u.record.Unfinished || u.forecast.starts())
+	return edit, err
+}
+
+func (u *domainUpdate) carryOut(ctx context.Context, edit *virtxml.DomainEdit) (addressSighting, error) {
+	if err := u.save(ctx, edit); err != nil {
+		return addressSighting{}, err
+	}
+	if !u.want.Running {
+		return addressSighting{}, u.shutDown(ctx, u.want.ShutdownTimeout, true)
+	}
+	if !u.power.On() && !u.record.Unfinished {
+		infer.GetLogger(ctx).Warningf("domain %q was stopped outside Pulumi, and this edit does not start it; "+
+			"the next update will, unless running is set to false", u.Name)
+		return addressSighting{}, nil
+	}
+	if err := u.powerOn(ctx); err != nil {
+		return addressSighting{}, err
+	}
+	if err := u.updateInstance(ctx); err != nil {
+		return addressSighting{}, err
+	}
+	if u.record.Unfinished || u.plan.Has("interfaces", "waitFor") || u.forecast.plan.Has("interfaces", "waitFor") {
+		return u.finishStart(ctx, u.want)
+	}
+	return addressSighting{}, nil
+}
+
+// save writes the new definition, which is also libvirt's check of it, before anything is stopped or unplugged.
+// Each step is recorded before it is taken, so that the next run can finish one that is cut off.
+func (u *domainUpdate) save(ctx context.Context, edit *virtxml.DomainEdit) error {
+	if err := u.setPending(ctx, edit.Record, u.instanceRecord.PendingInputs().After(u.plan, u.args, u.want)); err != nil {
+		return err
+	}
+	if err := u.define(ctx, edit.Def, edit.Record); err != nil {
+		return errors.Join(err, u.setPending(ctx, u.record, u.before.instanceRecord.PendingInputs()))
+	}
+	if u.plan.Has("autostart") {
+		return u.SetAutostart(ctx, u.want.Autostart)
+	}
+	return nil
+}
+
+// define saves a definition, and gives its networks the entries that the record lists.
+func (vm *domainView) define(ctx context.Context, def *libvirtxml.Domain, record virtxml.Record) (err error) {
+	owned, wanted := vm.record.Entries, record.Entries
+	record.Entries = entriesOfEither(owned, wanted)
+	if err := record.WriteTo(def); err != nil {
+		return err
+	}
+	if _, err := hostOf(ctx).DefineDomain(ctx, def); err != nil {
+		return err
+	}
+	vm.record = record
+	if vm.saved, err = vm.Saved(ctx); err != nil {
+		return err
+	}
+	return vm.setEntries(ctx, wanted)
+}
+
+// setPending writes the instance's copy of a record.
+func (vm *domainView) setPending(ctx context.Context, record virtxml.Record, pending change.Pending) error {
+	if vm.instance == nil {
+		return nil
+	}
+	vm.instanceRecord = record.ForInstance(vm.instanceRecord, vm.instance, pending)
+	if vm.power != spec.ShutOff {
+		return vm.SetRecord(ctx, vm.instanceRecord, libvirt.DomainAffectLive)
+	}
+	if err := vm.instanceRecord.WriteTo(vm.instance); err != nil {
+		return err
+	}
+	return vm.RedefineManagedSave(ctx, vm.instance)
+}
+
+func (u *domainUpdate) powerOn(ctx context.Context) error {
+	var err error
+	switch {
+	case !u.power.On():
+		u.started = true
+		err = u.start(ctx)
+	case u.power.Asleep() && u.forecast.plan.Has("running"):
+		err = u.Wake(ctx, u.power)
+	default:
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return u.viewInstance(ctx)
+}
+
+// updateInstance brings the running VM up to its saved definition: live as far as it can, and by a restart only if
+// the forecast announced one.
+func (u *domainUpdate) updateInstance(ctx context.Context) error {
+	if u.plan.Has("description") || u.instance.Description != u.saved.Description {
+		if err := u.SetLiveDescription(ctx, u.want.Description); err != nil {
+			return err
+		}
+	}
+	plug := u.planPlugging()
+	if !u.forecast.restarts() || len(plug.pending) == 0 {
+		if err := plug.run(ctx); err != nil {
+			return err
+		}
+	}
+	if len(plug.pending) == 0 {
+		return nil
+	}
+	if u.forecast.restarts() {
+		return u.restart(ctx)
+	}
+	if u.forecast.policy == spec.RestartIfNeeded || plug.refused {
+		infer.GetLogger(ctx).Warningf("the change to %s is saved for the next boot of domain %q, which is not "+
+			"restarted because the preview announced no restart", strings.Join(plug.pending.Inputs(), ", "), u.Name)
+	}
+	return nil
+}
+
+func (u *domainUpdate) restart(ctx context.Context) error {
+	if err := u.setUnfinished(ctx, true); err != nil {
+		return err
+	}
+	if err := u.shutDown(ctx, u.want.ShutdownTimeout, u.want.ForceStop); err != nil {
+		return err
+	}
+	u.started = true
+	err := u.start(ctx)
+	if !host.IsRefusal(err) {
+		return err
+	}
+	restoring, cancel := cleanupContext(ctx)
+	defer cancel()
+	if restoreErr := u.restore(restoring); restoreErr != nil {
+		return fmt.Errorf("%w; and the old definition could not be started either: %w", err, restoreErr)
+	}
+	// The caller may hand the turn to the next VM of a group, or return an address, so the old guest must be back.
+	_, readyErr := u.finishStart(ctx, u.before.args)
+	return errors.Join(fmt.Errorf("%w; the VM runs again with its old definition", err), readyErr)
+}
+
+// restore starts the definition that last ran. The one that was saved then may hold deferred changes, which never did.
+func (u *domainUpdate) restore(ctx context.Context) error {
+	def, record := u.before.saved, u.before.record
+	if len(u.before.instanceRecord.Pending) > 0 {
+		def, record.Disks, record.Interfaces = u.before.instance, u.before.instanceRecord.Disks, u.before.instanceRecord.Interfaces
+	}
+	record.Unfinished = true
+	if err := u.define(ctx, def, record); err != nil {
+		return err
+	}
+	return u.start(ctx)
+}
+
+// withKeptAddresses makes good on the preview, which kept the addresses of undisturbed interfaces known. Only a guest
+// that was started again and has been seen with other ones overrides that.
+func (u *domainUpdate) withKeptAddresses(seen addressSighting) addressSighting {
+	old := u.forecast.state
+	seen = seen.ordered(u.want.Interfaces)
+	for i, nic := range u.want.Interfaces {
+		if !u.forecast.disturbs(nic) && (!u.started || len(seen.statuses[i].Addresses) == 0) {
+			seen.statuses[i] = old.statusOf(nic.MAC)
+		}
+	}
+	if !u.started {
+		seen.instance = old.Instance
+	}
+	return seen
+}
