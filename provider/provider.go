@@ -31,7 +31,7 @@ func New() (infer.Provider, error) {
 			infer.Resource("index:Pool", resources.Pool{}),
 			infer.Resource("index:Volume", resources.Volume{}),
 			infer.Resource("index:CloudInitDisk", resources.CloudInitDisk{}),
-			// infer.Resource("index:Domain", resources.Domain{}),
+			infer.Resource("index:Domain", resources.Domain{}),
 		},
 	}, nil
 }

@@ -32,7 +32,9 @@ const (
 	fromARP   = "arp"
 )
 
-func (s DomainState) statusOf(mac spec.MAC) DomainInterfaceStatus { return statusIn(s.InterfaceStatus, mac) }
+func (s DomainState) statusOf(mac spec.MAC) DomainInterfaceStatus {
+	return statusIn(s.InterfaceStatus, mac)
+}
 
 func statusIn(statuses []DomainInterfaceStatus, mac spec.MAC) DomainInterfaceStatus {
 	if i := slices.IndexFunc(statuses, func(s DomainInterfaceStatus) bool { return s.MAC == string(mac) }); i >= 0 {

@@ -33,7 +33,9 @@ var languages = []language{
 	{
 		"go",
 		`{"importBasePath": "` + module + `/sdk/go/libvirtnative", "rootPackageName": "libvirtnative", "respectSchemaVersion": true}`,
-		func(pkg *pulumischema.Package) (map[string][]byte, error) { return gogen.GeneratePackage(tool, pkg, nil) },
+		func(pkg *pulumischema.Package) (map[string][]byte, error) {
+			return gogen.GeneratePackage(tool, pkg, nil)
+		},
 	},
 	{
 		"nodejs",

@@ -53,4 +53,3 @@ func refineGrowth(plan Plan, unknown field.Paths, value, limit string, old, next
 	}
 	return plan
 }
-

@@ -36,12 +36,12 @@ type Host struct {
 	life     context.Context // the parent of every connection's life
 	end      context.CancelCauseFunc
 
-	quick, slow *connectionPool
-	locks       sync.Map // key -> chan struct{}, full while the lock is held
-	events      domainEvents
-	usage       storageUsage
+	quick, slow  *connectionPool
+	locks        sync.Map // key -> chan struct{}, full while the lock is held
+	events       domainEvents
+	usage        storageUsage
 	capabilities atomic.Pointer[libvirtxml.Caps]
-	leasePolls  sync.Map // network name -> *leasePoll
+	leasePolls   sync.Map // network name -> *leasePoll
 }
 
 // New checks the URI. It does not connect, so a preview needs no route to the daemon.

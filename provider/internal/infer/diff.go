@@ -58,7 +58,7 @@ func wireDiff(diff DiffResponse) *pulumirpc.DiffResponse {
 		}
 	}
 	wire.Diffs, wire.Replaces = slices.Compact(wire.Diffs), slices.Compact(wire.Replaces)
-	wire.DeleteBeforeReplace = diff.DeleteBeforeReplace && len(wire.Replaces) > 0
+	wire.DeleteBeforeReplace = diff.DeleteBeforeReplace
 	if diff.HasChanges || len(wire.Diffs) > 0 {
 		wire.Changes = pulumirpc.DiffResponse_DIFF_SOME
 	}

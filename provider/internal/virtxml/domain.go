@@ -1,3 +1,5 @@
+// Package virtxml converts between inputs and libvirt's XML, both ways. It edits definitions in place, so that what
+// the inputs do not describe survives. It is pure.
 package virtxml
 
 import (

@@ -89,7 +89,9 @@ func readPlatform(def *libvirtxml.Domain, args *spec.DomainArgs) {
 	}
 }
 
-func writeDescription(def *libvirtxml.Domain, args spec.DomainArgs) { def.Description = args.Description }
+func writeDescription(def *libvirtxml.Domain, args spec.DomainArgs) {
+	def.Description = args.Description
+}
 
 // libvirt writes a carriage return unescaped, and XML reads that as a line feed.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
