@@ -13,9 +13,6 @@ import (
 // files maps paths, relative to the repository's root, to their content.
 type files map[string][]byte
 
-// generatedDirs hold nothing but generated files, apart from what building them leaves.
-var generatedDirs = []string{"sdk/go/libvirtnative", "sdk/nodejs", "sdk/python"}
-
 func main() {
 	schemaOnly := flag.Bool("schema-only", false, "write schema.json alone")
 	flag.Parse()
@@ -60,10 +57,11 @@ func write(generated files) error {
 	return nil
 }
 
-// leftovers lists the files in generatedDirs that are no longer generated.
+// leftovers lists the files in the SDKs' directories that are no longer generated.
 func leftovers(root string, generated files) ([]string, error) {
 	var obsolete []string
-	for _, dir := range generatedDirs {
+	for _, lang := range languages {
+		dir := lang.dir
 		err := fs.WalkDir(os.DirFS(root), dir, func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case os.IsNotExist(err):

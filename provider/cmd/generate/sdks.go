@@ -25,27 +25,28 @@ const (
 
 type language struct {
 	name     string
+	dir      string
 	options  string
 	generate func(*pulumischema.Package) (map[string][]byte, error)
 }
 
 var languages = []language{
 	{
-		"go",
+		"go", "sdk/go/libvirtnative",
 		`{"importBasePath": "` + module + `/sdk/go/libvirtnative", "rootPackageName": "libvirtnative", "respectSchemaVersion": true}`,
 		func(pkg *pulumischema.Package) (map[string][]byte, error) {
 			return gogen.GeneratePackage(tool, pkg, nil)
 		},
 	},
 	{
-		"nodejs",
+		"nodejs", "sdk/nodejs",
 		`{"respectSchemaVersion": true}`,
 		func(pkg *pulumischema.Package) (map[string][]byte, error) {
 			return nodejs.GeneratePackage(tool, pkg, nil, nil, false, nil)
 		},
 	},
 	{
-		"python",
+		"python", "sdk/python",
 		`{"respectSchemaVersion": true, "pyproject": {"enabled": true}}`,
 		func(pkg *pulumischema.Package) (map[string][]byte, error) {
 			return python.GeneratePackage(tool, pkg, map[string][]byte{}, nil)
@@ -105,7 +106,7 @@ func (lang language) addTo(generated files, spec pulumischema.PackageSpec) error
 	}
 	sdk, err := lang.generate(pkg)
 	for name, content := range sdk {
-		generated[path.Join("sdk", lang.name, name)] = append([]byte{}, content...)
+		generated[path.Join(lang.dir, name)] = append([]byte{}, content...)
 	}
 	return err
 }
