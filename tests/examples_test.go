@@ -1,0 +1,90 @@
+package tests
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
+)
+
+// The examples take turns on a lab of their own, because they share a subnet and must leave libvirt empty.
+func TestExamples(t *testing.T) {
+	t.Parallel()
+	lab.ReserveGuests(t, 1)
+	host := lab.Start(t)
+
+	for _, language := range []string{"yaml", "go", "typescript", "python"} {
+		t.Run(language, func(t *testing.T) {
+			s := newExampleStack(t, host, language)
+			s.SetConfig("image", host.GuestImage)
+
+			assert.Equal(t, "create", s.Preview().Ops["vm"])
+			requireEmptyHost(t, host)
+
+			s.Up()
+			address := s.Output(s.project+"-"+stackName, "address")
+			assert.Equal(t, host.BootID(t, s.ID("vm")), host.Get(t, "http://"+address+"/"))
+
+			s.RequireNoDiff()
+			s.Refresh()
+			s.RequireNoDiff()
+			s.Destroy()
+			requireEmptyHost(t, host)
+		})
+	}
+
+	t.Run("automation-api", func(t *testing.T) {
+		state := t.TempDir()
+		address := runAutomationExample(t, host, state, "-image", host.GuestImage)
+		assert.Equal(t, host.BootID(t, host.Virsh(t, "list", "--uuid")), host.Get(t, "http://"+address+"/"))
+
+		runAutomationExample(t, host, state, "-destroy")
+		requireEmptyHost(t, host)
+	})
+}
+
+// newExampleStack runs the example where it is, since it finds the plugin and its SDK by relative paths.
+func newExampleStack(t *testing.T, host *lab.Lab, language string) *stack {
+	t.Helper()
+	dir := filepath.Join(host.Root, "examples", language)
+	settings := filepath.Join(dir, "Pulumi."+stackName+".yaml")
+	require.NoError(t, os.RemoveAll(settings))
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(settings)) })
+
+	s := &stack{Lab: host, Dir: t.TempDir(), t: t, project: "vm-" + language}
+	s.open(dir)
+	// The pinned Python host is too old to learn of the project's virtualenv from the engine.
+	s.SetEnv("PULUMI_PYTHON_CMD", filepath.Join(dir, "venv", "bin", "python"))
+	return s
+}
+
+// runAutomationExample returns the program's standard output.
+func runAutomationExample(t *testing.T, host *lab.Lab, state string, args ...string) string {
+	t.Helper()
+	var progress strings.Builder
+	cmd := exec.CommandContext(t.Context(), "go", append([]string{"run", "."}, args...)...)
+	cmd.Dir = filepath.Join(host.Root, "examples", "automation-api")
+	cmd.Stderr = &progress
+	cmd.Env = append(cmd.Environ(),
+		"PULUMI_CONFIG_PASSPHRASE=example", "PATH="+filepath.Join(host.Root, "bin")+":"+os.Getenv("PATH"))
+	for name, value := range offlineEnv(state, host) {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	out, err := cmd.Output()
+	require.NoError(t, err, progress.String())
+	return strings.TrimSpace(string(out))
+}
+
+func requireEmptyHost(t *testing.T, host *lab.Lab) {
+	t.Helper()
+	for _, command := range []string{"list", "net-list", "pool-list"} {
+		require.Empty(t, host.Virsh(t, command, "--all", "--name"), "virsh %s", command)
+	}
+	require.Empty(t, host.Exec(t, "ls", "-A", "/var/lib/libvirt/images"))
+}
