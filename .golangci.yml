@@ -34,7 +34,7 @@ linters:
     gocognit:
       min-complexity: 25
     lll:
-      line-length: 120
+      line-length: 140
     nolintlint:
       require-explanation: true
       require-specific: true

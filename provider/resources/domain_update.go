@@ -238,12 +238,13 @@ func (u *domainUpdate) restore(ctx context.Context) error {
 }
 
 // withKeptAddresses makes good on the preview, which kept the addresses of undisturbed interfaces known. Only a guest
-// that was started again and has been seen with other ones overrides that.
+// that was started again, and then waited for or seen with other ones, overrides that.
 func (u *domainUpdate) withKeptAddresses(seen addressSighting) addressSighting {
 	old := u.forecast.state
 	seen = seen.ordered(u.want.Interfaces)
 	for i, nic := range u.want.Interfaces {
-		if !u.forecast.disturbs(nic) && (!u.started || len(seen.statuses[i].Addresses) == 0) {
+		looked := u.started && (nic.WaitsForAddress() || len(seen.statuses[i].Addresses) > 0)
+		if !u.forecast.disturbs(nic) && !looked {
 			seen.statuses[i] = old.statusOf(nic.MAC)
 		}
 	}
