@@ -48,7 +48,7 @@ func Index(path string, i int) string { return path + "[" + strconv.Itoa(i) + "]
 
 // Join appends a relative path.
 func Join(path, relative string) string {
-	if path == "" || relative == "" {
+	if path == "" || relative == "" || relative[0] == '[' {
 		return path + relative
 	}
 	return path + "." + relative

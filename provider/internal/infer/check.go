@@ -24,7 +24,7 @@ func (a adapter[I, O]) check(ctx context.Context, req *pulumirpc.CheckRequest) (
 	if err := errors.Join(oldErr, inputsErr); err != nil {
 		return nil, err
 	}
-	autonamed := inputs.autoname(req, reflect.ValueOf(old.value))
+	autonamed := inputs.autoname(req, reflect.ValueOf(old.value), old.secret)
 	inputs.validate()
 	if custom, ok := a.resource.(CustomCheck[I, O]); ok && len(inputs.failures) == 0 {
 		request := CheckRequest[I, O]{Name: req.Name, Inputs: inputs.value, Unknown: inputs.unknown}
@@ -63,7 +63,7 @@ func checkFailures(ctx context.Context, failures []field.Failure) []*pulumirpc.C
 }
 
 // autoname fills in an omitted name, and reports whether it did.
-func (d *decoded[T]) autoname(req *pulumirpc.CheckRequest, old reflect.Value) bool {
+func (d *decoded[T]) autoname(req *pulumirpc.CheckRequest, old reflect.Value, oldSecret field.Paths) bool {
 	inputs := reflect.ValueOf(&d.value).Elem()
 	for _, f := range field.Of(inputs.Type()) {
 		if !f.Autoname() || !f.In(inputs).IsZero() {
@@ -71,6 +71,9 @@ func (d *decoded[T]) autoname(req *pulumirpc.CheckRequest, old reflect.Value) bo
 		}
 		if previous, _ := field.Named(old.Type(), f.Property); !previous.In(old).IsZero() {
 			f.In(inputs).Set(previous.In(old))
+			if oldSecret.Covers(f.Property) {
+				d.secret = append(d.secret, f.Property)
+			}
 		} else if name, err := newName(req); err != nil {
 			d.failf(f.Property, "%v", err)
 		} else {

@@ -42,7 +42,7 @@ func (n *notes) object(path string, from property.Map, to reflect.Value) {
 		names = append(names, f.Property)
 		at, value := field.Key(path, f.Property), from.Get(f.Property)
 		if !value.IsNull() && (!value.IsString() || value.AsString() != "") {
-			n.decodeValue(at, value, f.In(to))
+			n.decodeValue(at, value.WithSecret(value.Secret() || f.Secret()), f.In(to))
 			n.checkRange(at, f, value)
 			continue
 		}
@@ -117,7 +117,7 @@ func (n *notes) scalar(path string, from property.Value, to reflect.Value) {
 		n.text(path, strconv.FormatFloat(from.AsNumber(), 'f', -1, 64), to)
 	case kind == reflect.Bool && from.IsBool():
 		to.SetBool(from.AsBool())
-	case kind == reflect.Int && from.IsNumber() && from.AsNumber() == math.Trunc(from.AsNumber()):
+	case kind == reflect.Int && from.IsNumber() && isWhole(from.AsNumber()):
 		to.SetInt(int64(from.AsNumber()))
 	case kind == reflect.Uint64 && from.IsNumber() && from.AsNumber() >= 0:
 		to.SetUint(uint64(from.AsNumber()))
@@ -125,6 +125,9 @@ func (n *notes) scalar(path string, from property.Value, to reflect.Value) {
 		n.failf(path, "has the wrong type; give it %s", kindNames[kind])
 	}
 }
+
+// isWhole refuses a number too large to be exact, which would wrap around in an int.
+func isWhole(number float64) bool { return number == math.Trunc(number) && math.Abs(number) <= 1<<53 }
 
 var kindNames = map[reflect.Kind]string{
 	reflect.String: "a string", reflect.Bool: "true or false", reflect.Int: "a whole number",

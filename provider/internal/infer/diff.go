@@ -32,8 +32,8 @@ func (a adapter[I, O]) diff(ctx context.Context, req *pulumirpc.DiffRequest) (*p
 	}
 	maps.DeleteFunc(diff.DetailedDiff, func(path string, _ PropertyDiff) bool { return ignored(path, req.IgnoreChanges) })
 	// Without an update, a value that has just become secret would stay in the clear in the stored outputs.
-	for _, path := range inputs.secret {
-		diff.HasChanges = diff.HasChanges || !old.secret.Touches(field.Top(path)) && req.Olds.GetFields()[field.Top(path)] != nil
+	for _, top := range wholeProperties(inputs.secret) {
+		diff.HasChanges = diff.HasChanges || !old.secret.Touches(top) && req.Olds.GetFields()[top] != nil
 	}
 	return wireDiff(diff), nil
 }

@@ -59,8 +59,15 @@ func receive[T any](ctx context.Context, wire *structpb.Struct) (decoded[T], err
 	if err != nil {
 		return decoded[T]{}, fmt.Errorf("decode the engine's request: %w", err)
 	}
-	GetLogger(ctx).hideSecrets(property.New(properties), false)
-	return decode[T](properties), nil
+	logger, d := GetLogger(ctx), decode[T](properties)
+	logger.hideSecrets(property.New(properties), false)
+	// Decoding may respell a secret, and finds those that only a tag marks.
+	field.Walk(d.value, func(path string, v reflect.Value) {
+		if v.Kind() == reflect.String && d.secret.Covers(path) {
+			logger.hide(v.String())
+		}
+	})
+	return d, nil
 }
 
 func (a adapter[I, O]) create(ctx context.Context, req *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error) {
@@ -145,13 +152,17 @@ func (a adapter[I, O]) update(ctx context.Context, req *pulumirpc.UpdateRequest)
 		URN: req.Urn, ID: req.Id, State: old.value, Inputs: inputs.value, Unknown: inputs.unknown, DryRun: req.Preview,
 	})
 	outputs := encoder{secret: wholeProperties(inputs.secret), unknown: slices.Concat(inputs.unknown, updated.Unknown)}
+	// An old value keeps its mark for as long as the state may hold it: after a failure, or when the inputs omit it.
+	for _, top := range wholeProperties(old.secret) {
+		if err != nil || req.News.GetFields()[top] == nil {
+			outputs.secret = append(outputs.secret, top)
+		}
+	}
+	state := propertyrpc.Marshal(outputs.encode(updated.Output))
 	if err != nil {
-		// The state may still hold old values, and those keep their marks.
-		outputs.secret = append(outputs.secret, wholeProperties(old.secret)...)
-		state := propertyrpc.Marshal(outputs.encode(updated.Output))
 		return nil, failure(ctx, err, &pulumirpc.ErrorResourceInitFailed{Id: req.Id, Properties: state, Inputs: req.News})
 	}
-	return &pulumirpc.UpdateResponse{Properties: propertyrpc.Marshal(outputs.encode(updated.Output))}, nil
+	return &pulumirpc.UpdateResponse{Properties: state}, nil
 }
 
 func (a adapter[I, O]) delete(ctx context.Context, req *pulumirpc.DeleteRequest) (*emptypb.Empty, error) {

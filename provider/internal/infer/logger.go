@@ -3,6 +3,7 @@ package infer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,7 +18,7 @@ type Engine interface {
 	LogStatus(ctx context.Context, severity diag.Severity, urn resource.URN, message string) error
 }
 
-// Logger shows messages beside the resource of one request, with that request's secrets taken out.
+// Logger shows messages beside the resource of one request, with its secrets and the config's taken out.
 type Logger struct {
 	engine  Engine
 	urn     resource.URN
@@ -52,11 +53,19 @@ func (l *Logger) InfoStatus(line string) {
 // Hiding a shorter secret would garble unrelated words, and thereby give it away.
 const shortestHiddenSecret = 4
 
+// hide keeps the longest secrets first, or one that lies inside another would leave the rest of that one showing.
+func (l *Logger) hide(secret string) {
+	if len(secret) >= shortestHiddenSecret && !slices.Contains(l.secrets, secret) {
+		l.secrets = append(l.secrets, strconv.Quote(secret), secret)
+		slices.SortStableFunc(l.secrets, func(a, b string) int { return len(b) - len(a) })
+	}
+}
+
 func (l *Logger) hideSecrets(value property.Value, inSecret bool) {
 	inSecret = inSecret || value.Secret()
 	switch {
-	case value.IsString() && inSecret && len(value.AsString()) >= shortestHiddenSecret:
-		l.secrets = append(l.secrets, strconv.Quote(value.AsString()), value.AsString())
+	case value.IsString() && inSecret:
+		l.hide(value.AsString())
 	case value.IsArray():
 		for _, element := range value.AsArray().All {
 			l.hideSecrets(element, inSecret)

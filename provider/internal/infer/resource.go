@@ -1,6 +1,6 @@
-// Package infer serves typed Go structs over Pulumi's provider protocol, and infers the schema from them. It has the
-// shape of pulumi-go-provider's package of the same name, and knows nothing of libvirt. Package field explains the
-// struct tags.
+// Package infer serves typed Go structs over Pulumi's provider protocol. It has the shape of pulumi-go-provider's
+// package of the same name, and knows nothing of libvirt. Package field explains the struct tags, and package schema
+// infers the schema from them.
 package infer
 
 import (

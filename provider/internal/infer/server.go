@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -30,21 +31,29 @@ type Server struct {
 	pulumirpc.UnimplementedResourceProviderServer
 	provider Provider
 	engine   Engine
-	config   atomic.Value
+	config   atomic.Pointer[configured]
 	running  context.Context // ends when the engine cancels
 	cancel   context.CancelFunc
+}
+
+// configured is what Configure leaves for every later request.
+type configured struct {
+	value   any
+	secrets []string
 }
 
 // NewServer serves a provider to one engine.
 func NewServer(provider Provider, engine Engine) *Server {
 	running, cancel := context.WithCancel(context.Background())
-	return &Server{provider: provider, engine: engine, running: running, cancel: cancel}
+	s := &Server{provider: provider, engine: engine, running: running, cancel: cancel}
+	s.config.Store(&configured{})
+	return s
 }
 
 // Close releases what the config holds.
 func (s *Server) Close() error {
 	s.cancel()
-	if closer, ok := s.config.Load().(io.Closer); ok {
+	if closer, ok := s.config.Load().value.(io.Closer); ok {
 		return closer.Close()
 	}
 	return nil
@@ -52,12 +61,18 @@ func (s *Server) Close() error {
 
 // serve runs one request with its config, logger, timeout and cancellation. A panic fails that request alone,
 // because a dead plugin would lose every other operation in flight.
-func serve[R any](ctx context.Context, s *Server, urn string, seconds float64, handle func(context.Context) (R, error)) (response R, err error) {
-	logger := &Logger{engine: s.engine, urn: resource.URN(urn)}
-	ctx = context.WithValue(context.WithValue(ctx, loggerKey{}, logger), configKey{}, s.config.Load())
+func serve[R any](
+	ctx context.Context, s *Server, urn string, seconds float64, handle func(context.Context) (R, error),
+) (response R, err error) {
+	config := s.config.Load()
+	logger := &Logger{engine: s.engine, urn: resource.URN(urn), secrets: slices.Clone(config.secrets)}
+	ctx = context.WithValue(context.WithValue(ctx, loggerKey{}, logger), configKey{}, config.value)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.running, cancel)()
+	if s.running.Err() != nil {
+		cancel() // AfterFunc runs in a goroutine, which would give the request time to begin.
+	}
 	if seconds > 0 {
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(seconds*float64(time.Second)))
 		defer cancel()
@@ -77,7 +92,9 @@ func serve[R any](ctx context.Context, s *Server, urn string, seconds float64, h
 
 type resourceRequest interface{ GetUrn() string }
 
-func dispatch[Q resourceRequest, R any](ctx context.Context, s *Server, req Q, seconds float64, method func(lifecycle, context.Context, Q) (R, error)) (R, error) {
+func dispatch[Q resourceRequest, R any](
+	ctx context.Context, s *Server, req Q, seconds float64, method func(lifecycle, context.Context, Q) (R, error),
+) (R, error) {
 	return serve(ctx, s, req.GetUrn(), seconds, func(ctx context.Context) (none R, _ error) {
 		token := string(resource.URN(req.GetUrn()).Type())
 		for _, r := range s.provider.Resources {
@@ -170,7 +187,7 @@ func (s *Server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest)
 				return nil, err
 			}
 		}
-		s.config.Store(config)
+		s.config.Store(&configured{config, GetLogger(ctx).secrets})
 		return &pulumirpc.ConfigureResponse{AcceptSecrets: true, SupportsPreview: true, SupportsAutonamingConfiguration: true}, nil
 	})
 }

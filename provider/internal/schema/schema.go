@@ -31,18 +31,18 @@ func Infer(provider infer.Provider, docs Docs) (pulumischema.PackageSpec, error)
 	for _, resource := range provider.Resources {
 		b.spec.Resources[provider.Name+":"+resource.Token] = b.resource(resource.Signature)
 	}
-	return b.spec, errors.Join(b.undescribed...)
+	return b.spec, errors.Join(b.faults...)
 }
 
 type builder struct {
-	docs        Docs
-	spec        pulumischema.PackageSpec
-	undescribed []error
+	docs   Docs
+	spec   pulumischema.PackageSpec
+	faults []error
 }
 
 func (b *builder) required(description, what string) string {
 	if description == "" {
-		b.undescribed = append(b.undescribed, fmt.Errorf("%s has no description", what))
+		b.faults = append(b.faults, fmt.Errorf("%s has no description", what))
 	}
 	return description
 }
@@ -107,6 +107,9 @@ func (b *builder) typeOf(module string, t reflect.Type) pulumischema.TypeSpec {
 	}
 	if enum, ok := reflect.Zero(t).Interface().(field.Enum); ok {
 		return b.named(module, t, b.enum(t, enum))
+	}
+	if primitives[t.Kind()] == "" {
+		b.faults = append(b.faults, fmt.Errorf("%s is not a type that a property can have", t))
 	}
 	return pulumischema.TypeSpec{Type: primitives[t.Kind()]}
 }

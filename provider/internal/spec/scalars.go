@@ -89,7 +89,7 @@ func (c CIDR) Normalize() (string, error) {
 // Hostname is a DNS name of one or more labels.
 type Hostname string
 
-var hostnameSyntax = regexp.MustCompile(`^(?i)[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?(\.[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?)*$`)
+var hostnameSyntax = regexp.MustCompile(`^\w([\w-]{0,61}\w)?(\.\w([\w-]{0,61}\w)?)*$`)
 
 // Normalize implements field.Normalizer, and keeps the spelling.
 func (h Hostname) Normalize() (string, error) {
