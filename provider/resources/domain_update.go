@@ -214,9 +214,7 @@ func (u *domainUpdate) restart(ctx context.Context) error {
 	if !host.IsRefusal(err) {
 		return err
 	}
-	restoring, cancel := cleanupContext(ctx)
-	defer cancel()
-	if restoreErr := u.restore(restoring); restoreErr != nil {
+	if restoreErr := u.restore(context.WithoutCancel(ctx)); restoreErr != nil {
 		return fmt.Errorf("%w; and the old definition could not be started either: %w", err, restoreErr)
 	}
 	// The caller may hand the turn to the next VM of a group, or return an address, so the old guest must be back.
@@ -231,6 +229,12 @@ func (u *domainUpdate) restore(ctx context.Context) error {
 		def, record.Disks, record.Interfaces = u.before.instance, u.before.instanceRecord.Disks, u.before.instanceRecord.Interfaces
 	}
 	record.Unfinished = true
+	if u.plan.Has("cloudInit") && u.before.args.CloudInit != "" {
+		// The engine may have deleted the old seed already, and the guest is better off without one than off.
+		if _, err := hostOf(ctx).Volume(ctx, u.before.args.CloudInit); host.IsNotFound(err) {
+			virtxml.RemoveSeed(def, &record)
+		}
+	}
 	if err := u.define(ctx, def, record); err != nil {
 		return err
 	}

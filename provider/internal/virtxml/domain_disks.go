@@ -171,16 +171,22 @@ func readSeed(def *libvirtxml.Domain, record Record) string {
 	return ""
 }
 
+// RemoveSeed takes the cloud-init seed, if there is one, out of a definition and its record.
+func RemoveSeed(def *libvirtxml.Domain, record *Record) {
+	if disk := seedOf(def, *record); disk != nil {
+		removeDisk(def, disk.Target.Dev)
+	}
+	record.Seed = nil
+}
+
 // writeSeed uses a virtio disk, not a CD: it works on every machine type, cloud kernels lack the SATA driver, and a
 // CD drive that is found late makes cloud-init give up.
 func (e *DomainEdit) writeSeed(args spec.DomainArgs) error {
-	disk := seedOf(e.Def, e.Record)
-	if e.Record.Seed = nil; args.CloudInit == "" {
-		if disk != nil {
-			removeDisk(e.Def, disk.Target.Dev)
-		}
+	if args.CloudInit == "" {
+		RemoveSeed(e.Def, &e.Record)
 		return nil
 	}
+	disk := seedOf(e.Def, e.Record)
 	seed := spec.DomainDisk{VolumeID: args.CloudInit, Target: seedTarget, Bus: spec.BusVirtio, Device: spec.DeviceDisk, ReadOnly: true}
 	image, err := e.Image(seed)
 	if err != nil {

@@ -1,0 +1,134 @@
+package tests
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
+)
+
+// guestSays waits until a command in the guest prints want, since a guest notices new hardware in its own time.
+func (s *stack) guestSays(t *testing.T, name, command, want string) {
+	t.Helper()
+	lab.Eventually(t, func() (string, error) {
+		got := s.Lab.Shell(t, s.ID(name), command)
+		if got != want {
+			return got, fmt.Errorf("`%s` prints %q, not %q", command, got, want)
+		}
+		return got, nil
+	})
+}
+
+func TestLiveChangesKeepTheGuestRunning(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	s.ReserveGuests(1)
+	s.declareSite()
+	other := s.Lab.Subnet(t)
+	s.Set("other", "Network", props{"mode": "isolated", "addresses": list{other.CIDR()}})
+	for _, name := range []string{"a", "b", "c", "d"} {
+		s.Set(name, "Volume", props{"pool": "${pool.name}", "size": "8MiB"})
+	}
+	s.Set("iso", "CloudInitDisk", props{"pool": "${pool.name}", "hostname": "on-a-cd"})
+	root, drive := disk("vm-disk"), props{"device": "cdrom", "bus": "scsi"}
+	first := props{"network": "${net.name}", "waitForLease": true}
+	s.declareGuest("vm", props{"maxVcpus": 2, "maxMemory": "384MiB", "disks": list{root, drive}, "restartPolicy": "never"})
+	// This stands for anything that is replaced when the VM's address changes.
+	s.Set("dependent", "CloudInitDisk", props{"pool": "${pool.name}", "userData": "#!/bin/sh\n# ${vm.ipAddress} ${vm.interfaceStatus[0].mac}"})
+	s.Up()
+	id, boot := s.ID("vm"), s.page("vm")
+	change := func(t *testing.T, resource string, inputs props) {
+		t.Helper()
+		s.Patch(resource, inputs)
+		updated := s.Up()
+		assert.Empty(t, updated.Warnings)
+		assert.Equal(t, map[string]string{resource: "update"}, updated.Changes())
+		assert.Empty(t, s.Value("vm", "pendingRestart"))
+		require.Equal(t, boot, s.page("vm"))
+	}
+	data := func(name string) props { return props{"volumeId": "${" + name + ".id}", "serial": name} }
+	const serials = `for d in /sys/block/vd[b-z]; do echo -n "${d##*/}=$(cat $d/serial) "; done`
+
+	t.Run("description, tags and autostart", func(t *testing.T) {
+		change(t, "vm", props{"description": "web <1>", "tags": props{"role": "web"}, "autostart": true})
+		live := s.Lab.LiveDomain(t, id)
+		assert.Equal(t, "web <1>", live.Description)
+		assert.Equal(t, "web <1>", s.Lab.SavedDomain(t, id).Description)
+		assert.Contains(t, live.Metadata.XML, `value="web"`)
+		assert.Contains(t, s.Lab.Virsh(t, "list", "--autostart", "--uuid"), id)
+	})
+	t.Run("a vCPU", func(t *testing.T) {
+		change(t, "vm", props{"vcpus": 2})
+		s.guestSays(t, "vm", "nproc", "2")
+	})
+	t.Run("memory", func(t *testing.T) {
+		total := func() int {
+			kib, err := strconv.Atoi(s.Lab.Shell(t, id, `awk '/MemTotal/ {print $2}' /proc/meminfo`))
+			require.NoError(t, err)
+			return kib
+		}
+		before := total()
+		change(t, "vm", props{"memory": "384MiB"})
+		assert.Equal(t, 128<<10, total()-before)
+	})
+	t.Run("adding disks and a medium", func(t *testing.T) {
+		drive = props{"device": "cdrom", "bus": "scsi", "volumeId": "${iso.id}"}
+		change(t, "vm", props{"disks": list{root, drive, data("a"), data("b"), data("c"), props{"volumeId": "${d.id}", "bus": "scsi"}}})
+		s.guestSays(t, "vm", serials, "vdb=a vdc=b vdd=c")
+		s.guestSays(t, "vm", "cat /sys/block/sda/size", "16384")
+		s.guestSays(t, "vm", "grep -c on-a-cd /dev/sr0 >/dev/null && echo found", "found")
+	})
+	t.Run("removing the middle disk and reordering the rest", func(t *testing.T) {
+		s.Lab.Shell(t, id, "echo kept | dd of=/dev/vdc conv=fsync")
+		change(t, "vm", props{"disks": list{root, data("c"), data("a"), drive}})
+		s.guestSays(t, "vm", serials, "vdb=a vdd=c")
+		assert.Equal(t, "vdd", s.Output("vm", "disks[1].target"))
+		assert.Contains(t, s.Lab.Exec(t, "qemu-io", "-r", "-c", "read -v 0 16", s.ID("b")), "kept")
+	})
+	t.Run("growing the root disk", func(t *testing.T) {
+		change(t, "vm-disk", props{"size": "1GiB"})
+		s.guestSays(t, "vm", "cat /sys/block/vda/size", strconv.Itoa(1<<30/512))
+	})
+	t.Run("adding an interface", func(t *testing.T) {
+		interfaces := props{"interfaces": list{first, props{"network": "${other.name}", "waitForLease": true}}}
+		s.Patch("vm", interfaces)
+		previewed := s.Preview()
+		assert.Equal(t, map[string]string{"vm": "update"}, previewed.Changes(), "the first address stays known")
+		assert.Equal(t, map[string]string{"interfaces[1]": "add"}, previewed.Diffs["vm"])
+		change(t, "vm", interfaces)
+		assert.Equal(t, boot, s.Lab.Get(t, "http://"+s.Output("vm", "interfaceStatus[1].addresses[0]")+"/"))
+	})
+	t.Run("reserving another address", func(t *testing.T) {
+		change(t, "vm", props{"interfaces": list{first, props{"network": "${other.name}", "addresses": list{other.Host(7)}, "waitForLease": true}}})
+		assert.Equal(t, boot, s.Lab.Get(t, "http://"+other.Host(7)+"/"))
+	})
+	t.Run("an interface's network and link", func(t *testing.T) {
+		mac := s.Output("vm", "interfaceStatus[1].mac")
+		change(t, "vm", props{"interfaces": list{first, props{"network": "${net.name}", "linkUp": false}}})
+		nic := s.Lab.LiveDomain(t, id).Devices.Interfaces[1]
+		assert.Equal(t, []string{mac, s.Output("net", "name")}, []string{nic.MAC.Address, nic.Source.Network.Network})
+		s.guestSays(t, "vm", "cat /sys/class/net/eth1/carrier", "0")
+	})
+	t.Run("removing an interface", func(t *testing.T) {
+		change(t, "vm", props{"interfaces": list{first}})
+		s.guestSays(t, "vm", "echo $(ls /sys/class/net)", "eth0 lo")
+	})
+	t.Run("drift", func(t *testing.T) {
+		s.Lab.Virsh(t, "detach-disk", id, "vdd", "--live", "--config")
+		s.Lab.Virsh(t, "setmem", id, "256M", "--live", "--config")
+		s.Lab.Virsh(t, "suspend", id)
+		refreshed := s.Refresh()
+		assert.Equal(t, map[string]string{"vm": "update"}, refreshed.Changes())
+		assert.Equal(t, []string{"256MiB", "paused"}, []string{s.Output("vm", "memory"), s.Output("vm", "state")})
+		change(t, "vm", props{})
+		assert.EqualValues(t, 384<<10, s.Lab.LiveDomain(t, id).CurrentMemory.Value)
+		assert.Len(t, strings.Fields(s.Lab.Shell(t, id, serials)), 2)
+	})
+	assert.Empty(t, s.Refresh().Changes())
+	s.RequireNoDiff()
+}
