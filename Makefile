@@ -10,7 +10,7 @@ LAB := $(shell tests/lab/libvirt-lab dir dev)
 GUEST := $(TOOLS)/images/guest.qcow2
 DEBIAN := $(TOOLS)/images/debian.qcow2
 GO_EXAMPLES := examples/go examples/automation-api
-SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) $(addprefix tests/lab/,libvirt-lab make-guest make-debian)
+SHELL_SCRIPTS := .ci/run examples/ci/check-preview $(wildcard scripts/*) $(addprefix tests/lab/,libvirt-lab make-guest make-debian)
 
 PULUMI_YAML := $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml
 # The demo takes the user's own Pulumi, if there is one, to save the longest build.

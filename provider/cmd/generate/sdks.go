@@ -13,6 +13,7 @@ import (
 	pulumischema "github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/schema"
 )
 
@@ -56,7 +57,11 @@ var languages = []language{
 
 // generate returns every generated file of the repository at root.
 func generate(root string) (files, error) {
-	spec, err := packageSpec(root)
+	served, err := provider.New()
+	if err != nil {
+		return nil, err
+	}
+	spec, err := packageSpec(root, served)
 	if err != nil {
 		return nil, err
 	}
@@ -73,14 +78,11 @@ func generate(root string) (files, error) {
 			return nil, fmt.Errorf("generate the %s SDK: %w", lang.name, err)
 		}
 	}
-	return generated, nil
+	generated[changesPage], err = withEffectsTable(root, served.Resources)
+	return generated, err
 }
 
-func packageSpec(root string) (pulumischema.PackageSpec, error) {
-	served, err := provider.New()
-	if err != nil {
-		return pulumischema.PackageSpec{}, err
-	}
+func packageSpec(root string, served infer.Provider) (pulumischema.PackageSpec, error) {
 	docs, err := schema.ReadDocs(filepath.Join(root, "provider/resources"), filepath.Join(root, "provider/internal/spec"))
 	if err != nil {
 		return pulumischema.PackageSpec{}, err

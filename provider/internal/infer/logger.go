@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -23,6 +24,7 @@ type Logger struct {
 	engine  Engine
 	urn     resource.URN
 	secrets []string
+	showing atomic.Bool // a status line is up
 }
 
 type loggerKey struct{}
@@ -46,7 +48,15 @@ func (l *Logger) Warningf(format string, args ...any) {
 // InfoStatus replaces the resource's status line.
 func (l *Logger) InfoStatus(line string) {
 	if l.engine != nil {
+		l.showing.Store(line != "")
 		_ = l.engine.LogStatus(context.Background(), diag.Info, l.urn, l.redact(line))
+	}
+}
+
+// clearStatus keeps the last thing that was waited for from standing beside a finished resource.
+func (l *Logger) clearStatus() {
+	if l.showing.Load() {
+		l.InfoStatus("")
 	}
 }
 

@@ -66,6 +66,7 @@ func serve[R any](
 ) (response R, err error) {
 	config := s.config.Load()
 	logger := &Logger{engine: s.engine, urn: resource.URN(urn), secrets: slices.Clone(config.secrets)}
+	defer logger.clearStatus()
 	ctx = context.WithValue(context.WithValue(ctx, loggerKey{}, logger), configKey{}, config.value)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -27,7 +27,7 @@ func TestErrorsAndLogsHideSecrets(t *testing.T) {
 	})})
 	const want = "public [secret] [secret] [secret] [secret] [secret] [secret]"
 	require.EqualError(t, err, want)
-	assert.Equal(t, &messages{kept: []string{"warning car: " + want}, statuses: []string{"car: " + want}}, engine)
+	assert.Equal(t, &messages{kept: []string{"warning car: " + want}, statuses: []string{"car: " + want, "car: "}}, engine)
 }
 
 func TestCustomTimeoutsEndEveryOperation(t *testing.T) {
