@@ -32,6 +32,9 @@ func New() (infer.Provider, error) {
 			infer.Resource("index:Volume", resources.Volume{}),
 			infer.Resource("index:CloudInitDisk", resources.CloudInitDisk{}),
 			infer.Resource("index:Domain", resources.Domain{}),
+			infer.Resource("index:VolumeAttachment", resources.VolumeAttachment{}),
+			infer.Resource("index:DhcpReservation", resources.DhcpReservation{}),
+			infer.Resource("index:DnsRecord", resources.DNSRecord{}),
 		},
 	}, nil
 }

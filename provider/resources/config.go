@@ -4,6 +4,7 @@ package resources
 
 import (
 	"context"
+	"sync"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
@@ -19,8 +20,9 @@ type Config struct {
 	// The `allowReplace` of volumes that set none. Defaults to false.
 	AllowReplace bool `pulumi:"allowReplace,optional"`
 
-	host  *host.Host
-	seeds seedReplacements
+	host     *host.Host
+	seeds    seedReplacements
+	attached sync.Map // the URN and ID of each VolumeAttachment that this run has made
 }
 
 // Configure prepares the connection, which is dialed by its first call.

@@ -107,7 +107,7 @@ func adoptDisk(ctx context.Context, record *virtxml.Record, disk *libvirtxml.Dom
 	declared := slices.IndexFunc(known, func(d spec.DomainDisk) bool { return string(d.Target) == adopted.Target })
 	_, managed := record.Disk(disk)
 	isSeed := record.Seed != nil && record.Seed.Target == adopted.Target
-	if managed || isSeed || !virtxml.Modelled(disk) || !importing && declared < 0 {
+	if managed || isSeed || virtxml.IsAttachment(disk) && declared < 0 || !virtxml.Modelled(disk) || !importing && declared < 0 {
 		return nil
 	}
 	volume, err := volumeAt(ctx, adopted.Source)

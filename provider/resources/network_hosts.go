@@ -17,24 +17,31 @@ func syncHostEntries(ctx context.Context, h *host.Host, network string, old, wan
 		return nil
 	}
 	err := withNetwork(ctx, h, network, func(n libvirt.Network, status host.NetworkStatus) error {
-		edit := func(def *libvirtxml.Network) (*libvirtxml.Network, error) {
-			return virtxml.WithHostEntries(def, old, want)
-		}
-		// The two definitions can differ, after an interrupted run or a virsh edit, so each gets its own edits.
-		if status.Persistent {
-			if err := editNetworkEntries(ctx, h, n, libvirt.NetworkUpdateAffectConfig, edit); err != nil {
-				return err
-			}
-		}
-		if !status.Active {
-			return nil
-		}
-		return editNetworkEntries(ctx, h, n, libvirt.NetworkUpdateAffectLive, edit)
+		return applyHostEntries(ctx, h, n, status, old, want)
 	})
 	if host.IsNotFound(err) && len(want) == 0 {
 		return nil
 	}
 	return err
+}
+
+// applyHostEntries is syncHostEntries for a caller that holds the network's lock.
+func applyHostEntries(
+	ctx context.Context, h *host.Host, n libvirt.Network, status host.NetworkStatus, old, want []virtxml.HostEntry,
+) error {
+	edit := func(def *libvirtxml.Network) (*libvirtxml.Network, error) {
+		return virtxml.WithHostEntries(def, old, want)
+	}
+	// The two definitions can differ, after an interrupted run or a virsh edit, so each gets its own edits.
+	if status.Persistent {
+		if err := editNetworkEntries(ctx, h, n, libvirt.NetworkUpdateAffectConfig, edit); err != nil {
+			return err
+		}
+	}
+	if !status.Active {
+		return nil
+	}
+	return editNetworkEntries(ctx, h, n, libvirt.NetworkUpdateAffectLive, edit)
 }
 
 // withNetwork runs fn under the network's lock, so that no entry is added between a read and a redefinition.

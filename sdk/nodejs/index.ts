@@ -10,6 +10,16 @@ export type CloudInitDisk = import("./cloudInitDisk").CloudInitDisk;
 export const CloudInitDisk: typeof import("./cloudInitDisk").CloudInitDisk = null as any;
 utilities.lazyLoad(exports, ["CloudInitDisk"], () => require("./cloudInitDisk"));
 
+export { DhcpReservationArgs } from "./dhcpReservation";
+export type DhcpReservation = import("./dhcpReservation").DhcpReservation;
+export const DhcpReservation: typeof import("./dhcpReservation").DhcpReservation = null as any;
+utilities.lazyLoad(exports, ["DhcpReservation"], () => require("./dhcpReservation"));
+
+export { DnsRecordArgs } from "./dnsRecord";
+export type DnsRecord = import("./dnsRecord").DnsRecord;
+export const DnsRecord: typeof import("./dnsRecord").DnsRecord = null as any;
+utilities.lazyLoad(exports, ["DnsRecord"], () => require("./dnsRecord"));
+
 export { DomainArgs } from "./domain";
 export type Domain = import("./domain").Domain;
 export const Domain: typeof import("./domain").Domain = null as any;
@@ -35,6 +45,11 @@ export type Volume = import("./volume").Volume;
 export const Volume: typeof import("./volume").Volume = null as any;
 utilities.lazyLoad(exports, ["Volume"], () => require("./volume"));
 
+export { VolumeAttachmentArgs } from "./volumeAttachment";
+export type VolumeAttachment = import("./volumeAttachment").VolumeAttachment;
+export const VolumeAttachment: typeof import("./volumeAttachment").VolumeAttachment = null as any;
+utilities.lazyLoad(exports, ["VolumeAttachment"], () => require("./volumeAttachment"));
+
 
 // Export enums:
 export * from "./types/enums";
@@ -54,6 +69,10 @@ const _module = {
         switch (type) {
             case "libvirt-native:index:CloudInitDisk":
                 return new CloudInitDisk(name, <any>undefined, { urn })
+            case "libvirt-native:index:DhcpReservation":
+                return new DhcpReservation(name, <any>undefined, { urn })
+            case "libvirt-native:index:DnsRecord":
+                return new DnsRecord(name, <any>undefined, { urn })
             case "libvirt-native:index:Domain":
                 return new Domain(name, <any>undefined, { urn })
             case "libvirt-native:index:Network":
@@ -62,6 +81,8 @@ const _module = {
                 return new Pool(name, <any>undefined, { urn })
             case "libvirt-native:index:Volume":
                 return new Volume(name, <any>undefined, { urn })
+            case "libvirt-native:index:VolumeAttachment":
+                return new VolumeAttachment(name, <any>undefined, { urn })
             default:
                 throw new Error(`unknown resource type ${type}`);
         }

@@ -17,7 +17,11 @@ import (
 type HostEntry struct {
 	MAC, IP, Hostname string
 	Reserved          bool
+	// DHCPOnly keeps the Hostname out of the DNS entries.
+	DHCPOnly bool
 }
+
+func (e HostEntry) inDNS() bool { return e.Hostname != "" && !e.DHCPOnly }
 
 // CheckHostEntry says why the network cannot hold e. An entry that it already holds passes.
 func CheckHostEntry(def *libvirtxml.Network, e HostEntry) error {
@@ -28,6 +32,13 @@ func CheckHostEntry(def *libvirtxml.Network, e HostEntry) error {
 	if len(def.IPs) == 0 {
 		return fmt.Errorf("network %q has no addresses, so libvirt runs no DHCP or DNS on it; "+
 			"set the address and the host name inside the guest instead", def.Name)
+	}
+	if e.inDNS() && dnsDisabled(def) {
+		return fmt.Errorf("network %q has DNS turned off, so it cannot resolve %q; enable its dns, or remove the hostname",
+			def.Name, e.Hostname)
+	}
+	if !e.Reserved {
+		return nil // A name may point anywhere.
 	}
 	ip := subnetHolding(def, addr)
 	if ip == nil {
@@ -40,13 +51,8 @@ func CheckHostEntry(def *libvirtxml.Network, e HostEntry) error {
 			addr, def.Name, subnet.Masked())
 	case addr == subnet.Masked().Addr(), addr.Is4() && !subnet.Contains(addr.Next()):
 		return fmt.Errorf("address %s is the network or broadcast address of %s; choose another", addr, subnet.Masked())
-	case e.Hostname != "" && dnsDisabled(def):
-		return fmt.Errorf("network %q has DNS turned off, so it cannot resolve %q; enable its dns, or remove the hostname",
-			def.Name, e.Hostname)
-	case e.Reserved:
-		return checkReservation(def.Name, *ip, e)
 	}
-	return nil
+	return checkReservation(def.Name, *ip, e)
 }
 
 func checkReservation(network string, ip libvirtxml.NetworkIP, e HostEntry) error {
@@ -78,7 +84,7 @@ func checkReservation(network string, ip libvirtxml.NetworkIP, e HostEntry) erro
 
 // HasHostEntry reports whether the network holds all of e.
 func HasHostEntry(def *libvirtxml.Network, e HostEntry) bool {
-	return (!e.Reserved || hasReservation(def, e)) && (e.Hostname == "" || hasDNSName(def, e.IP, e.Hostname))
+	return (!e.Reserved || hasReservation(def, e)) && (!e.inDNS() || hasDNSName(def, e.IP, e.Hostname))
 }
 
 // WithHostEntries returns a copy of def that has lost the entries of old and gained those of want.
@@ -99,7 +105,7 @@ func WithHostEntries(def *libvirtxml.Network, old, want []HostEntry) (*libvirtxm
 			dhcp := subnetHolding(out, netip.MustParseAddr(e.IP)).DHCP
 			dhcp.Hosts = append(slices.DeleteFunc(dhcp.Hosts, e.reservedBy), e.reservation())
 		}
-		if e.Hostname != "" {
+		if e.inDNS() {
 			addDNSName(out, e.IP, e.Hostname)
 		}
 	}
@@ -116,7 +122,7 @@ func removeHostEntry(def *libvirtxml.Network, e HostEntry, keep []HostEntry) {
 		}
 	}
 	keepsName := func(k HostEntry) bool { return sameIP(k.IP, e.IP) && strings.EqualFold(k.Hostname, e.Hostname) }
-	if e.Hostname != "" && !slices.ContainsFunc(keep, keepsName) {
+	if e.inDNS() && !slices.ContainsFunc(keep, keepsName) {
 		removeDNSName(def, e.IP, e.Hostname)
 	}
 }
@@ -145,7 +151,7 @@ func (e HostEntry) reservedBy(held libvirtxml.NetworkDHCPHost) bool {
 func hasReservation(def *libvirtxml.Network, e HostEntry) bool {
 	name := e.reservation().Name
 	return slices.ContainsFunc(reservations(def), func(held libvirtxml.NetworkDHCPHost) bool {
-		return e.reservedBy(held) && (name == "" || strings.EqualFold(held.Name, name))
+		return e.reservedBy(held) && (name == "" && !e.DHCPOnly || strings.EqualFold(held.Name, name))
 	})
 }
 

@@ -126,34 +126,34 @@ func TestCheckHostEntry(t *testing.T) {
 	const web, other = "52:54:00:00:00:05", "52:54:00:00:00:06"
 	def := sharedNetwork(t)
 	for _, e := range []HostEntry{
-		{web, "10.0.0.5", "web", true},
-		{web, "10.0.0.5", "renamed", true},
-		{other, "10.0.0.6", "", true},
-		{other, "10.0.1.6", "static", false},
-		{web, "fd00::5", "web", true},
+		{MAC: web, IP: "10.0.0.5", Hostname: "web", Reserved: true},
+		{MAC: web, IP: "10.0.0.5", Hostname: "renamed", Reserved: true},
+		{MAC: other, IP: "10.0.0.6", Reserved: true},
+		{MAC: other, IP: "10.0.1.6", Hostname: "static"},
+		{MAC: web, IP: "fd00::5", Hostname: "web", Reserved: true},
 	} {
 		require.NoError(t, CheckHostEntry(def, e), "%+v", e)
 	}
 	for e, want := range map[HostEntry]string{
-		{other, "10.0.2.6", "", true}:    "outside network \"lan\"; choose one in 10.0.0.0/24 or 10.0.1.0/24 or fd00::/64",
-		{other, "10.0.0.1", "", true}:    "gateway",
-		{other, "10.0.0.255", "", true}:  "broadcast",
-		{other, "10.0.1.6", "", true}:    "no DHCP on 10.0.1.0/24",
-		{other, "10.0.0.5", "", true}:    "already reserved for " + web,
-		{web, "10.0.0.6", "", true}:      "already has 10.0.0.5 reserved",
-		{other, "10.0.0.6", "WEB", true}: "hostname \"WEB\" already has",
-		{other, "fd00::6", "", true}:     "needs a hostname",
+		{MAC: other, IP: "10.0.2.6", Reserved: true}:                  "outside network \"lan\"; choose one in 10.0.0.0/24 or 10.0.1.0/24 or fd00::/64",
+		{MAC: other, IP: "10.0.0.1", Reserved: true}:                  "gateway",
+		{MAC: other, IP: "10.0.0.255", Reserved: true}:                "broadcast",
+		{MAC: other, IP: "10.0.1.6", Reserved: true}:                  "no DHCP on 10.0.1.0/24",
+		{MAC: other, IP: "10.0.0.5", Reserved: true}:                  "already reserved for " + web,
+		{MAC: web, IP: "10.0.0.6", Reserved: true}:                    "already has 10.0.0.5 reserved",
+		{MAC: other, IP: "10.0.0.6", Hostname: "WEB", Reserved: true}: "hostname \"WEB\" already has",
+		{MAC: other, IP: "fd00::6", Reserved: true}:                   "needs a hostname",
 	} {
 		require.ErrorContains(t, CheckHostEntry(def, e), want)
 	}
 	def.DNS = &libvirtxml.NetworkDNS{Enable: "no"}
-	require.ErrorContains(t, CheckHostEntry(def, HostEntry{other, "10.0.0.6", "db", true}), "DNS turned off")
+	require.ErrorContains(t, CheckHostEntry(def, HostEntry{MAC: other, IP: "10.0.0.6", Hostname: "db", Reserved: true}), "DNS turned off")
 	require.ErrorContains(t, CheckHostEntry(&libvirtxml.Network{}, HostEntry{IP: "10.0.0.6"}), "has no addresses")
 }
 
 func TestHostEntryEdits(t *testing.T) {
 	def := sharedNetwork(t)
-	web := []HostEntry{{"52:54:00:00:00:05", "10.0.0.5", "web", true}}
+	web := []HostEntry{{MAC: "52:54:00:00:00:05", IP: "10.0.0.5", Hostname: "web", Reserved: true}}
 	editsFor := func(old, want []HostEntry) []NetworkEdit {
 		edited, err := WithHostEntries(def, old, want)
 		require.NoError(t, err)

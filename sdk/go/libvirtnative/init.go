@@ -23,6 +23,10 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 	switch typ {
 	case "libvirt-native:index:CloudInitDisk":
 		r = &CloudInitDisk{}
+	case "libvirt-native:index:DhcpReservation":
+		r = &DhcpReservation{}
+	case "libvirt-native:index:DnsRecord":
+		r = &DnsRecord{}
 	case "libvirt-native:index:Domain":
 		r = &Domain{}
 	case "libvirt-native:index:Network":
@@ -31,6 +35,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &Pool{}
 	case "libvirt-native:index:Volume":
 		r = &Volume{}
+	case "libvirt-native:index:VolumeAttachment":
+		r = &VolumeAttachment{}
 	default:
 		return nil, fmt.Errorf("unknown resource type: %s", typ)
 	}

@@ -8,11 +8,14 @@ import typing
 # Export this package's modules as members:
 from ._enums import *
 from .cloud_init_disk import *
+from .dhcp_reservation import *
+from .dns_record import *
 from .domain import *
 from .network import *
 from .pool import *
 from .provider import *
 from .volume import *
+from .volume_attachment import *
 from ._inputs import *
 from . import outputs
 
@@ -32,10 +35,13 @@ _utilities.register(
   "fqn": "pulumi_libvirt_native",
   "classes": {
    "libvirt-native:index:CloudInitDisk": "CloudInitDisk",
+   "libvirt-native:index:DhcpReservation": "DhcpReservation",
+   "libvirt-native:index:DnsRecord": "DnsRecord",
    "libvirt-native:index:Domain": "Domain",
    "libvirt-native:index:Network": "Network",
    "libvirt-native:index:Pool": "Pool",
-   "libvirt-native:index:Volume": "Volume"
+   "libvirt-native:index:Volume": "Volume",
+   "libvirt-native:index:VolumeAttachment": "VolumeAttachment"
   }
  }
 ]

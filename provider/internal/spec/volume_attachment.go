@@ -1,0 +1,37 @@
+package spec
+
+import "github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+
+// VolumeAttachmentArgs is a VolumeAttachment's inputs.
+type VolumeAttachmentArgs struct {
+	// The ID of the Domain, or the name of one that the stack does not own.
+	DomainID string `pulumi:"domainId" effect:"replace"`
+	// The ID of the Volume to attach.
+	VolumeID string `pulumi:"volumeId" effect:"replace"`
+	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+	Target Token `pulumi:"target,optional" omitted:"keep" effect:"replace"`
+	// `virtio`, `scsi` or `usb`; or, on a stopped VM, `sata` or `ide`. Defaults to the bus that `target` suggests, else
+	// to `virtio`.
+	Bus Token `pulumi:"bus,optional" omitted:"keep" effect:"replace"`
+	// Whether the guest is kept from writing.
+	ReadOnly bool `pulumi:"readOnly,optional" effect:"replace"`
+	// A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+	Serial string `pulumi:"serial,optional" effect:"replace"`
+}
+
+// Disk is the attachment as a Domain would declare it.
+func (a VolumeAttachmentArgs) Disk() DomainDisk {
+	return DomainDisk{VolumeID: a.VolumeID, Target: a.Target, Bus: a.Bus, Device: DeviceDisk, ReadOnly: a.ReadOnly, Serial: a.Serial}
+}
+
+// Validate implements field.Validator.
+func (a VolumeAttachmentArgs) Validate(r field.Report) {
+	if a.DomainID == "" {
+		r.Failf("domainId", "is empty; give the id of a Domain")
+	}
+	if a.VolumeID == "" {
+		r.Failf("volumeId", "is empty; give the id of a Volume")
+		return
+	}
+	a.Disk().Validate(r)
+}

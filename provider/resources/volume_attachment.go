@@ -1,0 +1,161 @@
+package resources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// VolumeAttachment adds a volume to a domain as a data disk: at once if the VM is running, and for its later boots.
+//
+// The Domain shows no diff for it and keeps it through its own updates, so do not list the volume in `disks` too.
+// Any edit detaches the disk and attaches it again; the data stays. Import one by `DOMAIN/TARGET`, with the domain's
+// UUID or name.
+type VolumeAttachment struct{}
+
+// VolumeAttachmentState is a VolumeAttachment's outputs.
+type VolumeAttachmentState struct {
+	spec.VolumeAttachmentArgs
+
+	// Whether both the saved definition and the running VM, if there is one, have the disk. After a refresh finds it in
+	// only one of them, the next update adds it to the other.
+	Attached bool `pulumi:"attached"`
+
+	DomainName string `pulumi:"__domainName,optional"`
+	// Source tells the disk from another that has taken its target.
+	Source string `pulumi:"__source,optional"`
+}
+
+func (s VolumeAttachmentState) recorded() virtxml.RecordedDisk {
+	return virtxml.RecordedDisk{Target: string(s.Target), Source: s.Source}
+}
+
+// parentOf is the first part of an ID of the form PARENT/CHILD.
+func parentOf(id string) string {
+	parent, _, _ := strings.Cut(id, "/")
+	return parent
+}
+
+// diffOfChild does not count another spelling of the parent, which the input names by UUID or by name, as a replacement.
+// The child is deleted first, since its replacement may need its place.
+func diffOfChild(plan change.Plan, input, parent, id, parentName string) infer.DiffResponse {
+	if parent == parentName || strings.EqualFold(parent, parentOf(id)) {
+		plan.Set(input, change.None, "")
+	}
+	return diffOf(plan, true)
+}
+
+// Diff implements infer.CustomResource.
+func (VolumeAttachment) Diff(
+	_ context.Context, req infer.DiffRequest[spec.VolumeAttachmentArgs, VolumeAttachmentState],
+) (infer.DiffResponse, error) {
+	plan := change.Between(req.State.VolumeAttachmentArgs, req.Inputs, req.Unknown)
+	diff := diffOfChild(plan, "domainId", req.Inputs.DomainID, req.ID, req.State.DomainName)
+	diff.HasChanges = !req.State.Attached
+	return diff, nil
+}
+
+// Create finishes the work of an interrupted run, whose disk it knows by its alias, and leaves nothing if it fails.
+func (VolumeAttachment) Create(
+	ctx context.Context, req infer.CreateRequest[spec.VolumeAttachmentArgs],
+) (infer.CreateResponse[VolumeAttachmentState], error) {
+	var created infer.CreateResponse[VolumeAttachmentState]
+	err := withDomainDisks(ctx, req.Inputs.DomainID, func(vm *domainView) error {
+		disk, err := vm.planAttachment(ctx, req.URN, req.Inputs, false)
+		if err != nil {
+			return err
+		}
+		state := VolumeAttachmentState{VolumeAttachmentArgs: req.Inputs, DomainName: vm.Name, Source: virtxml.SourceKey(disk.Source)}
+		state.Target, state.Bus = spec.Token(disk.Target.Dev), spec.Token(disk.Target.Bus)
+		err = vm.attach(ctx, disk)
+		state.Attached = err == nil
+		created.ID, created.Output = vm.ID()+"/"+disk.Target.Dev, state
+		if err == nil {
+			configOf(ctx).attached.Store(req.URN+created.ID, true)
+			return nil
+		}
+		cleanup, cancel := cleanupContext(ctx)
+		defer cancel()
+		if undoErr := vm.detach(cleanup, state.recorded()); undoErr != nil {
+			return infer.Partial(errors.Join(err, undoErr))
+		}
+		return err
+	})
+	if host.IsNotFound(err) && created.ID == "" {
+		err = fmt.Errorf("domainId: there is no domain %q; give the id of a Domain, or a name that `virsh list --all` shows",
+			req.Inputs.DomainID)
+	}
+	return created, err
+}
+
+// Read reports a disk that is gone, or that another has taken the place of, as deleted.
+func (VolumeAttachment) Read(
+	ctx context.Context, req infer.ReadRequest[VolumeAttachmentState],
+) (infer.ReadResponse[VolumeAttachmentState], error) {
+	var read infer.ReadResponse[VolumeAttachmentState]
+	domain, target, _ := strings.Cut(req.ID, "/")
+	if domain == "" || target == "" {
+		return read, fmt.Errorf("%q is not the ID of a VolumeAttachment; write DOMAIN/TARGET, such as \"web/vdb\"", req.ID)
+	}
+	err := withDomainDisks(ctx, domain, func(vm *domainView) (err error) {
+		if req.State != nil && req.State.Source != "" {
+			read.State = *req.State
+		} else if read.State, err = vm.importAttachment(ctx, target); err != nil {
+			return err
+		}
+		saved, running := read.State.recorded().In(vm.saved), read.State.recorded().In(vm.instance)
+		read.State.Attached = saved != nil && (running != nil || vm.instance == nil)
+		if saved != nil {
+			running = saved
+		}
+		if running != nil {
+			options := virtxml.DiskOptions(running, spec.DomainDisk{})
+			read.ID = vm.ID() + "/" + target
+			read.State.Bus, read.State.ReadOnly, read.State.Serial = options.Bus, options.ReadOnly, options.Serial
+		}
+		return nil
+	})
+	if host.IsNotFound(err) {
+		return infer.ReadResponse[VolumeAttachmentState]{}, nil
+	}
+	return read, err
+}
+
+// Update puts the disk back where it is missing.
+func (VolumeAttachment) Update(
+	ctx context.Context, req infer.UpdateRequest[spec.VolumeAttachmentArgs, VolumeAttachmentState],
+) (infer.UpdateResponse[VolumeAttachmentState], error) {
+	updated := infer.UpdateResponse[VolumeAttachmentState]{Output: req.State}
+	state := &updated.Output
+	state.VolumeAttachmentArgs, state.Attached = change.Keep(req.State.VolumeAttachmentArgs, req.Inputs), true
+	if req.DryRun || req.State.Attached {
+		return updated, nil
+	}
+	return updated, withDomainDisks(ctx, parentOf(req.ID), func(vm *domainView) error {
+		disk, err := vm.planAttachment(ctx, req.URN, state.VolumeAttachmentArgs, true)
+		if err != nil {
+			return err
+		}
+		return vm.attach(ctx, disk)
+	})
+}
+
+// Delete counts a disk or a domain that is already gone as detached.
+func (VolumeAttachment) Delete(ctx context.Context, req infer.DeleteRequest[VolumeAttachmentState]) error {
+	// With --replace the engine creates first, and the replacement has then taken over this very disk.
+	if _, replaced := configOf(ctx).attached.Load(req.URN + req.ID); replaced {
+		return nil
+	}
+	err := withDomainDisks(ctx, parentOf(req.ID), func(vm *domainView) error { return vm.detach(ctx, req.State.recorded()) })
+	if host.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
