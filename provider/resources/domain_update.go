@@ -43,6 +43,7 @@ type domainUpdate struct {
 	plan     change.Plan     // from the real saved definition
 	before   domainView
 	started  bool
+	seen     addressSighting // by the last wait
 }
 
 func updateDomain(
@@ -66,8 +67,8 @@ func updateDomain(
 	if err != nil {
 		return updated, err
 	}
-	seen, err := u.carryOut(ctx, edit)
-	updated.Output, err = vm.finalState(ctx, u.want, u.withKeptAddresses(seen), err)
+	err = u.carryOut(ctx, edit)
+	updated.Output, err = vm.finalState(ctx, u.want, u.withKeptAddresses(), err)
 	return updated, err
 }
 
@@ -87,28 +88,28 @@ func (u *domainUpdate) draft(ctx context.Context, inputs spec.DomainArgs) (_ *vi
 	return edit, err
 }
 
-func (u *domainUpdate) carryOut(ctx context.Context, edit *virtxml.DomainEdit) (addressSighting, error) {
+func (u *domainUpdate) carryOut(ctx context.Context, edit *virtxml.DomainEdit) (err error) {
 	if err := u.save(ctx, edit); err != nil {
-		return addressSighting{}, err
+		return err
 	}
 	if !u.want.Running {
-		return addressSighting{}, u.shutDown(ctx, u.want.ShutdownTimeout, true)
+		return u.shutDown(ctx, u.want.ShutdownTimeout, true)
 	}
 	if !u.power.On() && !u.record.Unfinished {
 		infer.GetLogger(ctx).Warningf("domain %q was stopped outside Pulumi, and this edit does not start it; "+
 			"the next update will, unless running is set to false", u.Name)
-		return addressSighting{}, nil
+		return nil
 	}
 	if err := u.powerOn(ctx); err != nil {
-		return addressSighting{}, err
+		return err
 	}
 	if err := u.updateInstance(ctx); err != nil {
-		return addressSighting{}, err
+		return err
 	}
 	if u.record.Unfinished || u.plan.Has("interfaces", "waitFor") || u.forecast.plan.Has("interfaces", "waitFor") {
-		return u.finishStart(ctx, u.want)
+		u.seen, err = u.finishStart(ctx, u.want)
 	}
-	return addressSighting{}, nil
+	return err
 }
 
 // save writes the new definition, which is also libvirt's check of it, before anything is stopped or unplugged.
@@ -218,7 +219,8 @@ func (u *domainUpdate) restart(ctx context.Context) error {
 		return fmt.Errorf("%w; and the old definition could not be started either: %w", err, restoreErr)
 	}
 	// The caller may hand the turn to the next VM of a group, or return an address, so the old guest must be back.
-	_, readyErr := u.finishStart(ctx, u.before.args)
+	var readyErr error
+	u.seen, readyErr = u.finishStart(ctx, u.before.args)
 	return errors.Join(fmt.Errorf("%w; the VM runs again with its old definition", err), readyErr)
 }
 
@@ -243,9 +245,9 @@ func (u *domainUpdate) restore(ctx context.Context) error {
 
 // withKeptAddresses makes good on the preview, which kept the addresses of undisturbed interfaces known. Only a guest
 // that was started again, and then waited for or seen with other ones, overrides that.
-func (u *domainUpdate) withKeptAddresses(seen addressSighting) addressSighting {
+func (u *domainUpdate) withKeptAddresses() addressSighting {
 	old := u.forecast.state
-	seen = seen.ordered(u.want.Interfaces)
+	seen := u.seen.ordered(u.want.Interfaces)
 	for i, nic := range u.want.Interfaces {
 		looked := u.started && (nic.WaitsForAddress() || len(seen.statuses[i].Addresses) > 0)
 		if !u.forecast.disturbs(nic) && !looked {
