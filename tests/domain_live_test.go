@@ -104,7 +104,8 @@ func TestLiveChangesKeepTheGuestRunning(t *testing.T) {
 		assert.Equal(t, boot, s.Lab.Get(t, "http://"+s.Output("vm", "interfaceStatus[1].addresses[0]")+"/"))
 	})
 	t.Run("reserving another address", func(t *testing.T) {
-		change(t, "vm", props{"interfaces": list{first, props{"network": "${other.name}", "addresses": list{other.Host(7)}, "waitForLease": true}}})
+		reserved := props{"network": "${other.name}", "addresses": list{other.Host(7)}, "waitForLease": true}
+		change(t, "vm", props{"interfaces": list{first, reserved}})
 		assert.Equal(t, boot, s.Lab.Get(t, "http://"+other.Host(7)+"/"))
 	})
 	t.Run("an interface's network and link", func(t *testing.T) {
@@ -131,4 +132,14 @@ func TestLiveChangesKeepTheGuestRunning(t *testing.T) {
 	})
 	assert.Empty(t, s.Refresh().Changes())
 	s.RequireNoDiff()
+
+	t.Run("a replacement shuts down cleanly, and the data disks outlive it", func(t *testing.T) {
+		s.Lab.Shell(t, id, "echo outlives | dd of=/dev/vdb conv=fsync")
+		log := "/var/log/libvirt/qemu/" + s.Output("vm", "name") + ".log"
+		s.Remove("dependent")
+		s.Patch("vm", props{"name": lab.UniqueName("successor"), "running": false})
+		assert.Equal(t, "replace", s.Up().Ops["vm"])
+		assert.Contains(t, s.Lab.Exec(t, "cat", log), "shutting down, reason=shutdown")
+		assert.Contains(t, s.Lab.Exec(t, "qemu-io", "-r", "-c", "read -v 0 16", s.ID("a")), "outlives")
+	})
 }

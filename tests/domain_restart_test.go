@@ -127,8 +127,12 @@ func TestRefusedLiveChangeIsSavedNotForced(t *testing.T) {
 	s := newStack(t)
 	s.ReserveGuests(1)
 	s.Set("net", "Network", props{"mode": "isolated"})
-	s.Set("vm", "Domain", props{"type": "qemu", "memory": "32MiB", "shutdownTimeout": "1s", "interfaces": list{props{"network": "${net.name}"}}})
-	s.Up()
+	s.Set("vm", "Domain", props{
+		"type": "qemu", "memory": "32MiB", "shutdownTimeout": "1s", "waitFor": props{"timeout": "1s"},
+		"interfaces": list{props{"bridge": "${net.bridgeName}", "waitForLease": true}},
+	})
+	assert.Regexp(t, "no DHCP leases there.*ARP table.*agent is not connected", s.UpFails().Text, "each source of addresses is named")
+
 	s.Patch("vm", props{"interfaces": nil})
 	assertWarns(t, s.Up(), "could not be changed in the running VM", "saved for the next boot")
 	assert.Equal(t, 1, s.starts("vm"))

@@ -25,7 +25,9 @@ func savedNetwork(ctx context.Context, nameOrUUID string) (*libvirtxml.Network, 
 
 // plannedEntries lists the DHCP and DNS entries that a definition's interfaces ask for, and checks that their
 // networks can hold them. A host name that points at a leased address keeps the address that it has.
-func plannedEntries(ctx context.Context, def *libvirtxml.Domain, args spec.DomainArgs, owned []virtxml.RecordedEntry) ([]virtxml.RecordedEntry, error) {
+func plannedEntries(
+	ctx context.Context, def *libvirtxml.Domain, args spec.DomainArgs, owned []virtxml.RecordedEntry,
+) ([]virtxml.RecordedEntry, error) {
 	var entries []virtxml.RecordedEntry
 	for i, nic := range args.Interfaces {
 		network, addresses := virtxml.NetworkOf(def, string(nic.MAC)), nic.Addresses

@@ -18,7 +18,9 @@ import (
 
 // Update plans again from the real domain, because an earlier run may have stopped halfway. It edits the saved
 // definition in place and never undefines, so the UUID, MACs, PCI addresses and other tools' XML all survive.
-func (Domain) Update(ctx context.Context, req infer.UpdateRequest[spec.DomainArgs, DomainState]) (infer.UpdateResponse[DomainState], error) {
+func (Domain) Update(
+	ctx context.Context, req infer.UpdateRequest[spec.DomainArgs, DomainState],
+) (infer.UpdateResponse[DomainState], error) {
 	forecast := forecastDomain(ctx, req.State, req.Inputs, req.Unknown)
 	if err := forecast.announce(ctx); err != nil || req.DryRun {
 		return forecast.preview(req.Unknown), err

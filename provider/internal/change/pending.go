@@ -49,7 +49,7 @@ func (p Pending) Memory(saved spec.Size) spec.Size {
 }
 
 func fingerprint(args spec.DomainArgs, input string) string {
-	f, known := field.Named(reflect.TypeOf(args), input)
+	f, known := field.Named(reflect.TypeFor[spec.DomainArgs](), input)
 	if input == "memory" || !known {
 		return string(args.Memory)
 	}

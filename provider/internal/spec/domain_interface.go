@@ -78,11 +78,12 @@ func (n DomainInterface) Validate(r field.Report) {
 		r.Failf("", "needs exactly one of network, bridge and direct, and has %d", sources)
 		return
 	}
-	if n.Network == "" && len(n.Addresses) > 0 {
+	switch {
+	case n.Network == "" && len(n.Addresses) > 0:
 		r.Failf("addresses", "can only be reserved on a libvirt network; use network, or set the address in the guest")
-	} else if n.Network == "" && n.Hostname != "" {
+	case n.Network == "" && n.Hostname != "":
 		r.Failf("hostname", "can only be registered on a libvirt network; use network, or remove it")
-	} else if !r.Unknown("addresses", "waitForLease") {
+	case !r.Unknown("addresses", "waitForLease"):
 		n.validateAddresses(r)
 	}
 }

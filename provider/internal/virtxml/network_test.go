@@ -135,7 +135,7 @@ func TestCheckHostEntry(t *testing.T) {
 		require.NoError(t, CheckHostEntry(def, e), "%+v", e)
 	}
 	for e, want := range map[HostEntry]string{
-		{MAC: other, IP: "10.0.2.6", Reserved: true}:                  "outside network \"lan\"; choose one in 10.0.0.0/24 or 10.0.1.0/24 or fd00::/64",
+		{MAC: other, IP: "10.0.2.6", Reserved: true}:                  `"lan"; choose one in 10.0.0.0/24 or 10.0.1.0/24 or fd00::/64`,
 		{MAC: other, IP: "10.0.0.1", Reserved: true}:                  "gateway",
 		{MAC: other, IP: "10.0.0.255", Reserved: true}:                "broadcast",
 		{MAC: other, IP: "10.0.1.6", Reserved: true}:                  "no DHCP on 10.0.1.0/24",
