@@ -3,9 +3,11 @@ package resources
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
+	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
@@ -56,7 +58,7 @@ func (Network) Create(
 	var none infer.CreateResponse[NetworkState]
 	h, name := hostOf(ctx), string(req.Inputs.Name)
 	if existing, err := h.Network(ctx, name); err == nil {
-		return none, nameTaken("Network", name, host.FormatUUID(existing.UUID))
+		return none, fmt.Errorf("%w (%s)", nameTaken("Network", name, host.FormatUUID(existing.UUID)), replaceHint)
 	} else if !host.IsNotFound(err) {
 		return none, err
 	}
@@ -85,6 +87,9 @@ func createNetwork(
 	if err != nil {
 		return NetworkState{}, err
 	}
+	if def, err = withGuestEntries(ctx, h, def); err != nil {
+		return NetworkState{}, err
+	}
 	if _, err := h.DefineNetwork(ctx, def); err != nil {
 		return NetworkState{}, err
 	}
@@ -95,6 +100,24 @@ func createNetwork(
 		return NetworkState{}, err
 	}
 	return appliedNetworkState(ctx, h, network, args)
+}
+
+// withGuestEntries gives a new network the entries that domains had on an earlier one of its name. A domain that
+// refers to it by name sees no change, so it gets no update in which to add them again.
+func withGuestEntries(ctx context.Context, h *host.Host, def *libvirtxml.Network) (*libvirtxml.Network, error) {
+	entries, err := h.EntriesOwnedOn(ctx, def.Name)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		with, err := virtxml.WithHostEntries(def, nil, []virtxml.HostEntry{entry})
+		if err != nil {
+			infer.GetLogger(ctx).Warningf("the reservation of %s was not carried over: %v", entry.MAC, err)
+			continue
+		}
+		def = with
+	}
+	return def, nil
 }
 
 func appliedNetworkState(

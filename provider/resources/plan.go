@@ -34,6 +34,9 @@ func nameTaken(resourceType, name, id string) error {
 		"`pulumi import libvirt-native:index:%[1]s RESOURCE_NAME %[3]s`", resourceType, name, id)
 }
 
+// replaceHint follows nameTaken. With --replace the engine creates first, without asking the provider.
+const replaceHint = "to use --replace under a fixed name, set the deleteBeforeReplace option"
+
 const cleanupTimeout = 30 * time.Second
 
 // cleanupContext lets a failed operation undo its work even after a timeout or Ctrl-C.

@@ -81,8 +81,7 @@ func makeVolume(
 	h := hostOf(ctx)
 	handle, err := h.CreateVolume(ctx, pool, virtxml.Volume(file), original)
 	if errors.Is(err, host.ErrVolumeExists) {
-		return nil, fmt.Errorf("%w (to use --replace under a fixed name, set the deleteBeforeReplace option)",
-			nameTaken(resourceType, string(file.Name), pool.Name+"/"+string(file.Name)))
+		return nil, fmt.Errorf("%w (%s)", nameTaken(resourceType, string(file.Name), pool.Name+"/"+string(file.Name)), replaceHint)
 	}
 	if err != nil {
 		return nil, err

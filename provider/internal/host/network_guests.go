@@ -67,3 +67,32 @@ func hasStopped(l *libvirt.Libvirt, domain libvirt.Domain) bool {
 	active, err := l.DomainIsActive(domain)
 	return IsNotFound(err) || err == nil && active == 0
 }
+
+// EntriesOwnedOn lists the DHCP and DNS entries that domains have recorded as theirs on the network of that name.
+func (h *Host) EntriesOwnedOn(ctx context.Context, network string) ([]virtxml.HostEntry, error) {
+	domains, err := Call(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
+		domains, _, err := l.ConnectListAllDomains(1, libvirt.ConnectListDomainsPersistent)
+		return domains, err
+	})
+	if err != nil {
+		return nil, networkError("list the guests of", network, err)
+	}
+	var entries []virtxml.HostEntry
+	for _, domain := range domains {
+		def, err := Domain{domain, h}.Saved(ctx)
+		if IsConnection(err) || ctx.Err() != nil {
+			return nil, errors.Join(err, ctx.Err())
+		}
+		// A stranger's domain that has just gone, or cannot be read, must not hold up the network.
+		if err != nil {
+			continue
+		}
+		record, _ := virtxml.RecordOf(def)
+		for _, entry := range record.Entries {
+			if entry.Network == network {
+				entries = append(entries, entry.HostEntry())
+			}
+		}
+	}
+	return entries, nil
+}
