@@ -22,7 +22,14 @@ func DiskMoves(oldDomain, nextDomain spec.DomainArgs, unknown field.Paths) ([]Mo
 			return Restart
 		}
 	}
-	moves := pairDisks(old, next).moves("disks", len(old), plug(next), plug(old), func(at string, o, n int) Plan {
+	add := func(n int) Effect {
+		// Either may turn out to choose a bus that cannot be plugged, and a preview must not promise too little.
+		if at := field.Index("disks", n); unknown.Covers(at+".target") || unknown.Covers(at+".device") {
+			return Restart
+		}
+		return plug(next)(n)
+	}
+	moves := pairDisks(old, next).moves("disks", len(old), add, plug(old), func(at string, o, n int) Plan {
 		fits := strings.HasPrefix(string(old[o].Target), spec.TargetPrefix(next[n].Bus))
 		if next[n].Target == "" && fits && !targetClaimed(next, old[o].Target) {
 			next[n].Target = old[o].Target
