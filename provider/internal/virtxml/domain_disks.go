@@ -52,7 +52,11 @@ func readDisks(def *libvirtxml.Domain, record Record, known []spec.DomainDisk) [
 		if !managed {
 			continue
 		}
-		hint, _ := find(known, func(d spec.DomainDisk) bool { return string(d.Target) == recorded.Target })
+		hint, isKnown := find(known, func(d spec.DomainDisk) bool { return string(d.Target) == recorded.Target })
+		if !isKnown && recorded.VolumeID == "" && recorded.Source != "" {
+			// Nothing else says what a file outside any pool holds, so a program for it may well name the format.
+			hint.Format = spec.Token(orZero(disk.Driver).Type)
+		}
 		args := DiskOptions(disk, hint)
 		if !recorded.SpelledAs(args.Source()) {
 			args.VolumeID, args.Path = recorded.VolumeID, ""
