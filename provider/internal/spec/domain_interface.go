@@ -111,7 +111,7 @@ func (d DomainArgs) validateInterfaces(r field.Report) {
 		names.refuseRepeat(r, at+".name", nic.Name)
 		macs.refuseRepeat(r, at+".mac", string(nic.MAC))
 		for j, address := range nic.Addresses {
-			if field.Known(nic.Network) {
+			if field.Known(nic.Network) && field.Known(address) {
 				addresses.refuseRepeat(r, field.Index(at+".addresses", j), string(address)+" on "+nic.Source())
 			}
 		}
