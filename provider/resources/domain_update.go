@@ -94,10 +94,13 @@ func (u *domainUpdate) carryOut(ctx context.Context, edit *virtxml.DomainEdit) (
 	if err := u.save(ctx, edit); err != nil {
 		return err
 	}
-	if !u.want.Running {
+	switch {
+	case !u.want.Running && u.power.On() && !u.forecast.plan.Has("running"):
+		infer.GetLogger(ctx).Warningf("domain %q was started outside Pulumi, and this edit does not stop it; "+
+			"the next update will, unless running is set to true", u.Name)
+	case !u.want.Running:
 		return u.shutDown(ctx, u.want.ShutdownTimeout, true)
-	}
-	if !u.power.On() && !u.record.Unfinished {
+	case !u.power.On() && !u.record.Unfinished:
 		infer.GetLogger(ctx).Warningf("domain %q was stopped outside Pulumi, and this edit does not start it; "+
 			"the next update will, unless running is set to false", u.Name)
 		return nil
