@@ -27,6 +27,9 @@ func forecastDomain(ctx context.Context, state DomainState, inputs spec.DomainAr
 	if unknown.Covers("running") {
 		f.next.Running = true
 	}
+	if unknown.Covers("restartPolicy") {
+		f.policy = spec.RestartIfNeeded
+	}
 	if state.State.Asleep() && inputs.Running {
 		f.plan = append(f.plan, change.Change{Path: "running", Effect: change.Live})
 	}
