@@ -167,6 +167,21 @@ func (p *plugging) moveInterfaces(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
+// laggingInterfaces lists the wanted interfaces that the running VM lacks, or has with another model or network.
+func (p *plugging) laggingInterfaces() []spec.MAC {
+	if _, pending := p.pending["interfaces"]; !pending {
+		return nil
+	}
+	running := virtxml.DomainArgs(p.instance, p.instanceRecord, p.want).Interfaces
+	var lagging []spec.MAC
+	for _, nic := range p.want.Interfaces {
+		if !slices.ContainsFunc(running, func(has spec.DomainInterface) bool { return change.Same(has, nic) }) {
+			lagging = append(lagging, nic.MAC)
+		}
+	}
+	return lagging
+}
+
 // editInterface plugs an interface in afresh where a new lease is awaited, because nothing else makes every guest
 // ask for one.
 func (p *plugging) editInterface(ctx context.Context, old, next spec.DomainInterface) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/digitalocean/go-libvirt"
@@ -45,6 +46,7 @@ type domainUpdate struct {
 	plan     change.Plan     // from the real saved definition
 	before   domainView
 	started  bool
+	lagging  []spec.MAC      // the interfaces that the running VM takes only at its next boot
 	seen     addressSighting // by the last wait
 }
 
@@ -112,9 +114,21 @@ func (u *domainUpdate) carryOut(ctx context.Context, edit *virtxml.DomainEdit) (
 		return err
 	}
 	if u.record.Unfinished || u.plan.Has("interfaces", "waitFor") || u.forecast.plan.Has("interfaces", "waitFor") {
-		u.seen, err = u.finishStart(ctx, u.want)
+		u.seen, err = u.finishStart(ctx, u.awaitable())
 	}
 	return err
+}
+
+// awaitable is want without the waits for leases that cannot come before the next boot.
+func (u *domainUpdate) awaitable() spec.DomainArgs {
+	args := u.want
+	args.Interfaces = slices.Clone(args.Interfaces)
+	for i, nic := range args.Interfaces {
+		if slices.Contains(u.lagging, nic.MAC) {
+			args.Interfaces[i].WaitForLease, args.Interfaces[i].Hostname = false, ""
+		}
+	}
+	return args
 }
 
 // save writes the new definition, which is also libvirt's check of it, before anything is stopped or unplugged.
@@ -201,6 +215,7 @@ func (u *domainUpdate) updateInstance(ctx context.Context) error {
 	if u.forecast.restarts() {
 		return u.restart(ctx)
 	}
+	u.lagging = plug.laggingInterfaces()
 	if u.forecast.policy == spec.RestartIfNeeded || plug.refused {
 		infer.GetLogger(ctx).Warningf("the change to %s is saved for the next boot of domain %q, which is not "+
 			"restarted because the preview announced no restart", strings.Join(plug.pending.Inputs(), ", "), u.Name)
