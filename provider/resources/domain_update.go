@@ -67,7 +67,7 @@ func updateDomain(
 		return updated, err
 	}
 	u := &domainUpdate{domainView: vm, forecast: forecast, before: *vm}
-	edit, err := u.draft(ctx, req.Inputs)
+	edit, err := u.draft(ctx, infer.KeepIgnored(req.Ignored, vm.args, req.Inputs))
 	if err != nil {
 		return updated, err
 	}

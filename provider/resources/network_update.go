@@ -32,18 +32,38 @@ func (Network) Update(
 
 	var state NetworkState
 	h := hostOf(ctx)
-	err := withNetwork(ctx, h, req.ID, func(network libvirt.Network, _ host.NetworkStatus) (err error) {
-		update := networkUpdate{h, network, req.State.NetworkArgs, req.Inputs, mayRestart}
+	err := withNetwork(ctx, h, req.ID, func(network libvirt.Network, status host.NetworkStatus) error {
+		next, err := wantedNetwork(ctx, network, status, req)
+		if err != nil {
+			return err
+		}
+		update := networkUpdate{h, network, req.State.NetworkArgs, next, mayRestart}
 		if err := update.run(ctx); err != nil {
 			return err
 		}
-		state, err = appliedNetworkState(ctx, h, network, req.Inputs)
+		state, err = appliedNetworkState(ctx, h, network, next)
 		return err
 	})
 	if host.IsNotFound(err) {
 		err = fmt.Errorf("network %q no longer exists; run `pulumi up --refresh` to create it again", req.State.Name)
 	}
 	return infer.UpdateResponse[NetworkState]{Output: state}, err
+}
+
+// wantedNetwork gives the inputs that the program ignores the values that the network has now.
+func wantedNetwork(
+	ctx context.Context, network libvirt.Network, status host.NetworkStatus, req infer.UpdateRequest[spec.NetworkArgs, NetworkState],
+) (spec.NetworkArgs, error) {
+	if len(req.Ignored) == 0 {
+		return req.Inputs, nil
+	}
+	def, err := hostOf(ctx).NetworkDefinition(ctx, network)
+	if err != nil {
+		return req.Inputs, err
+	}
+	actual, err := virtxml.ReadNetwork(def, req.State.NetworkArgs)
+	actual.Autostart = status.Autostart
+	return infer.KeepIgnored(req.Ignored, actual, req.Inputs), err
 }
 
 func warnOfNetworkRestart(ctx context.Context, name spec.Name, restarts change.Plan) {

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
@@ -24,26 +23,20 @@ func (a adapter[I, O]) diff(ctx context.Context, req *pulumirpc.DiffRequest) (*p
 	if err := errors.Join(oldErr, inputsErr); err != nil {
 		return nil, err
 	}
+	ignored := Ignored(req.IgnoreChanges)
+	inputs.value = withIgnoredFrom(ignored, old.value, inputs.value)
 	diff, err := a.resource.Diff(ctx, DiffRequest[I, O]{
 		ID: req.Id, State: old.value, Inputs: inputs.value, Unknown: inputs.unknown, Autonamed: isAutonamed(req.News),
 	})
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(diff.DetailedDiff, func(path string, _ PropertyDiff) bool { return ignored(path, req.IgnoreChanges) })
+	maps.DeleteFunc(diff.DetailedDiff, func(path string, _ PropertyDiff) bool { return ignored.covers(path) })
 	// Without an update, a value that has just become secret would stay in the clear in the stored outputs.
 	for _, top := range wholeProperties(inputs.secret) {
 		diff.HasChanges = diff.HasChanges || !old.secret.Touches(top) && req.Olds.GetFields()[top] != nil
 	}
 	return wireDiff(diff), nil
-}
-
-func ignored(path string, ignoreChanges []string) bool {
-	changed, err := resource.ParsePropertyPath(path)
-	return err == nil && slices.ContainsFunc(ignoreChanges, func(pattern string) bool {
-		ignore, err := resource.ParsePropertyPath(pattern)
-		return err == nil && ignore.Contains(changed)
-	})
 }
 
 func wireDiff(diff DiffResponse) *pulumirpc.DiffResponse {

@@ -149,7 +149,8 @@ func (a adapter[I, O]) update(ctx context.Context, req *pulumirpc.UpdateRequest)
 		return nil, err
 	}
 	updated, err := a.resource.Update(ctx, UpdateRequest[I, O]{
-		URN: req.Urn, ID: req.Id, State: old.value, Inputs: inputs.value, Unknown: inputs.unknown, DryRun: req.Preview,
+		URN: req.Urn, ID: req.Id, State: old.value, Inputs: withIgnoredFrom(req.IgnoreChanges, old.value, inputs.value),
+		Unknown: inputs.unknown, Ignored: req.IgnoreChanges, DryRun: req.Preview,
 	})
 	outputs := encoder{secret: wholeProperties(inputs.secret), unknown: slices.Concat(inputs.unknown, updated.Unknown)}
 	// An old value keeps its mark for as long as the state may hold it: after a failure, or when the inputs omit it.

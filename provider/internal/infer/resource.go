@@ -104,6 +104,8 @@ type UpdateRequest[I, O any] struct {
 	State   O
 	Inputs  I
 	Unknown field.Paths
+	// Ignored inputs have the values of State. An update that reads the real object takes them from it with KeepIgnored.
+	Ignored Ignored
 	DryRun  bool
 }
 

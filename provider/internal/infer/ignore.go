@@ -1,0 +1,87 @@
+package infer
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+)
+
+// Ignored holds the patterns of the ignoreChanges option.
+type Ignored []string
+
+func (patterns Ignored) covers(path string) bool {
+	changed, err := resource.ParsePropertyPath(path)
+	return err == nil && slices.ContainsFunc(patterns, func(pattern string) bool {
+		ignore, err := resource.ParsePropertyPath(pattern)
+		return err == nil && ignore.Contains(changed)
+	})
+}
+
+// KeepIgnored returns next with its ignored values taken from actual. The engine only puts the old inputs back, and
+// applying those would undo the very changes that the program wants left alone.
+//
+// A list is kept whole or not at all, because the entries at one index of the two need not be the same object.
+func KeepIgnored[I any](ignored Ignored, actual, next I) I {
+	if len(ignored) > 0 {
+		ignored.keepProperties("", reflect.ValueOf(actual), reflect.ValueOf(&next).Elem())
+	}
+	return next
+}
+
+func (patterns Ignored) keepProperties(path string, actual, next reflect.Value) {
+	for _, f := range field.Of(next.Type()) {
+		at, from, to := field.Key(path, f.Property), f.In(actual), f.In(next)
+		switch {
+		case patterns.covers(at):
+			to.Set(from)
+		case to.Kind() == reflect.Map:
+			patterns.keepEntries(at, from, to)
+		case to.Kind() == reflect.Pointer && to.Type().Elem().Kind() == reflect.Struct:
+			patterns.keepInObject(at, from, to)
+		}
+	}
+}
+
+// keepInObject edits a copy, since the caller's inputs share the object. An omitted one stands for its defaults.
+func (patterns Ignored) keepInObject(path string, actual, next reflect.Value) {
+	orDefaults := func(object reflect.Value) reflect.Value {
+		if object.IsNil() {
+			return field.DefaultsOf(object.Type().Elem())
+		}
+		return object.Elem()
+	}
+	edited := reflect.New(next.Type().Elem())
+	edited.Elem().Set(orDefaults(next))
+	patterns.keepProperties(path, orDefaults(actual), edited.Elem())
+	if !reflect.DeepEqual(edited.Elem().Interface(), orDefaults(next).Interface()) {
+		next.Set(edited)
+	}
+}
+
+func (patterns Ignored) keepEntries(path string, actual, next reflect.Value) {
+	edited := reflect.MakeMap(next.Type())
+	for key, value := range next.Seq2() {
+		if !patterns.covers(field.Key(path, key.String())) {
+			edited.SetMapIndex(key, value)
+		}
+	}
+	for key, value := range actual.Seq2() {
+		if patterns.covers(field.Key(path, key.String())) {
+			edited.SetMapIndex(key, value)
+		}
+	}
+	if edited.Len()+next.Len() > 0 {
+		next.Set(edited)
+	}
+}
+
+// withIgnoredFrom is KeepIgnored for the inputs in a stored state.
+func withIgnoredFrom[I any](ignored Ignored, state any, inputs I) I {
+	if len(ignored) == 0 {
+		return inputs
+	}
+	return KeepIgnored(ignored, embeddedInputs[I](state), inputs)
+}
