@@ -99,7 +99,7 @@ func (e *DomainEdit) writeDisks(old []spec.DomainDisk, args spec.DomainArgs) ([]
 	for i := range disks {
 		disks[i].Bus = disks[i].BusOn(args.Machine)
 		if disks[i].Target == "" {
-			disks[i].Target = FreeTarget(disks[i].Bus, targets, e.Def, e.Instance)
+			disks[i].Target = e.targetFor(disks[i], targets)
 			targets[i] = disks[i].Target
 		}
 		recorded, err := e.writeDisk(disks[i])
@@ -115,6 +115,18 @@ func (e *DomainEdit) writeDisks(old []spec.DomainDisk, args spec.DomainArgs) ([]
 	}
 	e.Record.Disks = records
 	return disks, nil
+}
+
+// targetFor gives a disk that the running VM still has its target there, so that putting it back needs no restart.
+func (e *DomainEdit) targetFor(args spec.DomainDisk, reserved []spec.Token) spec.Token {
+	for _, disk := range orZero(orZero(e.Instance).Devices).Disks {
+		has := DiskOptions(&disk, spec.DomainDisk{})
+		same := has.Bus == args.Bus && has.Device == args.Device && RecordedDisk{Source: SourceKey(disk.Source)}.SpelledAs(args.Source())
+		if same && !IsAttachment(&disk) && DiskAt(e.Def, string(has.Target)) == nil && !slices.Contains(reserved, has.Target) {
+			return has.Target
+		}
+	}
+	return FreeTarget(args.Bus, reserved, e.Def, e.Instance)
 }
 
 // writeDisk returns errors that begin with the path of the input within the disk.
