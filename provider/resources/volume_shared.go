@@ -225,7 +225,11 @@ func deleteUnusedVolume(ctx context.Context, key string, stored change.Stored, c
 	}
 	var users []string
 	for _, use := range uses {
-		if counts(use) {
+		switch {
+		case !counts(use):
+		case use.ManagedSave:
+			users = append(users, fmt.Sprintf("the managed save of domain %q (disk %s)", use.Domain.Name, use.Target))
+		default:
 			users = append(users, fmt.Sprintf("domain %q (disk %s)", use.Domain.Name, use.Target))
 		}
 	}

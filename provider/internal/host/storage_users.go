@@ -26,6 +26,8 @@ type DiskUse struct {
 	Target string
 	// Live is set if the running instance has the disk, and clear if it is the saved definition that does.
 	Live bool
+	// ManagedSave is set if it is the domain's managed save that has the disk, and could not be resumed without it.
+	ManagedSave bool
 	// Backing is set if the volume is not the disk itself but lies under it.
 	Backing bool
 }
@@ -103,7 +105,30 @@ func surveyDisks(l *libvirt.Libvirt) (map[string][]DiskUse, error) {
 			indexDisks(disks, DiskUse{Domain: domain, Live: view.live}, definition.Devices)
 		}
 	}
-	return disks, nil
+	return disks, surveyManagedSaves(l, disks)
+}
+
+// surveyManagedSaves passes over a save that libvirt cannot read: it has just been resumed, or never can be.
+func surveyManagedSaves(l *libvirt.Libvirt, disks map[string][]DiskUse) error {
+	domains, _, err := l.ConnectListAllDomains(1, libvirt.ConnectListDomainsManagedsave)
+	if err != nil {
+		return err
+	}
+	for _, domain := range domains {
+		xml, err := l.DomainManagedSaveGetXMLDesc(domain, 0)
+		if IsRefusal(err) {
+			continue
+		}
+		var definition libvirtxml.Domain
+		if err == nil {
+			err = definition.Unmarshal(xml)
+		}
+		if err != nil {
+			return fmt.Errorf("read the managed save of domain %q: %w", domain.Name, err)
+		}
+		indexDisks(disks, DiskUse{Domain: domain, ManagedSave: true}, definition.Devices)
+	}
+	return nil
 }
 
 func indexDisks(disks map[string][]DiskUse, use DiskUse, devices *libvirtxml.DomainDeviceList) {
