@@ -123,6 +123,9 @@ func (p Pool) Update(
 		return updated, nil
 	}
 	pool, err := hostOf(ctx).Pool(ctx, req.ID)
+	if host.IsNotFound(err) {
+		return updated, fmt.Errorf("pool %q no longer exists; run `pulumi up --refresh` to create it again", req.State.Name)
+	}
 	if err != nil {
 		return updated, err
 	}
