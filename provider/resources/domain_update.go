@@ -23,6 +23,9 @@ func (Domain) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.DomainArgs, DomainState],
 ) (infer.UpdateResponse[DomainState], error) {
 	forecast := forecastDomain(ctx, req.State, req.Inputs, req.Unknown)
+	if req.Ignored.Covers("running") {
+		forecast.plan = forecast.plan.Without("running") // or a paused guest would be woken
+	}
 	if err := forecast.announce(ctx); err != nil || req.DryRun {
 		return forecast.preview(req.Unknown), err
 	}
@@ -67,7 +70,11 @@ func updateDomain(
 		return updated, err
 	}
 	u := &domainUpdate{domainView: vm, forecast: forecast, before: *vm}
-	edit, err := u.draft(ctx, infer.KeepIgnored(req.Ignored, vm.args, req.Inputs))
+	inputs := infer.KeepIgnored(req.Ignored, vm.args, req.Inputs)
+	if req.Ignored.Covers("running") && vm.record.Unfinished {
+		inputs.Running = true // It was an update that stopped it, and that still owes the start.
+	}
+	edit, err := u.draft(ctx, inputs)
 	if err != nil {
 		return updated, err
 	}

@@ -31,7 +31,7 @@ func (a adapter[I, O]) diff(ctx context.Context, req *pulumirpc.DiffRequest) (*p
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(diff.DetailedDiff, func(path string, _ PropertyDiff) bool { return ignored.covers(path) })
+	maps.DeleteFunc(diff.DetailedDiff, func(path string, _ PropertyDiff) bool { return ignored.Covers(path) })
 	// Without an update, a value that has just become secret would stay in the clear in the stored outputs.
 	for _, top := range wholeProperties(inputs.secret) {
 		diff.HasChanges = diff.HasChanges || !old.secret.Touches(top) && req.Olds.GetFields()[top] != nil

@@ -12,7 +12,8 @@ import (
 // Ignored holds the patterns of the ignoreChanges option.
 type Ignored []string
 
-func (patterns Ignored) covers(path string) bool {
+// Covers reports whether path is ignored, or lies inside something that is.
+func (patterns Ignored) Covers(path string) bool {
 	changed, err := resource.ParsePropertyPath(path)
 	return err == nil && slices.ContainsFunc(patterns, func(pattern string) bool {
 		ignore, err := resource.ParsePropertyPath(pattern)
@@ -35,7 +36,7 @@ func (patterns Ignored) keepProperties(path string, actual, next reflect.Value) 
 	for _, f := range field.Of(next.Type()) {
 		at, from, to := field.Key(path, f.Property), f.In(actual), f.In(next)
 		switch {
-		case patterns.covers(at):
+		case patterns.Covers(at):
 			to.Set(from)
 		case to.Kind() == reflect.Map:
 			patterns.keepEntries(at, from, to)
@@ -64,12 +65,12 @@ func (patterns Ignored) keepInObject(path string, actual, next reflect.Value) {
 func (patterns Ignored) keepEntries(path string, actual, next reflect.Value) {
 	edited := reflect.MakeMap(next.Type())
 	for key, value := range next.Seq2() {
-		if !patterns.covers(field.Key(path, key.String())) {
+		if !patterns.Covers(field.Key(path, key.String())) {
 			edited.SetMapIndex(key, value)
 		}
 	}
 	for key, value := range actual.Seq2() {
-		if patterns.covers(field.Key(path, key.String())) {
+		if patterns.Covers(field.Key(path, key.String())) {
 			edited.SetMapIndex(key, value)
 		}
 	}
