@@ -29,15 +29,15 @@ func (Domain) Update(
 	if err := forecast.announce(ctx); err != nil || req.DryRun {
 		return forecast.preview(req.Unknown), err
 	}
-	if !forecast.restarts() || req.Inputs.RestartGroup == "" {
+	if !forecast.restarts() && !req.State.Unfinished || req.Inputs.RestartGroup == "" {
 		return updateDomain(ctx, req, forecast)
 	}
-	turn, err := awaitTurn(ctx, req.Inputs.RestartGroup)
+	turn, err := awaitTurn(ctx, req.Inputs.RestartGroup, groupMember{string(req.State.Name), forecast.restarts(), req.State.Unfinished})
 	if err != nil {
 		return infer.UpdateResponse[DomainState]{}, err
 	}
 	updated, err := updateDomain(ctx, req, forecast)
-	turn.end(string(req.State.Name), err)
+	turn.end(err, updated.Output.Unfinished)
 	return updated, err
 }
 
