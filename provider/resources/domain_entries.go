@@ -11,6 +11,7 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
@@ -24,7 +25,8 @@ func savedNetwork(ctx context.Context, nameOrUUID string) (*libvirtxml.Network, 
 }
 
 // plannedEntries lists the DHCP and DNS entries that a definition's interfaces ask for, and checks that their
-// networks can hold them. A host name that points at a leased address keeps the address that it has.
+// networks can hold them. A host name that points at a leased address keeps the address that it has, for as long as
+// the network can hold that.
 func plannedEntries(
 	ctx context.Context, def *libvirtxml.Domain, args spec.DomainArgs, owned []virtxml.RecordedEntry,
 ) ([]virtxml.RecordedEntry, error) {
@@ -36,10 +38,15 @@ func plannedEntries(
 		}
 		for _, address := range addresses {
 			entry := virtxml.RecordedEntry{Network: network, MAC: string(nic.MAC), IP: string(address), Hostname: string(nic.Hostname)}
-			if err := checkEntry(ctx, entry, owned); err != nil {
+			switch err := checkEntry(ctx, entry, owned); {
+			case err == nil:
+				entries = append(entries, entry)
+			case len(nic.Addresses) > 0 || host.IsConnection(err) || ctx.Err() != nil:
 				return nil, fmt.Errorf("%s.addresses: %w", field.Index("interfaces", i), err)
+			default:
+				infer.GetLogger(ctx).Warningf("%s.hostname: %q no longer points at %s, which network %q cannot reserve; it is "+
+					"mapped again when an update next waits for the lease", field.Index("interfaces", i), nic.Hostname, address, network)
 			}
-			entries = append(entries, entry)
 		}
 	}
 	return entries, nil
