@@ -80,7 +80,7 @@ func (e *DomainEdit) writeInterfaces(old, next []spec.DomainInterface) ([]spec.D
 			return nil, fmt.Errorf("%s.network: %w", field.Index("interfaces", i), err)
 		}
 		if nic.MAC == "" {
-			next[i].MAC = e.newMAC(network, nic.Addresses)
+			next[i].MAC = cmp.Or(e.runningMAC(nic, network, slices.Concat(old, next)), e.newMAC(network, nic.Addresses))
 		}
 		writeInterface(e.Def, next[i], network)
 		records[i] = RecordedInterface{MAC: string(next[i].MAC), Name: nic.Name, Network: network, NetworkInput: nic.Network}
@@ -122,6 +122,24 @@ func writeInterface(def *libvirtxml.Domain, args spec.DomainInterface, network s
 	case NetworkOf(def, string(args.MAC)) != network:
 		nic.Source = &libvirtxml.DomainInterfaceSource{Network: &libvirtxml.DomainInterfaceSourceNetwork{Network: network}}
 	}
+}
+
+// runningMAC finds an interface like args that an earlier edit removed but the running VM still has, so that putting
+// it back needs no restart.
+func (e *DomainEdit) runningMAC(args spec.DomainInterface, network string, taken []spec.DomainInterface) spec.MAC {
+	if e.Instance == nil {
+		return ""
+	}
+	record, _ := RecordOf(e.Instance) // Without one, no interface is known to be ours.
+	for _, has := range readInterfaces(e.Instance, record, nil) {
+		has.Network, args.Network = NetworkOf(e.Instance, string(has.MAC)), network
+		free := InterfaceWith(e.Def, string(has.MAC)) == nil &&
+			!slices.ContainsFunc(taken, func(other spec.DomainInterface) bool { return other.MAC == has.MAC })
+		if free && has.Source() == args.Source() && has.Name == args.Name && has.Model == args.Model {
+			return has.MAC
+		}
+	}
+	return ""
 }
 
 // newMAC derives the MAC from a reserved address, because dnsmasq will not give that address to a replacement VM
