@@ -77,9 +77,9 @@ func (t *restartTurn) try(ctx context.Context) (waiter.Observation[struct{}], er
 		t.idleSince = time.Now()
 		return waiter.Observation[struct{}]{State: turnTaken}, err
 	}
-	other, err := os.ReadFile(t.unreadyFile)
+	other, _ := os.ReadFile(t.unreadyFile) // Without the file, nobody is unready.
 	switch {
-	case err != nil || t.unready || t.failedInThisRun():
+	case len(other) == 0 || t.unready || t.failedInThisRun():
 	case time.Since(t.idleSince) < unreadyPatience:
 		return waiter.Observation[struct{}]{State: turnTaken, Detail: fmt.Sprintf("domain %q is not ready yet", other)}, t.lock.Unlock()
 	default:
