@@ -71,7 +71,9 @@ func TestRestartPolicies(t *testing.T) {
 	t.Run("a change that libvirt refuses stops nothing", func(t *testing.T) {
 		boot = s.page("vm")
 		s.Patch("vm", props{"kernel": nil, "machine": "absent"})
-		assertErrors(t, s.UpFails(), "absent")
+		assertErrors(t, s.UpFails(), `machine: the host's QEMU has no "absent"`)
+		s.Patch("vm", props{"machine": "isapc"})
+		assertErrors(t, s.UpFails(), "define domain")
 		assert.Equal(t, boot, s.page("vm"))
 		assert.Empty(t, s.Value("vm", "pendingRestart"))
 	})

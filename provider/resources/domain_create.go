@@ -76,6 +76,14 @@ func withHostDefaults(ctx context.Context, inputs spec.DomainArgs) (spec.DomainA
 	return args, err
 }
 
+func checkMachine(ctx context.Context, args spec.DomainArgs) error {
+	caps, err := hostOf(ctx).Capabilities(ctx)
+	if err != nil {
+		return err
+	}
+	return virtxml.CheckMachine(args, caps)
+}
+
 func (vm *domainView) bringUp(ctx context.Context) error {
 	if err := syncEntries(ctx, nil, vm.record.Entries); err != nil {
 		return err

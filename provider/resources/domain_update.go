@@ -86,6 +86,11 @@ func updateDomain(
 // draft works out the new definition, and changes nothing.
 func (u *domainUpdate) draft(ctx context.Context, inputs spec.DomainArgs) (_ *virtxml.DomainEdit, err error) {
 	u.plan, u.want = change.Domain(u.args, inputs, nil)
+	if u.plan.Has("machine") {
+		if err := checkMachine(ctx, u.want); err != nil {
+			return nil, err
+		}
+	}
 	edit := newDomainEdit(ctx)
 	edit.Record, edit.Instance = u.record, u.instance
 	if edit.Def, err = virtxml.CloneDomain(u.saved); err != nil {

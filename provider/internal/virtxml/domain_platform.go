@@ -17,17 +17,37 @@ const agentChannel = "org.qemu.guest_agent.0"
 func WithHostDefaults(args spec.DomainArgs, caps *libvirtxml.Caps) (spec.DomainArgs, error) {
 	args.VCPUs, args.Memory = cmp.Or(args.VCPUs, spec.DefaultVCPUs), cmp.Or(args.Memory, spec.DefaultMemory)
 	args.Arch = cmp.Or(args.Arch, spec.Token(orZero(caps.Host.CPU).Arch))
-	guest, ok := find(caps.Guests, func(g libvirtxml.CapsGuest) bool { return g.OSType == "hvm" && g.Arch.Name == string(args.Arch) })
+	guest, ok := guestCapabilities(caps, args.Arch)
 	if !ok {
 		return args, fmt.Errorf("arch: the host cannot run %s guests; install QEMU for that architecture there, or choose another", args.Arch)
 	}
 	for _, best := range []spec.DomainType{cmp.Or(args.Type, spec.KVM), cmp.Or(args.Type, spec.HVF), cmp.Or(args.Type, spec.QEMU)} {
 		if slices.ContainsFunc(guest.Arch.Domains, func(d libvirtxml.CapsGuestDomain) bool { return d.Type == string(best) }) {
 			args.Type, args.Machine = best, cmp.Or(args.Machine, bestMachine(guest.Arch.Machines))
-			return args, nil
+			return args, CheckMachine(args, caps)
 		}
 	}
 	return args, fmt.Errorf("type: the host offers no %s for %s guests; enable virtualisation there, or omit type", args.Type, args.Arch)
+}
+
+// CheckMachine refuses a machine type that the host lacks. libvirt would only complain of missing PCI buses.
+func CheckMachine(args spec.DomainArgs, caps *libvirtxml.Caps) error {
+	guest, _ := guestCapabilities(caps, args.Arch)
+	machines := guest.Arch.Machines
+	for _, domain := range guest.Arch.Domains {
+		machines = slices.Concat(machines, domain.Machines)
+	}
+	offered := func(m libvirtxml.CapsGuestMachine) bool {
+		return m.Name == string(args.Machine) || m.Canonical == string(args.Machine)
+	}
+	if len(machines) == 0 || slices.ContainsFunc(machines, offered) {
+		return nil
+	}
+	return fmt.Errorf("machine: the host's QEMU has no %q for %s guests; choose one that `virsh capabilities` lists", args.Machine, args.Arch)
+}
+
+func guestCapabilities(caps *libvirtxml.Caps, arch spec.Token) (libvirtxml.CapsGuest, bool) {
+	return find(caps.Guests, func(g libvirtxml.CapsGuest) bool { return g.OSType == "hvm" && g.Arch.Name == string(arch) })
 }
 
 func bestMachine(machines []libvirtxml.CapsGuestMachine) spec.Token {
