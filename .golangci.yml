@@ -45,6 +45,9 @@ linters:
       # A table of cases, or a scenario that shares one booted guest, reads best in one piece.
       - path: _test\.go
         linters: [funlen]
+      # The harness takes a resource's name, even where every test so far uses the same one.
+      - path: _test\.go
+        linters: [unparam]
       # A struct tag cannot be wrapped.
       - source: '`(pulumi|json):"'
         linters: [lll]

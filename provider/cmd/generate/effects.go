@@ -31,11 +31,11 @@ func withEffectsTable(root string, resources []infer.InferredResource) ([]byte, 
 	if !hasStart || !hasEnd {
 		return nil, fmt.Errorf("%s has lost the comments that mark its table", changesPage)
 	}
-	table := "| Resource | Effect | Inputs |\n|---|---|---|\n"
+	table := []byte("| Resource | Effect | Inputs |\n|---|---|---|\n")
 	for _, resource := range resources {
-		table += effectRows(resource.Signature)
+		table = append(table, effectRows(resource.Signature)...)
 	}
-	return slices.Concat(before, []byte(tableStart+table+tableEnd), after), nil
+	return slices.Concat(before, []byte(tableStart), table, []byte(tableEnd), after), nil
 }
 
 func effectRows(resource infer.Signature) string {
