@@ -91,7 +91,9 @@ func TestLiveChangesKeepTheGuestRunning(t *testing.T) {
 		assert.Contains(t, s.Lab.Exec(t, "qemu-io", "-r", "-c", "read -v 0 16", s.ID("b")), "kept")
 	})
 	t.Run("growing the root disk", func(t *testing.T) {
+		s.Lab.Shell(t, id, "echo marker | dd of=/dev/vda bs=1M seek=60 conv=sync,fsync")
 		change(t, "vm-disk", props{"size": "1GiB"})
+		assert.Contains(t, s.Lab.Exec(t, "qemu-io", "-r", "-U", "-c", "read -v 60M 16", s.ID("vm-disk")), "marker")
 		s.guestSays(t, "vm", "cat /sys/block/vda/size", strconv.Itoa(1<<30/512))
 	})
 	t.Run("adding an interface", func(t *testing.T) {

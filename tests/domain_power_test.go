@@ -76,7 +76,7 @@ func TestGuestThatTakesNoLease(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
 	s.ReserveGuests(1)
-	s.declareSite()
+	subnet := s.declareSite()
 	s.declareGuest("vm", s.withManners("nodhcp", props{"waitFor": props{"timeout": "3s"}}))
 	failed := s.UpFails()
 	require.True(t, s.Has("vm"))
@@ -86,10 +86,19 @@ func TestGuestThatTakesNoLease(t *testing.T) {
 	assert.Equal(t, "running", s.power("vm"))
 
 	s.Refresh()
-	s.Lab.Shell(t, id, "ip link set eth0 up && udhcpc -i eth0 -q -s /etc/dhcp")
 	assert.Equal(t, map[string]string{"vm": "update"}, s.Preview().Changes(), "a refresh must not forget the unfinished wait")
-	s.Patch("vm", props{"waitFor": nil})
+
+	// The agent is up long before DHCP, and reports addresses that nobody else can use.
+	s.Lab.Shell(t, id, "ip link set eth0 up && ip addr add 169.254.0.9/16 dev eth0 && ip addr add fe80::9/64 dev eth0")
+	s.Patch("vm", props{"waitFor": props{"addressFamily": "any", "timeout": "3s"}})
+	assertErrors(t, s.UpFails(), "has no IPv4 address")
+	assert.Empty(t, s.Output("vm", "ipAddress"))
+
+	s.Lab.Shell(t, id, "ip addr add "+subnet.Host6(9)+"/64 dev eth0; (sleep 5; udhcpc -i eth0 -q -s /etc/dhcp) >/dev/null 2>&1 &")
+	s.Patch("vm", props{"waitFor": props{"addressFamily": "both"}})
 	s.Up()
+	assert.Contains(t, s.Lab.Virsh(t, "net-dhcp-leases", s.ID("net")), " "+s.Output("vm", "ipAddress")+"/24")
+	assert.Equal(t, list{s.Output("vm", "ipAddress"), subnet.Host6(9)}, s.Value("vm", "ipAddresses"))
 	assert.Equal(t, s.Lab.BootID(t, id), s.page("vm"))
 	assert.Equal(t, 1, s.starts("vm"))
 

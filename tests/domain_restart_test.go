@@ -1,6 +1,9 @@
 package tests
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
 )
@@ -58,6 +62,8 @@ func TestRestartPolicies(t *testing.T) {
 		assert.EqualValues(t, 288<<10, s.Lab.LiveDomain(t, id).Memory.Value)
 		assert.Equal(t, 2, s.starts("vm"))
 		assert.Empty(t, s.Refresh().Changes(), "the CPU that host-model became is no drift")
+		assert.Equal(t, "custom", s.Lab.LiveDomain(t, id).CPU.Mode)
+		s.RequireNoDiff()
 	})
 	t.Run("a change that cannot boot is rolled back", func(t *testing.T) {
 		s.Lab.Virsh(t, "suspend", id)
@@ -109,17 +115,65 @@ func TestDomainsThatOthersStopped(t *testing.T) {
 	t.Run("refresh shows a power cut, and up mends it", func(t *testing.T) {
 		s.Lab.Virsh(t, "destroy", id)
 		assert.Equal(t, map[string]string{"running": "update"}, s.Refresh().Diffs["vm"])
+		s.preserveCrashes("vm")
 		s.Up()
 		assert.Equal(t, id, s.ID("vm"))
 		assert.Equal(t, s.Lab.BootID(t, id), s.page("vm"))
 	})
+	t.Run("a crashed guest is started afresh", func(t *testing.T) {
+		crashed := s.page("vm")
+		// The small guest has no pvpanic driver, so the monitor writes to the device's port for it.
+		s.Lab.Virsh(t, "qemu-monitor-command", id, "--hmp", "o /b 0x505 1")
+		s.awaitPower(t, "vm", "crashed")
+		assert.Equal(t, map[string]string{"running": "update"}, s.Refresh().Diffs["vm"])
+		assert.Equal(t, "crashed", s.Output("vm", "state"))
+		assert.Empty(t, s.Up().Warnings)
+		assert.NotEqual(t, crashed, s.page("vm"))
+	})
+	t.Run("a suspended guest is woken, also to shut down", func(t *testing.T) {
+		suspend := func() string {
+			boot := s.Lab.BootID(t, id)
+			s.Lab.Virsh(t, "dompmsuspend", id, "mem")
+			s.awaitPower(t, "vm", "pmsuspended")
+			return boot
+		}
+		asleep := suspend()
+		assert.Equal(t, map[string]string{"vm": "update"}, s.Refresh().Changes())
+		assert.Empty(t, s.Up().Warnings)
+		assert.Equal(t, asleep, s.page("vm"))
+
+		suspend()
+		s.Patch("vm", props{"running": false})
+		assert.Empty(t, s.Up().Warnings)
+		assert.Equal(t, "shut off (shutdown)", s.Lab.Virsh(t, "domstate", "--reason", id))
+	})
 	t.Run("a deleted domain is made again", func(t *testing.T) {
-		s.Lab.Virsh(t, "destroy", id)
 		s.Lab.Virsh(t, "undefine", id)
 		assert.Equal(t, map[string]string{"vm": "delete"}, s.Refresh().Changes())
-		s.Patch("vm", props{"running": false})
 		s.Up()
 		assert.Equal(t, "shut off", s.power("vm"))
+	})
+}
+
+// preserveCrashes lets libvirt hear of a panic after the next start, and leave the guest in the crashed state.
+func (s *stack) preserveCrashes(name string) {
+	s.t.Helper()
+	def := s.Lab.SavedDomain(s.t, s.ID(name))
+	def.OnCrash, def.Devices.Panics = "preserve", []libvirtxml.DomainPanic{{Model: "isa"}}
+	xml, err := def.Marshal()
+	require.NoError(s.t, err)
+	file := filepath.Join(s.Dir, "domain.xml")
+	require.NoError(s.t, os.WriteFile(file, []byte(xml), 0o600))
+	s.Lab.Virsh(s.t, "define", file)
+}
+
+func (s *stack) awaitPower(t *testing.T, name, want string) {
+	t.Helper()
+	lab.Eventually(t, func() (string, error) {
+		if got := s.power(name); got != want {
+			return got, fmt.Errorf("%s is %s, not %s", name, got, want)
+		}
+		return want, nil
 	})
 }
 

@@ -57,6 +57,20 @@ func addHostBridge(t *testing.T, l *lab.Lab, name string) {
 	t.Cleanup(func() { l.Exec(t, "ip", "link", "delete", name) })
 }
 
+// startPinging has a guest ping an address until stop, which fails the test if any reply was lost.
+func startPinging(t *testing.T, l *lab.Lab, domain, address string) (stop func()) {
+	t.Helper()
+	const awaitReply = `n=$(grep -c seq= /tmp/ping); until [ $(grep -c seq= /tmp/ping) -gt $n ]; do sleep 0.1; done`
+	l.Shell(t, domain, ": >/tmp/ping; ping -i 0.1 "+address+" >>/tmp/ping 2>&1 & echo $! >/tmp/ping.pid; "+awaitReply)
+	return func() {
+		t.Helper()
+		replies := l.Shell(t, domain, awaitReply+`; kill $(cat /tmp/ping.pid); grep -o 'seq=[0-9]*' /tmp/ping`)
+		for i, reply := range strings.Fields(replies) {
+			require.Equal(t, fmt.Sprint("seq=", i), reply, "a ping was lost")
+		}
+	}
+}
+
 func TestNetworkModesAndDrift(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
@@ -163,6 +177,8 @@ func TestNetworkEditsKeepGuestsConnected(t *testing.T) {
 		</devices></domain>`, name, l.Kernel, l.Initrd))
 	bootID, index := l.Get(t, page), bridgeIndex(t, l, bridge)
 
+	stopPinging := startPinging(t, l, name, "10.61.10.1")
+	s.Set("lease", "DhcpReservation", props{"network": "${net.name}", "mac": "52:54:00:61:10:51", "ip": "10.61.10.51"})
 	s.Patch("net", props{
 		"dhcp": props{"ranges": list{props{"start": "10.61.10.100", "end": "10.61.10.150"}}},
 		"dns": props{
@@ -172,9 +188,10 @@ func TestNetworkEditsKeepGuestsConnected(t *testing.T) {
 		},
 	})
 	assert.Empty(t, s.Up().Warnings)
+	stopPinging()
 	entries := []string{
 		"<range start='10.61.10.100' end='10.61.10.150'/>", "!10.61.10.254", "<hostname>new.test<", "!<hostname>old<",
-		"name='ours'", "service='http'", "name='theirs'", "mac='52:54:00:61:10:50'",
+		"name='ours'", "service='http'", "name='theirs'", "mac='52:54:00:61:10:50'", "mac='52:54:00:61:10:51'",
 	}
 	assertNetworkXML(t, l, name, entries...)
 	assert.Equal(t, index, bridgeIndex(t, l, bridge), "a live edit restarted the network")
@@ -199,10 +216,11 @@ func TestNetworkEditsKeepGuestsConnected(t *testing.T) {
 	require.NotEmpty(t, l.Exec(t, "ip", "link", "show", "master", bridge), "the guest was not reconnected")
 	assert.Equal(t, bootID, l.Get(t, page))
 
+	s.Remove("lease")
 	s.Patch("net", props{"addresses": list{"10.61.10.1/24"}, "bridge": "nettest-moved"})
 	s.Patch("blocker", props{"name": "nettest-renamed"})
 	moved := s.Up()
-	assert.Equal(t, map[string]string{"net": "update", "blocker": "replace"}, moved.Changes())
+	assert.Equal(t, map[string]string{"net": "update", "blocker": "replace", "lease": "delete"}, moved.Changes())
 	assert.Len(t, moved.Warnings, 1)
 	assert.Equal(t, id, s.ID("net"))
 	require.NotEmpty(t, l.Exec(t, "ip", "link", "show", "master", "nettest-moved"), "the guest was not moved")
