@@ -90,16 +90,29 @@ func createNetwork(
 	if def, err = withGuestEntries(ctx, h, def); err != nil {
 		return NetworkState{}, err
 	}
-	if _, err := h.DefineNetwork(ctx, def); err != nil {
-		return NetworkState{}, err
-	}
-	if err := startNetwork(ctx, h, network); err != nil {
+	if err := defineAndStartNetwork(ctx, h, network, def); err != nil {
 		return NetworkState{}, err
 	}
 	if err := h.SetNetworkAutostart(ctx, network, args.Autostart); err != nil {
 		return NetworkState{}, err
 	}
 	return appliedNetworkState(ctx, h, network, args)
+}
+
+const bridgeNameAttempts = 3
+
+// defineAndStartNetwork has libvirt choose the bridge's name again when it cannot make the device. It gives the same
+// virbrN to networks that two processes define at the same moment, and only the first of them can start.
+func defineAndStartNetwork(ctx context.Context, h *host.Host, network libvirt.Network, def *libvirtxml.Network) error {
+	for attempt := 1; ; attempt++ {
+		if _, err := h.DefineNetwork(ctx, def); err != nil {
+			return err
+		}
+		err := startNetwork(ctx, h, network)
+		if def.Bridge.Name != "" || attempt == bridgeNameAttempts || !host.HasCode(err, libvirt.ErrSystemError) {
+			return err
+		}
+	}
 }
 
 // withGuestEntries gives a new network the entries that domains had on an earlier one of its name. A domain that
