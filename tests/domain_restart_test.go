@@ -99,7 +99,8 @@ func TestDomainsThatOthersStopped(t *testing.T) {
 	s := newStack(t)
 	s.ReserveGuests(1)
 	s.declareSite()
-	s.declareGuest("vm", props{})
+	// On q35, the small guest can no longer power off once it has been suspended.
+	s.declareGuest("vm", props{"machine": "pc"})
 	s.Up()
 	id, boot := s.ID("vm"), s.page("vm")
 
@@ -120,6 +121,13 @@ func TestDomainsThatOthersStopped(t *testing.T) {
 		assert.Equal(t, id, s.ID("vm"))
 		assert.Equal(t, s.Lab.BootID(t, id), s.page("vm"))
 	})
+	t.Run("refresh shows a suspended guest, and up wakes it", func(t *testing.T) {
+		asleep := s.page("vm")
+		s.suspendToRAM(t, "vm")
+		assert.Equal(t, map[string]string{"vm": "update"}, s.Refresh().Changes())
+		assert.Empty(t, s.Up().Warnings)
+		assert.Equal(t, asleep, s.page("vm"))
+	})
 	t.Run("a crashed guest is started afresh", func(t *testing.T) {
 		crashed := s.page("vm")
 		// The small guest has no pvpanic driver, so the monitor writes to the device's port for it.
@@ -130,19 +138,8 @@ func TestDomainsThatOthersStopped(t *testing.T) {
 		assert.Empty(t, s.Up().Warnings)
 		assert.NotEqual(t, crashed, s.page("vm"))
 	})
-	t.Run("a suspended guest is woken, also to shut down", func(t *testing.T) {
-		suspend := func() string {
-			boot := s.Lab.BootID(t, id)
-			s.Lab.Virsh(t, "dompmsuspend", id, "mem")
-			s.awaitPower(t, "vm", "pmsuspended")
-			return boot
-		}
-		asleep := suspend()
-		assert.Equal(t, map[string]string{"vm": "update"}, s.Refresh().Changes())
-		assert.Empty(t, s.Up().Warnings)
-		assert.Equal(t, asleep, s.page("vm"))
-
-		suspend()
+	t.Run("a suspended guest is woken to shut down", func(t *testing.T) {
+		s.suspendToRAM(t, "vm")
 		s.Patch("vm", props{"running": false})
 		assert.Empty(t, s.Up().Warnings)
 		assert.Equal(t, "shut off (shutdown)", s.Lab.Virsh(t, "domstate", "--reason", id))
@@ -165,6 +162,13 @@ func (s *stack) preserveCrashes(name string) {
 	file := filepath.Join(s.Dir, "domain.xml")
 	require.NoError(s.t, os.WriteFile(file, []byte(xml), 0o600))
 	s.Lab.Virsh(s.t, "define", file)
+}
+
+func (s *stack) suspendToRAM(t *testing.T, name string) {
+	t.Helper()
+	s.Lab.BootID(t, s.ID(name)) // The request goes through the agent, which this waits for.
+	s.Lab.Virsh(t, "dompmsuspend", s.ID(name), "mem")
+	s.awaitPower(t, name, "pmsuspended")
 }
 
 func (s *stack) awaitPower(t *testing.T, name, want string) {
