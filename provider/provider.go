@@ -27,14 +27,14 @@ func New() (infer.Provider, error) {
 		Version: version,
 		Config:  infer.Config[resources.Config](),
 		Resources: []infer.InferredResource{
-			infer.Resource("index:Network", resources.Network{}),
-			infer.Resource("index:Pool", resources.Pool{}),
-			infer.Resource("index:Volume", resources.Volume{}),
-			infer.Resource("index:CloudInitDisk", resources.CloudInitDisk{}),
-			infer.Resource("index:Domain", resources.Domain{}),
-			infer.Resource("index:VolumeAttachment", resources.VolumeAttachment{}),
-			infer.Resource("index:DhcpReservation", resources.DhcpReservation{}),
-			infer.Resource("index:DnsRecord", resources.DNSRecord{}),
+			resources.Serve("index:Network", resources.Network{}),
+			resources.Serve("index:Pool", resources.Pool{}),
+			resources.Serve("index:Volume", resources.Volume{}),
+			resources.Serve("index:CloudInitDisk", resources.CloudInitDisk{}),
+			resources.Serve("index:Domain", resources.Domain{}),
+			resources.Serve("index:VolumeAttachment", resources.VolumeAttachment{}),
+			resources.Serve("index:DhcpReservation", resources.DhcpReservation{}),
+			resources.Serve("index:DnsRecord", resources.DNSRecord{}),
 		},
 	}, nil
 }

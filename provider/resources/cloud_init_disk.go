@@ -27,6 +27,7 @@ type CloudInitDisk struct{}
 // CloudInitDiskState is a CloudInitDisk's outputs.
 type CloudInitDiskState struct {
 	spec.CloudInitDiskArgs
+	Placement
 	change.Stored
 
 	// The seed's path on the hypervisor.

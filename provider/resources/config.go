@@ -8,6 +8,7 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/journal"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
@@ -20,14 +21,19 @@ type Config struct {
 	// The `allowReplace` of volumes that set none. Defaults to false.
 	AllowReplace bool `pulumi:"allowReplace,optional"`
 
-	host     *host.Host
-	seeds    seedReplacements
-	attached sync.Map // the URN and ID of each VolumeAttachment that this run has made
+	host            *host.Host
+	journal         *journal.Journal
+	warnOfNoJournal sync.Once
+	identity        *host.Identity // once it is known; guarded by a lock of the host
+	recorded        sync.Map       // the IDs that the engine is known to have in its state
+	seeds           seedReplacements
+	attached        sync.Map // the URN and ID of each VolumeAttachment that this run has made
 }
 
 // Configure prepares the connection, which is dialed by its first call.
 func (c *Config) Configure(context.Context) (err error) {
 	c.host, err = host.New(host.Config{URI: c.URI})
+	c.journal = journal.New(c.host, lockDir("journal"))
 	return err
 }
 

@@ -22,6 +22,7 @@ type DhcpReservation struct{}
 // DhcpReservationState is a DhcpReservation's outputs.
 type DhcpReservationState struct {
 	spec.DhcpReservationArgs
+	Placement
 
 	// Whether both the running network and its saved definition have the reservation. After a refresh finds it in only
 	// one of them, the next update adds it to the other.

@@ -22,6 +22,7 @@ type DNSRecord struct{}
 // DNSRecordState is a DnsRecord's outputs.
 type DNSRecordState struct {
 	spec.DNSRecordArgs
+	Placement
 
 	// Whether both the running network and its saved definition have the names. After a refresh finds one in only one of
 	// them, the next update adds it to the other.

@@ -21,6 +21,7 @@ type Domain struct{}
 // DomainState is a Domain's outputs.
 type DomainState struct {
 	spec.DomainArgs
+	Placement
 
 	// The VM's power state.
 	State spec.PowerState `pulumi:"state"`

@@ -2,7 +2,6 @@ package resources
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/google/uuid"
@@ -25,12 +24,12 @@ func (Domain) Create(ctx context.Context, req infer.CreateRequest[spec.DomainArg
 	if err = vm.bringUp(ctx); err != nil {
 		cleanup, cancel := cleanupContext(ctx)
 		defer cancel()
-		if vm.discard(cleanup) == nil {
-			return infer.CreateResponse[DomainState]{}, err
-		}
+		// The guest has at most just begun to boot. If this fails, the undo asks it to shut down.
+		_ = vm.ForceOff(cleanup)
+		return infer.CreateResponse[DomainState]{}, err
 	}
 	var seen addressSighting
-	if err == nil && want.Running {
+	if want.Running {
 		seen, err = vm.finishStart(ctx, want)
 	}
 	state, err := vm.finalState(ctx, want, seen, err)
@@ -57,6 +56,9 @@ func defineNewDomain(ctx context.Context, inputs spec.DomainArgs) (*domainView, 
 		return nil, err
 	}
 	if err := edit.Record.WriteTo(edit.Def); err != nil {
+		return nil, err
+	}
+	if err := intend(ctx, work{Domain: &domainWork{UUID: edit.Def.UUID, ShutdownTimeout: args.ShutdownTimeout}}); err != nil {
 		return nil, err
 	}
 	domain, err := h.DefineDomain(ctx, edit.Def)
@@ -99,12 +101,16 @@ func (vm *domainView) bringUp(ctx context.Context) error {
 	return vm.start(ctx)
 }
 
-// discard removes a domain whose creation failed. Its guest has at most just begun to boot.
-func (vm *domainView) discard(ctx context.Context) error {
-	if err := errors.Join(vm.ForceOff(ctx), syncEntries(ctx, vm.record.Entries, nil)); err != nil {
-		return err
-	}
-	return vm.Undefine(ctx)
+type domainWork struct {
+	UUID            string        `json:"uuid"`
+	ShutdownTimeout spec.Duration `json:"shutdownTimeout"`
+}
+
+func (w *domainWork) makes(id string) bool { return id == w.UUID }
+
+func (w *domainWork) undo(ctx context.Context, _ period) error {
+	state := DomainState{DomainArgs: spec.DomainArgs{ShutdownTimeout: w.ShutdownTimeout}}
+	return Domain{}.Delete(ctx, infer.DeleteRequest[DomainState]{ID: w.UUID, State: state})
 }
 
 // finalState reads back what a create or an update has made, whether or not it got to the end.

@@ -2,7 +2,6 @@ package resources
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/digitalocean/go-libvirt"
@@ -25,6 +24,7 @@ type Network struct{}
 // NetworkState is a network's inputs and outputs.
 type NetworkState struct {
 	spec.NetworkArgs
+	Placement
 	// The bridge device on the host.
 	BridgeName string `pulumi:"bridgeName"`
 	// The host's address in each of the subnets, in the order of `addresses`.
@@ -66,18 +66,21 @@ func (Network) Create(
 	// With a UUID of our own, libvirt cannot redefine a namesake that has just appeared, and cleanup cannot remove it.
 	network := libvirt.Network{Name: name, UUID: libvirt.UUID(uuid.New())}
 	id := host.FormatUUID(network.UUID)
+	if err := intend(ctx, work{Network: &networkWork{UUID: id}}); err != nil {
+		return none, err
+	}
 	state, err := createNetwork(ctx, h, network, req.Inputs)
-	if err == nil {
-		return infer.CreateResponse[NetworkState]{ID: id, Output: state}, nil
-	}
+	return infer.CreateResponse[NetworkState]{ID: id, Output: state}, err
+}
 
-	ctx, cancel := cleanupContext(ctx)
-	defer cancel()
-	if cleanupErr := h.RemoveNetwork(ctx, network); cleanupErr != nil {
-		left := infer.CreateResponse[NetworkState]{ID: id, Output: networkState(req.Inputs, req.Inputs.Bridge, false)}
-		return left, infer.Partial(errors.Join(err, cleanupErr))
-	}
-	return none, err
+type networkWork struct {
+	UUID string `json:"uuid"`
+}
+
+func (w *networkWork) makes(id string) bool { return id == w.UUID }
+
+func (w *networkWork) undo(ctx context.Context, _ period) error {
+	return Network{}.Delete(ctx, infer.DeleteRequest[NetworkState]{ID: w.UUID})
 }
 
 func createNetwork(

@@ -68,6 +68,9 @@ func (n entryNetwork) change(ctx context.Context, old, want []virtxml.HostEntry)
 			return err
 		}
 	}
+	if err := intend(ctx, work{Entries: &entriesWork{Network: host.FormatUUID(n.UUID), Entries: want}}); err != nil {
+		return err
+	}
 	err := applyHostEntries(ctx, hostOf(ctx), n.Network, n.status, old, want)
 	if err == nil {
 		return nil
@@ -75,6 +78,19 @@ func (n entryNetwork) change(ctx context.Context, old, want []virtxml.HostEntry)
 	cleanup, cancel := cleanupContext(ctx)
 	defer cancel()
 	return errors.Join(err, applyHostEntries(cleanup, hostOf(ctx), n.Network, n.status, want, old))
+}
+
+type entriesWork struct {
+	Network string              `json:"network"`
+	Entries []virtxml.HostEntry `json:"entries"`
+}
+
+func (w *entriesWork) makes(id string) bool {
+	return len(w.Entries) > 0 && id == w.Network+"/"+w.Entries[0].IP
+}
+
+func (w *entriesWork) undo(ctx context.Context, _ period) error {
+	return syncHostEntries(ctx, hostOf(ctx), w.Network, w.Entries, nil)
 }
 
 func explainMissingNetwork(err error, network string) error {

@@ -142,6 +142,12 @@ func (u networkUpdate) activate(ctx context.Context) error {
 		}
 		return startNetwork(ctx, u.host, u.network)
 	}
+	if u.mayRestart {
+		// An earlier run may have been cut off between the restart and this.
+		if err := reconnectGuests(ctx, u.host, u.network); err != nil {
+			return err
+		}
+	}
 	if len(restarts) > 0 {
 		infer.GetLogger(ctx).Warningf("network %q runs with other values of %s; the declared ones are saved for "+
 			"its next start, because this update was not planned as a restart",
@@ -185,6 +191,10 @@ func startNetwork(ctx context.Context, h *host.Host, network libvirt.Network) er
 	if err := h.StartNetwork(ctx, network); err != nil {
 		return err
 	}
+	return reconnectGuests(ctx, h, network)
+}
+
+func reconnectGuests(ctx context.Context, h *host.Host, network libvirt.Network) error {
 	// Only this run knows that the guests are loose, so it finishes even after Ctrl-C.
 	err := h.ReconnectGuests(context.WithoutCancel(ctx), network)
 	if err != nil && !host.IsConnection(err) {

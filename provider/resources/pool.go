@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
@@ -25,6 +26,7 @@ type Pool struct{}
 // PoolState is a Pool's outputs.
 type PoolState struct {
 	spec.PoolArgs
+	Placement
 
 	// Whether the pool is running. An update starts one that has been stopped.
 	Active bool `pulumi:"active"`
@@ -72,20 +74,31 @@ func (p Pool) Create(
 	if !host.IsNotFound(err) {
 		return created, err
 	}
-	pool, err := h.DefinePool(ctx, virtxml.Pool(req.Inputs))
+	// With a UUID of our own, libvirt cannot redefine a namesake that has just appeared, and an undo cannot remove it.
+	def := virtxml.Pool(req.Inputs)
+	def.UUID = uuid.NewString()
+	if err := intend(ctx, work{Pool: &poolWork{UUID: def.UUID}}); err != nil {
+		return created, err
+	}
+	pool, err := h.DefinePool(ctx, def)
 	if err != nil {
 		return created, err
 	}
-	created.ID, created.Output.PoolArgs = host.FormatUUID(pool.UUID), req.Inputs
-	if err := p.converge(ctx, pool, &created.Output); err != nil {
-		cleanup, cancel := cleanupContext(ctx)
-		defer cancel()
-		if removeErr := p.remove(cleanup, pool, created.Output); removeErr != nil {
-			return created, infer.Partial(errors.Join(err, removeErr))
-		}
-		return created, err
-	}
-	return created, nil
+	created.ID, created.Output.PoolArgs = def.UUID, req.Inputs
+	err = p.converge(ctx, pool, &created.Output)
+	return created, err
+}
+
+type poolWork struct {
+	UUID          string         `json:"uuid"`
+	MadeDirectory spec.Directory `json:"madeDirectory,omitempty"`
+}
+
+func (w *poolWork) makes(id string) bool { return id == w.UUID }
+
+func (w *poolWork) undo(ctx context.Context, _ period) error {
+	state := PoolState{PoolArgs: spec.PoolArgs{Path: w.MadeDirectory}, MadeDirectory: w.MadeDirectory != ""}
+	return Pool{}.Delete(ctx, infer.DeleteRequest[PoolState]{ID: w.UUID, State: state})
 }
 
 // Read finds the pool by UUID or, for an import, by name.
@@ -164,14 +177,21 @@ func (Pool) start(ctx context.Context, pool libvirt.StoragePool, state *PoolStat
 	if err := h.StartPool(ctx, pool); !host.HasCode(err, libvirt.ErrSystemError) {
 		return err
 	}
-	if err := h.BuildPool(ctx, pool); err != nil {
-		return fmt.Errorf("path: %w; give a directory that libvirt can make or write to", err)
-	}
-	if err := h.StartPool(ctx, pool); err != nil {
+	id := host.FormatUUID(pool.UUID)
+	if err := intend(ctx, work{Pool: &poolWork{UUID: id, MadeDirectory: state.Directory()}}); err != nil {
 		return err
 	}
-	state.MadeDirectory = true
-	return nil
+	err := h.BuildPool(ctx, pool)
+	if err == nil {
+		err = h.StartPool(ctx, pool)
+	}
+	if host.IsRefusal(err) {
+		// So the trouble was not a missing directory, and whatever is there is not ours.
+		err = errors.Join(fmt.Errorf("path: %w; give a directory that libvirt can make or write to", err),
+			intend(ctx, work{Pool: &poolWork{UUID: id}}))
+	}
+	state.MadeDirectory = state.MadeDirectory || err == nil
+	return err
 }
 
 func (Pool) observe(ctx context.Context, pool libvirt.StoragePool, state *PoolState) error {

@@ -23,6 +23,7 @@ type Volume struct{}
 // VolumeState is a Volume's outputs.
 type VolumeState struct {
 	spec.VolumeArgs
+	Placement
 	change.Stored
 
 	// The volume's path on the hypervisor.

@@ -2,7 +2,6 @@ package resources
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -23,6 +22,7 @@ type VolumeAttachment struct{}
 // VolumeAttachmentState is a VolumeAttachment's outputs.
 type VolumeAttachmentState struct {
 	spec.VolumeAttachmentArgs
+	Placement
 
 	// Whether both the saved definition and the running VM, if there is one, have the disk. After a refresh finds it in
 	// only one of them, the next update adds it to the other.
@@ -62,7 +62,7 @@ func (VolumeAttachment) Diff(
 	return diff, nil
 }
 
-// Create finishes the work of an interrupted run, whose disk it knows by its alias, and leaves nothing if it fails.
+// Create takes over a disk that has its alias, as the one that it replaces under --replace has.
 func (VolumeAttachment) Create(
 	ctx context.Context, req infer.CreateRequest[spec.VolumeAttachmentArgs],
 ) (infer.CreateResponse[VolumeAttachmentState], error) {
@@ -74,25 +74,35 @@ func (VolumeAttachment) Create(
 		}
 		state := VolumeAttachmentState{VolumeAttachmentArgs: req.Inputs, DomainName: vm.Name, Source: virtxml.SourceKey(disk.Source)}
 		state.Target, state.Bus = spec.Token(disk.Target.Dev), spec.Token(disk.Target.Bus)
-		err = vm.attach(ctx, disk)
-		state.Attached = err == nil
+		state.Attached = true
 		created.ID, created.Output = vm.ID()+"/"+disk.Target.Dev, state
-		if err == nil {
-			configOf(ctx).attached.Store(req.URN+created.ID, true)
-			return nil
+		if err := intend(ctx, work{Attachment: &attachmentWork{vm.ID(), disk.Target.Dev, state.Source}}); err != nil {
+			return err
 		}
-		cleanup, cancel := cleanupContext(ctx)
-		defer cancel()
-		if undoErr := vm.detach(cleanup, state.recorded()); undoErr != nil {
-			return infer.Partial(errors.Join(err, undoErr))
+		if err := vm.attach(ctx, disk); err != nil {
+			return err
 		}
-		return err
+		configOf(ctx).attached.Store(req.URN+created.ID, true)
+		return nil
 	})
 	if host.IsNotFound(err) && created.ID == "" {
 		err = fmt.Errorf("domainId: there is no domain %q; give the id of a Domain, or a name that `virsh list --all` shows",
 			req.Inputs.DomainID)
 	}
 	return created, err
+}
+
+type attachmentWork struct {
+	Domain string `json:"domain"`
+	Target string `json:"target"`
+	Source string `json:"source"`
+}
+
+func (w *attachmentWork) makes(id string) bool { return id == w.Domain+"/"+w.Target }
+
+func (w *attachmentWork) undo(ctx context.Context, _ period) error {
+	state := VolumeAttachmentState{VolumeAttachmentArgs: spec.VolumeAttachmentArgs{Target: spec.Token(w.Target)}, Source: w.Source}
+	return VolumeAttachment{}.Delete(ctx, infer.DeleteRequest[VolumeAttachmentState]{ID: w.Domain, State: state})
 }
 
 // Read reports a disk that is gone, or that another has taken the place of, as deleted.

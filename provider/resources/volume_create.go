@@ -39,7 +39,7 @@ func (n newVolume) create(ctx context.Context) (*poolVolume, error) {
 		}
 		file.Backing, file.Capacity = &backing.VolumeFile, max(file.Capacity, backing.Capacity)
 	}
-	return makeVolume(ctx, "Volume", n.pool, file, nil, func(libvirt.StorageVol) error { return nil })
+	return makeVolume(ctx, "Volume", n.pool, file, nil, nil)
 }
 
 func (n newVolume) fromOriginal(ctx context.Context) (*poolVolume, error) {

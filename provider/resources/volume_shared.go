@@ -73,35 +73,6 @@ func requireRunningPool(ctx context.Context, pool libvirt.StoragePool) error {
 		pool.Name, errPoolStopped)
 }
 
-// makeVolume creates a volume and calls fill on it. If fill fails, the volume is deleted again.
-func makeVolume(
-	ctx context.Context, resourceType string, pool libvirt.StoragePool, file virtxml.VolumeFile,
-	original *libvirt.StorageVol, fill func(libvirt.StorageVol) error,
-) (*poolVolume, error) {
-	h := hostOf(ctx)
-	handle, err := h.CreateVolume(ctx, pool, virtxml.Volume(file), original)
-	if errors.Is(err, host.ErrVolumeExists) {
-		return nil, fmt.Errorf("%w (%s)", nameTaken(resourceType, string(file.Name), pool.Name+"/"+string(file.Name)), replaceHint)
-	}
-	if err != nil {
-		return nil, err
-	}
-	var volume *poolVolume
-	if err = fill(handle); err == nil {
-		volume, err = describeVolume(ctx, handle)
-	}
-	if err == nil {
-		return volume, nil
-	}
-	cleanup, cancel := cleanupContext(ctx)
-	defer cancel()
-	if deleteErr := h.DeleteVolume(cleanup, handle); deleteErr != nil {
-		return nil, fmt.Errorf("%w; the unfinished volume %s is left, so delete it with `virsh vol-delete`: %w",
-			err, handle.Key, deleteErr)
-	}
-	return nil, err
-}
-
 // findStoredVolume returns the volume that a state describes, or nil if it is gone. A stopped pool hides its
 // volumes, which is errPoolStopped and not absence.
 func findStoredVolume(ctx context.Context, key string, stored change.Stored) (*poolVolume, error) {
@@ -215,13 +186,26 @@ func deleteUnusedVolume(ctx context.Context, key string, stored change.Stored, c
 	if volume == nil {
 		return err
 	}
-	uses, err := h.DiskUses(ctx, volume.handle, volume.Path)
+	users, err := usersOf(ctx, volume, counts)
 	if err != nil {
 		return err
 	}
+	if len(users) > 0 {
+		return fmt.Errorf("volume %q is not deleted, because it is in use by %s; detach or delete those first, "+
+			"or set the retainOnDelete option to leave the volume in place", volume.Name, shortList(users))
+	}
+	return h.DeleteVolume(ctx, volume.handle)
+}
+
+func usersOf(ctx context.Context, volume *poolVolume, counts func(host.DiskUse) bool) ([]string, error) {
+	h := hostOf(ctx)
+	uses, err := h.DiskUses(ctx, volume.handle, volume.Path)
+	if err != nil {
+		return nil, err
+	}
 	overlays, err := h.Overlays(ctx, volume.Path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var users []string
 	for _, use := range uses {
@@ -236,11 +220,7 @@ func deleteUnusedVolume(ctx context.Context, key string, stored change.Stored, c
 	for _, overlay := range overlays {
 		users = append(users, fmt.Sprintf("overlay %q", overlay.Pool+"/"+overlay.Name))
 	}
-	if len(users) > 0 {
-		return fmt.Errorf("volume %q is not deleted, because it is in use by %s; detach or delete those first, "+
-			"or set the retainOnDelete option to leave the volume in place", volume.Name, shortList(users))
-	}
-	return h.DeleteVolume(ctx, volume.handle)
+	return users, nil
 }
 
 // shortList sorts and joins the distinct items, and counts those that would make a message too long.

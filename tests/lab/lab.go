@@ -59,14 +59,15 @@ func Require(t testing.TB) *Lab {
 // Start starts a lab for this test alone, to kill its daemon or to have a second host. It ends with the test.
 func Start(t testing.TB) *Lab {
 	t.Helper()
-	root := Require(t).Root
+	shared := Require(t)
+	root := shared.Root
 	dir, err := os.MkdirTemp("/tmp", "libvirt-lab-") //nolint:usetesting // t.TempDir is too long for a socket's path.
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		_, err := run(filepath.Join(root, script), "down", dir)
 		require.NoError(t, err)
 	})
-	_, err = run(filepath.Join(root, script), "up", dir)
+	_, err = run(filepath.Join(root, script), "up", dir, shared.Dir)
 	require.NoError(t, err)
 	return at(root, dir)
 }

@@ -104,10 +104,23 @@ func (h *Host) CreateVolume(
 	return volume, storageError(err, "create volume", definition.Name)
 }
 
+// CheckVolumeName returns ErrVolumeExists if the pool is known to have such a volume. It rescans the pool only to
+// confirm that, since a rescan takes as long as the pool is large.
+func (h *Host) CheckVolumeName(ctx context.Context, pool libvirt.StoragePool, name string) error {
+	if err := h.checkNameUnlisted(ctx, pool, name); !errors.Is(err, ErrVolumeExists) {
+		return err
+	}
+	return h.checkNameFree(ctx, pool, name)
+}
+
 func (h *Host) checkNameFree(ctx context.Context, pool libvirt.StoragePool, name string) error {
 	if err := h.rescanPool(ctx, pool); err != nil {
 		return err
 	}
+	return h.checkNameUnlisted(ctx, pool, name)
+}
+
+func (h *Host) checkNameUnlisted(ctx context.Context, pool libvirt.StoragePool, name string) error {
 	err := h.Do(ctx, func(l *libvirt.Libvirt) error {
 		_, err := l.StorageVolLookupByName(pool, name)
 		return err

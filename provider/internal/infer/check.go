@@ -26,12 +26,12 @@ func (a adapter[I, O]) check(ctx context.Context, req *pulumirpc.CheckRequest) (
 	}
 	autonamed := inputs.autoname(req, reflect.ValueOf(old.value), old.secret)
 	inputs.validate()
-	if custom, ok := a.resource.(CustomCheck[I, O]); ok && len(inputs.failures) == 0 {
+	if a.checker != nil && len(inputs.failures) == 0 {
 		request := CheckRequest[I, O]{Name: req.Name, Inputs: inputs.value, Unknown: inputs.unknown}
 		if hasProperties(stored) {
 			request.State = &old.value
 		}
-		checked, err := custom.Check(ctx, request)
+		checked, err := a.checker.Check(ctx, request)
 		if err != nil {
 			return nil, err
 		}

@@ -42,8 +42,16 @@ type lifecycle interface {
 }
 
 // Resource prepares a resource for serving under a token of the form MODULE:NAME.
-func Resource[I, O any](token string, resource CustomResource[I, O]) InferredResource {
-	return InferredResource{signatureOf[I, O](token, resource), adapter[I, O]{resource}}
+// Each decorator wraps its lifecycle; the description and Check remain the resource's own.
+func Resource[I, O any](
+	token string, resource CustomResource[I, O], decorators ...func(CustomResource[I, O]) CustomResource[I, O],
+) InferredResource {
+	served := adapter[I, O]{resource: resource}
+	served.checker, _ = resource.(CustomCheck[I, O])
+	for _, decorate := range decorators {
+		served.resource = decorate(served.resource)
+	}
+	return InferredResource{signatureOf[I, O](token, resource), served}
 }
 
 func signatureOf[I, O any](token string, owner any) Signature {
@@ -51,7 +59,10 @@ func signatureOf[I, O any](token string, owner any) Signature {
 }
 
 // adapter translates between the wire and one typed resource.
-type adapter[I, O any] struct{ resource CustomResource[I, O] }
+type adapter[I, O any] struct {
+	resource CustomResource[I, O]
+	checker  CustomCheck[I, O] // may be nil
+}
 
 // receive decodes a message of the engine, and notes its secrets so that errors and logs can hide them.
 func receive[T any](ctx context.Context, wire *structpb.Struct) (decoded[T], error) {
@@ -104,7 +115,7 @@ func (a adapter[I, O]) read(ctx context.Context, req *pulumirpc.ReadRequest) (*p
 	if err := errors.Join(stateErr, inputsErr); err != nil {
 		return nil, err
 	}
-	request := ReadRequest[O]{ID: req.Id}
+	request := ReadRequest[O]{URN: req.Urn, ID: req.Id}
 	if hasProperties(req.Properties) {
 		request.State = &state.value
 	}
@@ -176,7 +187,7 @@ func (a adapter[I, O]) delete(ctx context.Context, req *pulumirpc.DeleteRequest)
 
 // failure attaches the object's state to a Partial error.
 func failure(ctx context.Context, err error, object *pulumirpc.ErrorResourceInitFailed) error {
-	if !errors.As(err, new(partialError)) || object.Id == "" {
+	if !IsPartial(err) || object.Id == "" {
 		return err
 	}
 	reason := GetLogger(ctx).redact(err.Error())

@@ -5,6 +5,7 @@ package infer
 
 import (
 	"context"
+	"errors"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 )
@@ -87,6 +88,7 @@ type CreateResponse[O any] struct {
 
 // ReadRequest asks for an object's present state.
 type ReadRequest[O any] struct {
+	URN   string
 	ID    string
 	State *O // nil for an import
 }
@@ -130,6 +132,9 @@ func Partial(err error) error {
 	}
 	return partialError{err}
 }
+
+// IsPartial reports whether err was marked by Partial.
+func IsPartial(err error) bool { return errors.As(err, new(partialError)) }
 
 type partialError struct{ error }
 

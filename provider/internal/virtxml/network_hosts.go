@@ -15,10 +15,12 @@ import (
 // HostEntry is one address that a guest owns on a network. With Reserved it is a DHCP host entry,
 // matched by MAC for IPv4 and by Hostname for IPv6. With a Hostname it is also a DNS host entry.
 type HostEntry struct {
-	MAC, IP, Hostname string
-	Reserved          bool
+	MAC      string `json:"mac,omitempty"`
+	IP       string `json:"ip"`
+	Hostname string `json:"hostname,omitempty"`
+	Reserved bool   `json:"reserved,omitempty"`
 	// DHCPOnly keeps the Hostname out of the DNS entries.
-	DHCPOnly bool
+	DHCPOnly bool `json:"dhcpOnly,omitempty"`
 }
 
 func (e HostEntry) inDNS() bool { return e.Hostname != "" && !e.DHCPOnly }

@@ -1,6 +1,9 @@
 package virtxml
 
 import (
+	"strconv"
+	"time"
+
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
@@ -14,7 +17,13 @@ type VolumeFile struct {
 	Capacity uint64
 	// Backing is the file under an overlay. Only its path and format count.
 	Backing *VolumeFile
+	// Block and Modified are only read. Storage that keeps no times has a zero one.
+	Block    bool
+	Modified time.Time
 }
+
+// BackingPath is empty for a volume that is no overlay.
+func (f VolumeFile) BackingPath() string { return orZero(f.Backing).Path }
 
 // Volume describes a new, sparse volume.
 func Volume(file VolumeFile) *libvirtxml.StorageVolume {
@@ -39,12 +48,15 @@ func Volume(file VolumeFile) *libvirtxml.StorageVolume {
 
 // VolumeFileOf is the inverse of Volume, for a definition that libvirt wrote, and so one that counts in bytes.
 func VolumeFileOf(definition *libvirtxml.StorageVolume) VolumeFile {
-	file := VolumeFile{Name: spec.Name(definition.Name), Format: spec.FormatRaw}
+	file := VolumeFile{Name: spec.Name(definition.Name), Format: spec.FormatRaw, Block: definition.Type != "file"}
 	if definition.Capacity != nil {
 		file.Capacity = definition.Capacity.Value
 	}
 	if target := definition.Target; target != nil {
 		file.Path, file.Format = target.Path, formatOrRaw(target.Format)
+		if seconds, err := strconv.ParseFloat(orZero(target.Timestamps).Mtime, 64); err == nil {
+			file.Modified = time.Unix(int64(seconds), 0)
+		}
 	}
 	if backing := definition.BackingStore; backing != nil {
 		file.Backing = &VolumeFile{Path: backing.Path, Format: formatOrRaw(backing.Format)}
