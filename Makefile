@@ -18,7 +18,7 @@ DEMO_TOOLS := $(if $(filter-out $(TOOLS)/%,$(shell command -v pulumi)),,$(PULUMI
 
 # Each step already uses every core, and apt allows one run at a time.
 .NOTPARALLEL:
-.PHONY: help build generate tools sdks examples demo demo-down test lint unit e2e lab-up lab-down \
+.PHONY: help build generate tools sdks examples demo demo-down test test-faults lint unit e2e lab-up lab-down \
 	go node lab-packages test-needs
 
 help: ## List the targets
@@ -44,6 +44,9 @@ tools: $(PULUMI_YAML) $(TOOLS)/bin/pulumi-language-python-exec ## Build the pinn
 
 test: lint test-needs examples unit ## Run the linters and every test, on a fresh lab
 	@scripts/with-fresh-lab go test -count=1 -timeout 60m -parallel 4 ./tests/...
+
+test-faults: test-needs ## Break a create, a restart and a destroy at each of their calls, in four ways
+	@LIBVIRT_FAULTS=all scripts/with-fresh-lab go test -count=1 -timeout 3h -parallel 4 -v -run 'ConvergesAfterAFault/$(value RUN)' ./tests
 
 lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/venv/bin/mypy ## Run the linters and type checkers
 	@scripts/install-packages lint

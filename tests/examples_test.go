@@ -83,8 +83,6 @@ func runAutomationExample(t *testing.T, host *lab.Lab, state string, args ...str
 
 func requireEmptyHost(t *testing.T, host *lab.Lab) {
 	t.Helper()
-	for _, command := range []string{"list", "net-list", "pool-list"} {
-		require.Empty(t, host.Virsh(t, command, "--all", "--name"), "virsh %s", command)
-	}
+	require.Empty(t, host.Virsh(t, "list --all; net-list --all; pool-list --all; secret-list"))
 	require.Empty(t, host.Exec(t, "ls", "-A", "/var/lib/libvirt/images"))
 }
