@@ -51,11 +51,14 @@ func (r *seedReplacements) deletesFirst(urn, id string) bool {
 	return planned && !created
 }
 
-// Check warns of what an edit does to the guest.
+// Check warns of content that cloud-init would ignore, and of what an edit does to the guest.
 func (CloudInitDisk) Check(
 	ctx context.Context, req infer.CheckRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
 ) (infer.CheckResponse[spec.CloudInitDiskArgs], error) {
 	checked := infer.CheckResponse[spec.CloudInitDiskArgs]{Inputs: req.Inputs}
+	for _, warning := range req.Inputs.Warnings() {
+		infer.GetLogger(ctx).Warningf("%s", warning)
+	}
 	if req.State == nil {
 		return checked, nil
 	}

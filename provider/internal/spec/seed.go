@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"regexp"
 
@@ -27,13 +26,13 @@ type CloudInitDiskArgs struct {
 // SeedContent is what a cloud-init seed holds.
 type SeedContent struct {
 	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
-	UserData string `pulumi:"userData,optional" effect:"replace,none"`
+	UserData UserData `pulumi:"userData,optional" effect:"replace,none"`
 	// The `meta-data` file, a YAML or JSON mapping. `instance-id` and `local-hostname` are added where it lacks them.
-	MetaData string `pulumi:"metaData,optional" effect:"replace,none"`
+	MetaData SeedYAML `pulumi:"metaData,optional" effect:"replace,none"`
 	// The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
-	NetworkConfig string `pulumi:"networkConfig,optional" effect:"replace,none"`
+	NetworkConfig SeedYAML `pulumi:"networkConfig,optional" effect:"replace,none"`
 	// The `vendor-data` file, whose settings `userData` overrides.
-	VendorData string `pulumi:"vendorData,optional" effect:"replace,none"`
+	VendorData UserData `pulumi:"vendorData,optional" effect:"replace,none"`
 	// The guest's host name.
 	Hostname Hostname `pulumi:"hostname,optional" effect:"replace,none"`
 	// The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit
@@ -45,11 +44,12 @@ const (
 	instanceIDKey = "instance-id"
 	hostnameKey   = "local-hostname"
 	hashBytes     = 6
+	// maxSeedFile is far above what clouds allow, and bounds what is held in memory and in the state.
+	maxSeedFile = 16 * MiB
 )
 
 var (
 	seedVolumeName = regexp.MustCompile(fmt.Sprintf(`^(.+)-([0-9a-f]{%d})$`, hex.EncodedLen(hashBytes)))
-	yamlLine       = regexp.MustCompile(`^yaml: (line \d+):`)
 )
 
 // VolumeName changes with the content, so an edited seed never collides with the one that a domain still holds.
@@ -66,7 +66,9 @@ func SplitSeedName(volumeName string) (name Name, hash string) {
 // Hash identifies the content. Guests know it as their instance ID, so the way it is computed must never change.
 func (c SeedContent) Hash() string {
 	var parts []byte
-	for _, part := range []string{c.UserData, c.MetaData, c.NetworkConfig, c.VendorData, c.Hostname.Key(), c.InstanceID} {
+	for _, part := range []string{
+		c.UserData.Key(), c.MetaData.Key(), c.NetworkConfig.Key(), c.VendorData.Key(), c.Hostname.Key(), c.InstanceID,
+	} {
 		parts = fmt.Appendf(parts, "%d:%s", len(part), part)
 	}
 	sum := sha256.Sum256(parts)
@@ -85,9 +87,18 @@ func (c SeedContent) FixedInstanceID() string {
 
 // Validate implements field.Validator. Its messages never quote the content, which may be secret.
 func (c SeedContent) Validate(r field.Report) {
+	refused := false
+	for _, file := range c.inputs() {
+		if _, err := file.check(); err != nil {
+			r.Failf(file.property, "%v", err)
+			refused = true
+		}
+	}
+	if refused {
+		return
+	}
 	mapping, err := parseMetaData(c.MetaData)
 	if err != nil {
-		r.Failf("metaData", "%v", err)
 		return
 	}
 	if id, ok := mappingValue(mapping, instanceIDKey); ok && c.InstanceID != "" && id != c.InstanceID {
@@ -104,12 +115,12 @@ func (c SeedContent) Files() (map[string]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("metaData: %w", err)
 	}
-	files := map[string]string{"user-data": cmp.Or(c.UserData, "#cloud-config\n{}\n"), "meta-data": metaData}
-	if c.NetworkConfig != "" {
-		files["network-config"] = c.NetworkConfig
+	files := map[string]string{"user-data": cmp.Or(c.UserData.Key(), "#cloud-config\n{}\n"), "meta-data": metaData}
+	if c.NetworkConfig.Key() != "" {
+		files["network-config"] = c.NetworkConfig.Key()
 	}
-	if c.VendorData != "" {
-		files["vendor-data"] = c.VendorData
+	if c.VendorData.Key() != "" {
+		files["vendor-data"] = c.VendorData.Key()
 	}
 	return files, nil
 }
@@ -131,28 +142,13 @@ func (c SeedContent) completeMetaData() (string, error) {
 	add(instanceIDKey, cmp.Or(c.InstanceID, c.Hash()))
 	add(hostnameKey, string(c.Hostname))
 	if len(mapping.Content) == given {
-		return c.MetaData, nil
+		return c.MetaData.Key(), nil
 	}
 	text, err := yaml.Marshal(mapping)
 	return string(text), err
 }
 
-func parseMetaData(text string) (*yaml.Node, error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
-		if match := yamlLine.FindStringSubmatch(err.Error()); match != nil {
-			return nil, fmt.Errorf("is not valid YAML; correct it near %s", match[1])
-		}
-		return nil, errors.New("is not valid YAML; write lines of the form \"key: value\"")
-	}
-	if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
-		return &yaml.Node{Kind: yaml.MappingNode}, nil
-	}
-	if document.Content[0].Kind != yaml.MappingNode {
-		return nil, errors.New("is not a mapping; write lines of the form \"key: value\"")
-	}
-	return document.Content[0], nil
-}
+func parseMetaData(text SeedYAML) (*yaml.Node, error) { return parseMapping(text.Key(), 0) }
 
 func mappingValue(mapping *yaml.Node, key string) (string, bool) {
 	for i := 0; i+1 < len(mapping.Content); i += 2 {
