@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -62,6 +61,7 @@ func (n newVolume) fromSource(ctx context.Context) (*poolVolume, error) {
 		return nil, fmt.Errorf("source: %w", err)
 	}
 	defer source.Close()
+	source.AllowSize(n.args.Capacity())
 
 	// Declared as it will be, so that resizing is right even if libvirt has not yet looked at the upload.
 	file := virtxml.VolumeFile{Name: n.args.Name, Format: spec.VolumeFormat(source.Format), Capacity: source.VirtualSize}
@@ -73,15 +73,11 @@ func (n newVolume) fromSource(ctx context.Context) (*poolVolume, error) {
 		return nil, err
 	}
 	volume, err := makeVolume(ctx, "Volume", n.pool, file, nil, func(handle libvirt.StorageVol) error {
-		upload := &uploadProgress{source: source, logger: infer.GetLogger(ctx)}
+		upload := &uploadProgress{source: source, room: n.args.Capacity(), logger: infer.GetLogger(ctx)}
 		if err := hostOf(ctx).UploadVolume(ctx, handle, upload); err != nil {
 			return fmt.Errorf("source %s: %w", image.Redact(string(n.args.Source)), err)
 		}
-		size := cmp.Or(source.VirtualSize, upload.bytes)
-		if err := n.checkFits("source", size); err != nil {
-			return err
-		}
-		return n.growFrom(ctx, handle, size)
+		return n.growFrom(ctx, handle, cmp.Or(source.VirtualSize, source.Unpacked()))
 	})
 	if err == nil {
 		volume.Format = file.Format
@@ -121,11 +117,11 @@ func (n newVolume) growFrom(ctx context.Context, handle libvirt.StorageVol, byte
 	return hostOf(ctx).GrowVolume(ctx, handle, n.args.Capacity())
 }
 
-// uploadProgress counts the bytes that pass, and shows the count as the resource's status line.
+// uploadProgress shows how far an upload is as the resource's status line, and ends one that outgrows the volume.
 type uploadProgress struct {
-	source  io.Reader
+	source  *image.Image
+	room    uint64 // zero for a volume that takes the image's size
 	logger  *infer.Logger
-	bytes   uint64
 	shownAt time.Time
 }
 
@@ -134,9 +130,11 @@ func (p *uploadProgress) Read(buffer []byte) (int, error) {
 	const interval = 5 * time.Second
 	if time.Since(p.shownAt) >= interval {
 		p.shownAt = time.Now()
-		p.logger.InfoStatus(fmt.Sprintf("uploading: %d MiB so far", p.bytes/spec.MiB))
+		p.logger.InfoStatus("uploading: " + p.source.Progress())
 	}
 	n, err := p.source.Read(buffer)
-	p.bytes += uint64(n)
+	if p.source.VirtualSize == 0 && p.room != 0 && p.source.Unpacked() > p.room {
+		return 0, fmt.Errorf("size: %s is smaller than the disk in source; raise size, or remove it", spec.SizeOf(p.room))
+	}
 	return n, err
 }

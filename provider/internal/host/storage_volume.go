@@ -1,19 +1,14 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 )
-
-// uploadChunk is the packet size at which uploads are fastest. go-libvirt sends one packet for each Read.
-const uploadChunk = 1 << 20
 
 // ErrVolumeExists means that a pool already has a volume of the name.
 var ErrVolumeExists = errors.New("the name is taken")
@@ -135,18 +130,6 @@ func (h *Host) checkNameUnlisted(ctx context.Context, pool libvirt.StoragePool, 
 	}
 }
 
-// UploadVolume writes content from the start of a volume, and fails unless content ends in io.EOF.
-func (h *Host) UploadVolume(ctx context.Context, volume libvirt.StorageVol, content io.Reader) error {
-	// libvirt would only report that the stream was aborted; the context carries the reason.
-	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
-	err := h.Stream(ctx, func(l *libvirt.Libvirt) error {
-		return l.StorageVolUpload(volume, &chunkReader{source: content, abort: abort}, 0, 0, 0)
-	})
-	err = cmp.Or(context.Cause(ctx), err)
-	return storageError(err, "fill volume", volume.Name)
-}
-
 // GrowVolume resizes a volume that no running domain has open. libvirt refuses to shrink it.
 func (h *Host) GrowVolume(ctx context.Context, volume libvirt.StorageVol, bytes uint64) error {
 	err := h.DoSlow(ctx, func(l *libvirt.Libvirt) error { return l.StorageVolResize(volume, bytes, 0) })
@@ -173,24 +156,4 @@ func (h *Host) DeleteVolume(ctx context.Context, volume libvirt.StorageVol) erro
 		return nil
 	}
 	return storageError(err, "delete volume", volume.Name)
-}
-
-// chunkReader fills whole packets, and calls abort if its source fails.
-type chunkReader struct {
-	source io.Reader
-	abort  context.CancelCauseFunc
-}
-
-func (c *chunkReader) Read(p []byte) (filled int, err error) {
-	p = p[:min(len(p), uploadChunk)]
-	// Not io.ReadFull, which gives a short last chunk the same error as a cut-off source.
-	for filled < len(p) && err == nil {
-		var n int
-		n, err = c.source.Read(p[filled:])
-		filled += n
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		c.abort(err)
-	}
-	return filled, err
 }

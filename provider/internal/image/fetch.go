@@ -5,23 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"os"
 	"strings"
-	"time"
-
-	"github.com/hashicorp/go-retryablehttp"
 )
-
-const (
-	// stallTimeout ends a download that delivers nothing. One that makes progress has no limit.
-	stallTimeout = 2 * time.Minute
-	retries      = 3
-	firstBackoff = 250 * time.Millisecond
-)
-
-var errStalled = fmt.Errorf("the server sent nothing for %s", stallTimeout)
 
 // CheckLocation reports whether location has the form of a local path or an HTTP(S) URL. It opens nothing.
 func CheckLocation(location string) error {
@@ -69,15 +56,29 @@ func parseLocation(location string) (path string, remote bool, err error) {
 	}
 }
 
-func fetch(ctx context.Context, location string) (io.ReadCloser, error) {
+// source is an image as it is published.
+type source struct {
+	io.ReadCloser
+
+	// length is zero when the source does not tell it.
+	length, read uint64
+}
+
+func (s *source) Read(p []byte) (int, error) {
+	n, err := s.ReadCloser.Read(p)
+	s.read += uint64(n)
+	return n, err
+}
+
+func fetch(ctx context.Context, location string) (*source, error) {
 	path, remote, err := parseLocation(location)
 	if err != nil {
 		return nil, err
 	}
 	if remote {
-		body, err := download(ctx, location)
+		body, err := startDownload(ctx, location)
 		if err != nil {
-			return nil, fmt.Errorf("download %s: %w", Redact(location), withoutURL(err))
+			return nil, fmt.Errorf("download %s: %w", Redact(location), err)
 		}
 		return body, nil
 	}
@@ -86,41 +87,11 @@ func fetch(ctx context.Context, location string) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("%w (a path is read on the machine that runs Pulumi; "+
 			"use cloneOf for an image that is on the hypervisor)", err)
 	}
-	return file, nil
-}
-
-func download(ctx context.Context, location string) (io.ReadCloser, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, location, nil)
-	if err != nil {
-		cancel(nil)
-		return nil, err
+	opened := &source{ReadCloser: file}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		opened.length = uint64(max(info.Size(), 0))
 	}
-	// Left to itself the transport undoes gzip, and the checksum of a published .gz would never match.
-	request.Header.Set("Accept-Encoding", "identity")
-	request.Close = true
-
-	watchdog := time.AfterFunc(stallTimeout, func() { cancel(errStalled) })
-	response, err := newClient().Do(request) //nolint:bodyclose // watchedBody closes it.
-	watchdog.Stop()
-	if err != nil {
-		cancel(nil)
-		return nil, err
-	}
-	body := &watchedBody{body: response.Body, watchdog: watchdog, cancel: cancel}
-	if response.StatusCode != http.StatusOK {
-		return nil, errors.Join(fmt.Errorf("the server answered %s", response.Status), body.Close())
-	}
-	return body, nil
-}
-
-func newClient() *retryablehttp.Client {
-	client := retryablehttp.NewClient()
-	client.RetryMax, client.RetryWaitMin = retries, firstBackoff
-	// The default logger and error handler both print the whole URL, with any token in it.
-	client.Logger = nil
-	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
-	return client
+	return opened, nil
 }
 
 // withoutURL drops the copy of the URL that net/url and net/http put in their errors.
@@ -129,27 +100,4 @@ func withoutURL(err error) error {
 		return urlErr.Err
 	}
 	return err
-}
-
-// watchedBody fails a read that stalls. Time spent between reads, on a slow hypervisor, does not count.
-type watchedBody struct {
-	body     io.ReadCloser
-	watchdog *time.Timer
-	cancel   context.CancelCauseFunc
-}
-
-func (b *watchedBody) Read(p []byte) (int, error) {
-	b.watchdog.Reset(stallTimeout)
-	defer b.watchdog.Stop()
-	n, err := b.body.Read(p)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		// Not wrapped: io.ReadFull's callers take that error for a short last block.
-		return n, errors.New("the download was cut off")
-	}
-	return n, err
-}
-
-func (b *watchedBody) Close() error {
-	defer b.cancel(nil)
-	return b.body.Close()
 }

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -28,16 +29,30 @@ const (
 	qcowBackingOffset  = 8
 	qcowSizeOffset     = 24
 	qcowFeaturesOffset = 72
-	qcowHeaderSize     = 80
+	qcowHeaderSize     = 104
 	qcowExternalData   = 1 << 2
+
+	qcowV2HeaderSize       = 72
+	qcowHeaderLengthOffset = 100
+	qcowDataFileExtension  = 0x44415441
 )
 
-// foreignFormats would pass for raw, and give a disk that does not boot.
-var foreignFormats = []struct {
+type signature struct {
 	name   string
 	offset int
 	magic  string
-}{
+}
+
+// archives hold an image at best. Some distributions publish theirs in one.
+var archives = []signature{
+	{"tar", 257, "ustar"},
+	{"zip", 0, "PK\x03\x04"},
+	{"7z", 0, "7z\xbc\xaf\x27\x1c"},
+	{"lz4", 0, "\x04\x22\x4d\x18"},
+}
+
+// foreignFormats would pass for raw, and give a disk that does not boot.
+var foreignFormats = []signature{
 	{"VMDK", 0, "KDMV"},
 	{"VMDK", 0, "# Disk DescriptorFile"},
 	{"VHDX", 0, "vhdxfile"},
@@ -49,8 +64,8 @@ var foreignFormats = []struct {
 // Header is what the start of an image says about it.
 type Header struct {
 	Format Format
-	// VirtualSize is the size of the disk that a guest sees. It is zero for raw and ISO images, whose size is
-	// their length.
+	// VirtualSize is the size of the disk that a guest sees. The size of a raw or ISO image is its length, so it is
+	// zero where that is not known in advance.
 	VirtualSize uint64
 }
 
@@ -61,17 +76,58 @@ func Identify(head []byte) (Header, error) {
 		return Header{}, errors.New("it is empty")
 	case hasMagic(head, 0, "QFI\xfb"):
 		return identifyQCOW2(head)
-	case hasMagic(head, isoMagicOffset, "CD001"):
+	}
+	if err := refuseOtherContent(head); err != nil {
+		return Header{}, err
+	}
+	if hasMagic(head, isoMagicOffset, "CD001") {
 		return Header{Format: ISO}, nil
-	case strings.HasPrefix(http.DetectContentType(head), "text/html"):
-		return Header{}, errors.New("it is a web page, not a disk image; give the address of the image itself")
+	}
+	return Header{Format: Raw}, nil
+}
+
+func refuseOtherContent(head []byte) error {
+	kind := http.DetectContentType(bytes.TrimPrefix(head, []byte("\uFEFF")))
+	if strings.HasPrefix(kind, "text/html") || strings.HasPrefix(kind, "text/xml") {
+		return errors.New("it is a web page, not a disk image; give the address of the image itself")
 	}
 	for _, foreign := range foreignFormats {
 		if hasMagic(head, foreign.offset, foreign.magic) {
-			return Header{}, fmt.Errorf("it is a %s image; convert it with `qemu-img convert -O qcow2`", foreign.name)
+			return fmt.Errorf("it is a %s image; convert it with `qemu-img convert -O qcow2`", foreign.name)
 		}
 	}
-	return Header{Format: Raw}, nil
+	for _, archive := range archives {
+		if hasMagic(head, archive.offset, archive.magic) {
+			return fmt.Errorf("it is a %s archive; extract the image, and give its path", archive.name)
+		}
+	}
+	for _, compression := range compressions {
+		if hasMagic(head, 0, compression.magic) {
+			return fmt.Errorf("it is compressed twice; undo the %s yourself, and give the image's path", compression.name)
+		}
+	}
+	return nil
+}
+
+// namesDataFile looks through the header's extensions, where the name may stand without the feature's flag.
+func namesDataFile(head []byte, version uint32) bool {
+	at := uint64(qcowV2HeaderSize)
+	if version == 3 {
+		if binary.BigEndian.Uint64(head[qcowFeaturesOffset:])&qcowExternalData != 0 {
+			return true
+		}
+		at = uint64(binary.BigEndian.Uint32(head[qcowHeaderLengthOffset:]))
+	}
+	for at+8 <= uint64(len(head)) {
+		switch binary.BigEndian.Uint32(head[at:]) {
+		case 0:
+			return false
+		case qcowDataFileExtension:
+			return true
+		}
+		at += 8 + (uint64(binary.BigEndian.Uint32(head[at+4:]))+7)&^7
+	}
+	return false
 }
 
 func identifyQCOW2(head []byte) (Header, error) {
@@ -84,8 +140,7 @@ func identifyQCOW2(head []byte) (Header, error) {
 	}
 	// Either reference would let the image's author show any file of the hypervisor to the guest.
 	hasBacking := binary.BigEndian.Uint64(head[qcowBackingOffset:]) != 0
-	hasDataFile := version == 3 && binary.BigEndian.Uint64(head[qcowFeaturesOffset:])&qcowExternalData != 0
-	if hasBacking || hasDataFile {
+	if hasBacking || namesDataFile(head, version) {
 		return Header{}, errors.New("it names a backing file or an external data file; " +
 			"make it stand alone with `qemu-img convert -O qcow2`")
 	}

@@ -12,31 +12,37 @@ import (
 	"io"
 )
 
+// MaxSize is the most that an image may unpack to, unless AllowSize raises it. It stops a source that never ends.
+const MaxSize = 1 << 40
+
 // Image is an open disk image. Reading it yields the unpacked bytes. A source that is cut off, or that fails its
 // checksum, ends in an error instead of io.EOF, so what was read counts only once io.EOF has been seen.
 type Image struct {
 	Header
 
-	content io.Reader
-	closers []io.Closer
+	published *source
+	content   io.Reader
+	closers   []io.Closer
+	// length is zero unless the unpacked length is known in advance.
+	length, unpacked, limit uint64
 }
 
 // Open starts to read the image at location, which is an HTTP(S) URL or a local path. The checksum, which may be
 // zero, covers the bytes as they are published, before unpacking.
 func Open(ctx context.Context, location string, checksum Checksum) (*Image, error) {
-	body, err := fetch(ctx, location)
+	published, err := fetch(ctx, location)
 	if err != nil {
 		return nil, err
 	}
-	img := &Image{closers: []io.Closer{body}}
-	if err := img.prepare(checksum.verify(body)); err != nil {
+	img := &Image{published: published, closers: []io.Closer{published}, limit: MaxSize}
+	if err := img.prepare(checksum); err != nil {
 		return nil, errors.Join(fmt.Errorf("read %s: %w", Redact(location), err), img.Close())
 	}
 	return img, nil
 }
 
-func (i *Image) prepare(published io.Reader) error {
-	unpacked, err := unpack(published)
+func (i *Image) prepare(checksum Checksum) error {
+	unpacked, length, err := unpack(checksum.verify(i.published), i.published.length)
 	if err != nil {
 		return err
 	}
@@ -47,14 +53,39 @@ func (i *Image) prepare(published io.Reader) error {
 	if err != nil {
 		return err
 	}
-	i.content = content
+	i.content, i.length = content, length
 	i.Header, err = Identify(head)
+	if i.Format != QCOW2 {
+		i.VirtualSize = length
+	}
 	return err
 }
 
+// AllowSize raises the limit on the unpacked size to bytes, if that is more.
+func (i *Image) AllowSize(bytes uint64) { i.limit = max(i.limit, bytes) }
+
 // Read implements io.Reader.
 func (i *Image) Read(p []byte) (int, error) {
-	return i.content.Read(p)
+	n, err := i.content.Read(p)
+	i.unpacked += uint64(n)
+	if max(i.length, i.unpacked) > i.limit {
+		return 0, fmt.Errorf("it unpacks to more than the limit of %d GiB; if that is right, set size to at least its length",
+			i.limit>>30)
+	}
+	return n, err
+}
+
+// Unpacked is the number of bytes that Read has returned.
+func (i *Image) Unpacked() uint64 { return i.unpacked }
+
+// Progress says how much of the published file has been read. That is the only total known before the end.
+func (i *Image) Progress() string {
+	const mib = 1 << 20
+	read, total := i.published.read, i.published.length
+	if total == 0 {
+		return fmt.Sprintf("%d MiB so far", read/mib)
+	}
+	return fmt.Sprintf("%d of %d MiB (%d%%)", (read+mib-1)/mib, (total+mib-1)/mib, read*100/total)
 }
 
 // Close releases the file or the connection.

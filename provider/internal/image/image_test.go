@@ -127,6 +127,7 @@ func TestIdentify(t *testing.T) {
 	qcow := func(version, backing, features byte, size uint64) string {
 		head := append([]byte("QFI\xfb"), make([]byte, 100)...)
 		head[7], head[15], head[79] = version, backing, features
+		head[103] = qcowHeaderSize
 		binary.BigEndian.PutUint64(head[24:], size)
 		return string(head)
 	}
@@ -148,7 +149,11 @@ func TestIdentify(t *testing.T) {
 		qcow(1, 0, 0, 512):        "version 1",
 		qcow(3, 104, 0, 512):      "backing file",
 		qcow(3, 0, 4, 512):        "external data file",
-		qcow(3, 0, 0, 1<<63):      "impossible size",
+		qcow(2, 0, 0, 512)[:72] + "DATA" + string(make([]byte, 40)): "external data file",
+		"\uFEFF<?xml version='1.0'?><Error>":                        "web page",
+		string(make([]byte, 257)) + "ustar":                         "tar archive",
+		"\x1f\x8b\x08":                                              "compressed twice",
+		qcow(3, 0, 0, 1<<63):                                        "impossible size",
 	} {
 		_, err := Identify([]byte(head))
 		assert.ErrorContains(t, err, want)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -16,7 +15,12 @@ import (
 const (
 	longestMagic = 6
 	readAhead    = 64 << 10
+	// maxWindow bounds a decoder's history, which is most of its memory. `xz -9` needs 64 MiB, and `zstd --long` 128.
+	maxWindow = 128 << 20
 )
+
+var errWindow = fmt.Errorf("it needs more than the limit of %d MiB of memory; compress it with a smaller dictionary "+
+	"or window, or unpack it yourself", maxWindow>>20)
 
 var compressions = []struct {
 	name  string
@@ -25,37 +29,44 @@ var compressions = []struct {
 }{
 	{"gzip", "\x1f\x8b\x08", func(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }},
 	{"bzip2", "BZh", func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(bzip2.NewReader(r)), nil }},
-	{"xz", "\xfd7zXZ\x00", func(r io.Reader) (io.ReadCloser, error) {
-		reader, err := xz.NewReader(r)
-		return io.NopCloser(reader), err
-	}},
-	{"zstd", "\x28\xb5\x2f\xfd", func(r io.Reader) (io.ReadCloser, error) {
-		decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		return decoder.IOReadCloser(), nil
-	}},
+	{"xz", "\xfd7zXZ\x00", openXZ},
+	{"zstd", "\x28\xb5\x2f\xfd", openZstd},
+	{"zstd", "\x50\x2a\x4d\x18", openZstd}, // pzstd starts with a skippable frame
 }
 
-// unpack undoes the compression that the content shows. File names and content types are often wrong.
-func unpack(published io.Reader) (io.ReadCloser, error) {
-	packed := bufio.NewReaderSize(published, readAhead)
-	head, err := peek(packed, longestMagic)
+func openXZ(r io.Reader) (io.ReadCloser, error) {
+	// The decoder reads a byte at a time.
+	reader, err := xz.NewReader(bufio.NewReaderSize(newXZGuard(r), readAhead))
+	return io.NopCloser(reader), err
+}
+
+func openZstd(r io.Reader) (io.ReadCloser, error) {
+	decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	if err != nil {
 		return nil, err
 	}
+	return decoder.IOReadCloser(), nil
+}
+
+// unpack undoes the compression that the content shows. File names and content types are often wrong.
+// Given the published length, it returns the unpacked one where that is known in advance, else zero.
+func unpack(published io.Reader, length uint64) (io.ReadCloser, uint64, error) {
+	packed := bufio.NewReaderSize(published, readAhead)
+	head, err := peek(packed, longestMagic)
+	if err != nil {
+		return nil, 0, err
+	}
 	for _, compression := range compressions {
-		if !strings.HasPrefix(string(head), compression.magic) {
+		if !hasMagic(head, 0, compression.magic) {
 			continue
 		}
 		decoder, err := compression.open(packed)
 		if err != nil {
-			return nil, fmt.Errorf("unpack %s: %w", compression.name, err)
+			return nil, 0, fmt.Errorf("unpack %s: %w", compression.name, err)
 		}
-		return &unpacker{ReadCloser: decoder, name: compression.name, packed: packed}, nil
+		return &unpacker{ReadCloser: decoder, name: compression.name, packed: packed}, 0, nil
 	}
-	return io.NopCloser(packed), nil
+	return io.NopCloser(packed), length, nil
 }
 
 type unpacker struct {
@@ -72,6 +83,9 @@ func (u *unpacker) Read(p []byte) (int, error) {
 		if _, err = io.Copy(io.Discard, u.packed); err == nil {
 			return n, io.EOF
 		}
+	}
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		err = errWindow
 	}
 	if err != nil {
 		return n, fmt.Errorf("unpack %s: %w", u.name, err)

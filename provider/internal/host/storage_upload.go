@@ -1,0 +1,132 @@
+package host
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/digitalocean/go-libvirt"
+)
+
+const (
+	// uploadChunk is the packet size at which uploads are fastest. go-libvirt sends one packet for each Read.
+	uploadChunk = 1 << 20
+	// shortestHole is the run of zeros that is worth skipping. go-libvirt has no sparse streams, so a hole ends one
+	// upload and starts another, and libvirt rescans the pool after each.
+	shortestHole = 4 * uploadChunk
+)
+
+var zeroChunk [uploadChunk]byte
+
+// UploadVolume writes content into a volume that has just been created, and fails unless content ends in io.EOF.
+// In a file, long runs of zeros are left as holes.
+func (h *Host) UploadVolume(ctx context.Context, volume libvirt.StorageVol, content io.Reader) error {
+	// libvirt would only report that the stream was aborted; the context carries the reason.
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	err := h.Stream(ctx, func(l *libvirt.Libvirt) error {
+		kind, _, allocation, err := l.StorageVolGetInfo(volume)
+		if err != nil {
+			return err
+		}
+		extents := newExtentReader(ctx, content, readsAsZeros(libvirt.StorageVolType(kind), allocation))
+		extents.failed = abort
+		for err == nil && extents.next() {
+			err = l.StorageVolUpload(volume, extents, extents.offset, 0, 0)
+		}
+		return err
+	})
+	err = cmp.Or(context.Cause(ctx), err)
+	return storageError(err, "fill volume", volume.Name)
+}
+
+// readsAsZeros reports whether what an upload skips will read as zeros. A block device holds whatever its last user
+// left. A new file holds at most an empty qcow2's tables, which lie in the first chunk, and that is always written.
+func readsAsZeros(kind libvirt.StorageVolType, allocation uint64) bool {
+	return kind == libvirt.StorageVolFile && allocation <= uploadChunk
+}
+
+// extentReader splits a stream at its holes. After each call of next, it reads one extent in whole packets.
+type extentReader struct {
+	source    io.Reader
+	sparse    bool
+	cancelled func() error
+	failed    func(error)
+
+	offset uint64 // where the next byte that Read returns belongs
+	zeros  uint64 // the zeros that come before data
+	data   []byte // what is left of buffer
+	buffer []byte
+	ended  bool // the source has no more
+}
+
+func newExtentReader(ctx context.Context, source io.Reader, sparse bool) *extentReader {
+	return &extentReader{
+		source: source, sparse: sparse, cancelled: ctx.Err, failed: func(error) {}, buffer: make([]byte, uploadChunk),
+	}
+}
+
+// next moves offset past the hole that ended the last extent, and reports whether another follows.
+func (e *extentReader) next() bool {
+	e.offset, e.zeros = e.offset+e.zeros, 0
+	return !e.ended || len(e.data) > 0
+}
+
+func (e *extentReader) Read(p []byte) (int, error) {
+	if e.zeros == 0 && len(e.data) == 0 {
+		if err := e.findData(); err != nil {
+			e.failed(err)
+			return 0, err
+		}
+	}
+	var n int
+	switch {
+	case e.zeros >= shortestHole, len(e.data) == 0:
+		return 0, io.EOF
+	case e.zeros > 0:
+		n = copy(p, zeroChunk[:min(e.zeros, uploadChunk)])
+		e.zeros -= uint64(n)
+	default:
+		n = copy(p, e.data)
+		e.data = e.data[n:]
+	}
+	e.offset += uint64(n)
+	return n, nil
+}
+
+// findData reads on to the next chunk that has to be written, and counts the zeros before it.
+func (e *extentReader) findData() error {
+	for !e.ended {
+		chunk, err := e.readChunk()
+		if err != nil {
+			return err
+		}
+		if !e.sparse || e.offset == 0 || !bytes.Equal(chunk, zeroChunk[:len(chunk)]) {
+			e.data = chunk
+			return nil
+		}
+		e.zeros += uint64(len(chunk))
+	}
+	if e.zeros > 0 {
+		// Only a write gives the file its length.
+		e.zeros, e.data = e.zeros-1, zeroChunk[:1]
+	}
+	return nil
+}
+
+func (e *extentReader) readChunk() ([]byte, error) {
+	// While zeros are skipped nothing is sent, so a closed connection would go unnoticed.
+	filled, err := 0, e.cancelled()
+	// Not io.ReadFull, which gives a short last chunk the same error as a cut-off source.
+	for filled < len(e.buffer) && err == nil {
+		var n int
+		n, err = e.source.Read(e.buffer[filled:])
+		filled += n
+	}
+	if errors.Is(err, io.EOF) {
+		e.ended, err = true, nil
+	}
+	return e.buffer[:filled], err
+}
