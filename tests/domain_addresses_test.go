@@ -2,12 +2,9 @@ package tests
 
 import (
 	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
 )
@@ -57,28 +54,4 @@ func TestAddressesOfEveryKindOfInterface(t *testing.T) {
 	s.Up()
 	assert.NotContains(t, s.Lab.Virsh(t, "net-dumpxml", s.ID("net")), "fixed")
 	assert.NotContains(t, s.Lab.Virsh(t, "net-dumpxml", "--inactive", s.ID("named")), "leased")
-}
-
-func TestDebianTakesItsNameAndKeyFromASeed(t *testing.T) {
-	t.Parallel()
-	s := newStack(t)
-	s.ReserveGuests(2) // It is as heavy as two of the small guests.
-	key := filepath.Join(t.TempDir(), "id")
-	require.NoError(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key).Run())
-	public, err := os.ReadFile(key + ".pub")
-	require.NoError(t, err)
-	s.declareSite()
-	s.Patch("base", props{"source": s.Lab.DebianImage})
-	s.Set("seed", "CloudInitDisk", props{
-		"pool": "${pool.name}", "hostname": "seeded",
-		"userData": secret("#cloud-config\nssh_genkeytypes: [ed25519]\nssh_authorized_keys:\n  - " + string(public)),
-	})
-	s.declareGuest("vm", props{"memory": "512MiB", "cloudInit": "${seed.id}"})
-	s.Up()
-
-	hostname := lab.Eventually(t, func() (string, error) {
-		return s.Lab.TryExec("ssh", "-F", "none", "-i", key, "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=no", "-o", "LogLevel=error",
-			"-o", "UserKnownHostsFile=/dev/null", "debian@"+s.Output("vm", "ipAddress"), "hostname")
-	})
-	assert.Equal(t, "seeded", hostname)
 }

@@ -84,6 +84,7 @@ func TestGuestThatTakesNoLease(t *testing.T) {
 	assertErrors(t, failed, mac)
 	assert.Contains(t, strings.Join(failed.Errors, "\n"), "has no IPv4 address; DHCP has given it no new lease")
 	assert.Equal(t, "running", s.power("vm"))
+	log := s.consoleLogShows(failed, "vm", "first boot")
 
 	s.Refresh()
 	assert.Equal(t, map[string]string{"vm": "update"}, s.Preview().Changes(), "a refresh must not forget the unfinished wait")
@@ -102,8 +103,13 @@ func TestGuestThatTakesNoLease(t *testing.T) {
 	assert.Equal(t, s.Lab.BootID(t, id), s.page("vm"))
 	assert.Equal(t, 1, s.starts("vm"))
 
+	s.Patch("vm", props{"waitFor": props{"cloudInit": true}})
+	assertErrors(t, s.UpFails(), "cloud-init is not installed")
+	assert.NotEmpty(t, s.Output("vm", "ipAddress"))
+
 	s.Patch("vm", s.withManners("nodhcp noagent", props{"waitFor": props{"timeout": "3s"}}))
-	assertErrors(t, s.UpFails(), "no new lease")
+	assertErrors(t, s.UpFails(), "no new lease", log)
+	assert.NotContains(t, s.Lab.Exec(t, "cat", log), "first boot")
 	assert.Contains(t, s.Lab.Virsh(t, "net-dhcp-leases", s.ID("net")), mac)
 	assert.Empty(t, s.Output("vm", "ipAddress"))
 }

@@ -64,6 +64,7 @@ var _ = walkInputs("Domain", inputTable{
 			in(networkSays("net")).shows("<hostname>web</hostname>"),
 
 		vary("waitFor.agent", nil, true).inert(),
+		vary("waitFor.cloudInit", nil, true).provenBy(TestDebianGuest),
 		vary("waitFor.addressFamily", nil, "ipv6").inert(),
 		vary("waitFor.timeout", nil, "1m").inert(),
 		vary("shutdownTimeout", nil, "5s").inert(),

@@ -32,7 +32,7 @@ func (vm *domainView) start(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := vm.Start(ctx); err != nil {
+	if err := vm.launch(ctx); err != nil {
 		return err
 	}
 	vm.power = spec.Running

@@ -3,6 +3,7 @@ package resources
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,10 +20,11 @@ import (
 
 // readiness is what a started guest must show.
 type readiness struct {
-	domain   host.Domain
-	nics     []spec.DomainInterface
-	families []spec.AddressFamily // of each of nics
-	waitFor  spec.DomainWaitFor
+	domain    host.Domain
+	nics      []spec.DomainInterface
+	families  []spec.AddressFamily // of each of nics
+	waitFor   spec.DomainWaitFor
+	cloudInit *cloudInitWatch
 }
 
 const (
@@ -32,6 +34,7 @@ const (
 
 func (vm *domainView) awaitReady(ctx context.Context, want spec.DomainArgs) (addressSighting, error) {
 	r := readiness{domain: vm.Domain, nics: want.Interfaces, waitFor: field.OrDefaults(want.WaitFor)}
+	r.cloudInit = &cloudInitWatch{domain: vm.Domain}
 	for _, nic := range want.Interfaces {
 		family, err := awaitedFamily(ctx, nic, r.waitFor.AddressFamily)
 		if err != nil {
@@ -41,14 +44,32 @@ func (vm *domainView) awaitReady(ctx context.Context, want spec.DomainArgs) (add
 	}
 	wake, stop := vm.Watch(ctx)
 	defer stop()
-	return waiter.Wait(ctx, waiter.Spec[addressSighting]{
+	var seen addressSighting
+	look := func(ctx context.Context) (waiter.Observation[addressSighting], error) {
+		observed, err := r.look(ctx)
+		if observed.State != "" { // also when cloud-init has failed, since the address is needed to log in and look
+			seen = observed.Value
+		}
+		return observed, err
+	}
+	_, err := waiter.Wait(ctx, waiter.Spec[addressSighting]{
 		What:    fmt.Sprintf("domain %q to be ready", vm.Name),
 		Pending: []string{stateStarting}, Target: []string{stateReady},
-		Look: r.look, Transient: host.IsConnection, Wake: wake,
+		Look: look, Transient: host.IsConnection, Wake: wake,
 		Timeout: r.waitFor.Timeout.Value(), Status: infer.GetLogger(ctx).InfoStatus,
-		Hint: fmt.Sprintf("the VM is kept, and the next update goes on waiting; check with `virsh console %s` that "+
-			"the guest boots and uses DHCP, and on a bridge that it runs the QEMU guest agent", vm.Name),
+		Hint: r.hint(),
 	})
+	if err != nil && !errors.Is(err, context.Canceled) && !host.IsNotFound(err) {
+		err = fmt.Errorf("%w; the VM is kept, and the next update waits for it again; %s", err, vm.whereToLook(ctx))
+	}
+	return seen, err
+}
+
+func (r readiness) hint() string {
+	if r.waitFor.Agent || r.waitFor.CloudInit {
+		return "check that the guest boots and runs the QEMU guest agent, or raise waitFor.timeout"
+	}
+	return "check that the guest boots and uses DHCP, and on a bridge that it runs the QEMU guest agent"
 }
 
 func awaitedFamily(ctx context.Context, nic spec.DomainInterface, chosen spec.AddressFamily) (spec.AddressFamily, error) {
@@ -63,16 +84,28 @@ func awaitedFamily(ctx context.Context, nic spec.DomainInterface, chosen spec.Ad
 }
 
 func (r readiness) look(ctx context.Context) (waiter.Observation[addressSighting], error) {
-	seen, err := lookForAddresses(ctx, r.domain, r.nics)
-	observed := waiter.Observation[addressSighting]{Value: seen, State: stateReady}
-	if err != nil {
-		return observed, err
+	if err := r.cloudInit.rest(ctx); err != nil {
+		return waiter.Observation[addressSighting]{}, err
 	}
+	seen, err := lookForAddresses(ctx, r.domain, r.nics)
+	if err != nil {
+		return waiter.Observation[addressSighting]{}, err
+	}
+	observed := waiter.Observation[addressSighting]{Value: seen, State: stateReady}
 	var missing []string
 	for i, nic := range r.nics {
 		if lack := lackOf(nic, r.families[i], seen.statuses[i].Addresses); nic.WaitsForAddress() && lack != "" {
 			missing = append(missing, fmt.Sprintf("%s (%s on %s) %s; %s",
 				field.Index("interfaces", i), nic.MAC, nic.Source(), lack, describeLeases(nic, seen.leases[string(nic.MAC)])))
+		}
+	}
+	if r.waitFor.CloudInit {
+		awaited, err := r.cloudInit.look(ctx, seen.agentUp)
+		if err != nil {
+			return observed, err
+		}
+		if awaited != "" {
+			missing = append(missing, awaited)
 		}
 	}
 	if len(missing) == 0 && (seen.agentUp || !r.waitFor.Agent) {

@@ -158,7 +158,8 @@ func diskImage(ctx context.Context, disk spec.DomainDisk) (virtxml.DiskImage, er
 
 func newDomainEdit(ctx context.Context) *virtxml.DomainEdit {
 	return &virtxml.DomainEdit{
-		Image: func(disk spec.DomainDisk) (virtxml.DiskImage, error) { return diskImage(ctx, disk) },
+		LogDir: hostOf(ctx).DomainLogDir(),
+		Image:  func(disk spec.DomainDisk) (virtxml.DiskImage, error) { return diskImage(ctx, disk) },
 		NetworkName: func(nameOrUUID string) (string, error) {
 			network, err := hostOf(ctx).Network(ctx, nameOrUUID)
 			if host.IsNotFound(err) {

@@ -8,6 +8,9 @@ import (
 type DomainWaitFor struct {
 	// Wait until the QEMU guest agent answers.
 	Agent bool `pulumi:"agent,optional"`
+	// Wait until cloud-init has finished in this boot, and fail with its error if it failed. The guest needs the QEMU
+	// guest agent, which cloud-init itself may install, and the agent must be allowed to read files.
+	CloudInit bool `pulumi:"cloudInit,optional"`
 	// The kind of address that `waitForLease` waits for, and that `ipAddress` prefers. Defaults to `ipv4`, or to
 	// `ipv6` on a network that has no IPv4.
 	AddressFamily AddressFamily `pulumi:"addressFamily,optional"`

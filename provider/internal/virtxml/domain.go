@@ -41,11 +41,13 @@ type DomainEdit struct {
 	Image func(spec.DomainDisk) (DiskImage, error)
 	// NetworkName looks up a network by name or UUID.
 	NetworkName func(string) (string, error)
+	// LogDir is where a new domain logs its console. Without it there is no log.
+	LogDir string
 }
 
 // Create fills in a new definition. It returns args with the targets and MACs that it chose.
 func (e *DomainEdit) Create(uuid string, args spec.DomainArgs) (spec.DomainArgs, error) {
-	e.Def = newDomain(uuid, args)
+	e.Def = newDomain(uuid, e.LogDir, args)
 	return e.apply(spec.DomainArgs{}, args, func(...string) bool { return true })
 }
 

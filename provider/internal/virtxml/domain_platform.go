@@ -57,13 +57,16 @@ func bestMachine(machines []libvirtxml.CapsGuestMachine) spec.Token {
 
 func isX86(arch spec.Token) bool { return arch == "x86_64" || arch == "i686" }
 
-func newDomain(uuid string, args spec.DomainArgs) *libvirtxml.Domain {
+func newDomain(uuid, logDir string, args spec.DomainArgs) *libvirtxml.Domain {
 	def := &libvirtxml.Domain{
 		Name: string(args.Name),
 		UUID: uuid,
 		OS:   &libvirtxml.DomainOS{Type: &libvirtxml.DomainOSType{Type: "hvm", Arch: string(args.Arch)}},
 		Devices: &libvirtxml.DomainDeviceList{
-			Serials: []libvirtxml.DomainSerial{{Source: &libvirtxml.DomainChardevSource{Pty: &libvirtxml.DomainChardevSourcePty{}}}},
+			Serials: []libvirtxml.DomainSerial{{
+				Source: &libvirtxml.DomainChardevSource{Pty: &libvirtxml.DomainChardevSourcePty{}},
+				Log:    defaultConsoleLog(logDir, string(args.Name), uuid),
+			}},
 			Channels: []libvirtxml.DomainChannel{{
 				Source: &libvirtxml.DomainChardevSource{UNIX: &libvirtxml.DomainChardevSourceUNIX{}},
 				Target: &libvirtxml.DomainChannelTarget{VirtIO: &libvirtxml.DomainChannelTargetVirtIO{Name: agentChannel}},

@@ -807,6 +807,8 @@ type DomainWaitFor struct {
 	AddressFamily *AddressFamily `pulumi:"addressFamily"`
 	// Wait until the QEMU guest agent answers.
 	Agent *bool `pulumi:"agent"`
+	// Wait until cloud-init has finished in this boot, and fail with its error if it failed. The guest needs the QEMU guest agent, which cloud-init itself may install, and the agent must be allowed to read files.
+	CloudInit *bool `pulumi:"cloudInit"`
 	// How long to wait. Defaults to what `customTimeouts` leaves, else `10m`.
 	Timeout *string `pulumi:"timeout"`
 }
@@ -828,6 +830,8 @@ type DomainWaitForArgs struct {
 	AddressFamily AddressFamilyPtrInput `pulumi:"addressFamily"`
 	// Wait until the QEMU guest agent answers.
 	Agent pulumi.BoolPtrInput `pulumi:"agent"`
+	// Wait until cloud-init has finished in this boot, and fail with its error if it failed. The guest needs the QEMU guest agent, which cloud-init itself may install, and the agent must be allowed to read files.
+	CloudInit pulumi.BoolPtrInput `pulumi:"cloudInit"`
 	// How long to wait. Defaults to what `customTimeouts` leaves, else `10m`.
 	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
 }
@@ -920,6 +924,11 @@ func (o DomainWaitForOutput) Agent() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DomainWaitFor) *bool { return v.Agent }).(pulumi.BoolPtrOutput)
 }
 
+// Wait until cloud-init has finished in this boot, and fail with its error if it failed. The guest needs the QEMU guest agent, which cloud-init itself may install, and the agent must be allowed to read files.
+func (o DomainWaitForOutput) CloudInit() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v DomainWaitFor) *bool { return v.CloudInit }).(pulumi.BoolPtrOutput)
+}
+
 // How long to wait. Defaults to what `customTimeouts` leaves, else `10m`.
 func (o DomainWaitForOutput) Timeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainWaitFor) *string { return v.Timeout }).(pulumi.StringPtrOutput)
@@ -966,6 +975,16 @@ func (o DomainWaitForPtrOutput) Agent() pulumi.BoolPtrOutput {
 			return nil
 		}
 		return v.Agent
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Wait until cloud-init has finished in this boot, and fail with its error if it failed. The guest needs the QEMU guest agent, which cloud-init itself may install, and the agent must be allowed to read files.
+func (o DomainWaitForPtrOutput) CloudInit() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *DomainWaitFor) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.CloudInit
 	}).(pulumi.BoolPtrOutput)
 }
 

@@ -165,6 +165,10 @@ export interface DomainWaitFor {
      */
     agent?: boolean;
     /**
+     * Wait until cloud-init has finished in this boot, and fail with its error if it failed. The guest needs the QEMU guest agent, which cloud-init itself may install, and the agent must be allowed to read files.
+     */
+    cloudInit?: boolean;
+    /**
      * How long to wait. Defaults to what `customTimeouts` leaves, else `10m`.
      */
     timeout?: string;

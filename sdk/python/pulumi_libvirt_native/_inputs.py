@@ -631,6 +631,10 @@ class DomainWaitForArgsDict(TypedDict):
     """
     Wait until the QEMU guest agent answers.
     """
+    cloud_init: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Wait until cloud-init has finished in this boot, and fail with its error if it failed. The guest needs the QEMU guest agent, which cloud-init itself may install, and the agent must be allowed to read files.
+    """
     timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     How long to wait. Defaults to what `customTimeouts` leaves, else `10m`.
@@ -641,18 +645,22 @@ class DomainWaitForArgs:
     def __init__(__self__, *,
                  address_family: pulumi.Input[Optional['AddressFamily']] = None,
                  agent: pulumi.Input[Optional[_builtins.bool]] = None,
+                 cloud_init: pulumi.Input[Optional[_builtins.bool]] = None,
                  timeout: pulumi.Input[Optional[_builtins.str]] = None):
         """
         Says when a started VM counts as ready, besides each interface's `waitForLease`.
 
         :param pulumi.Input['AddressFamily'] address_family: The kind of address that `waitForLease` waits for, and that `ipAddress` prefers. Defaults to `ipv4`, or to `ipv6` on a network that has no IPv4.
         :param pulumi.Input[_builtins.bool] agent: Wait until the QEMU guest agent answers.
+        :param pulumi.Input[_builtins.bool] cloud_init: Wait until cloud-init has finished in this boot, and fail with its error if it failed. The guest needs the QEMU guest agent, which cloud-init itself may install, and the agent must be allowed to read files.
         :param pulumi.Input[_builtins.str] timeout: How long to wait. Defaults to what `customTimeouts` leaves, else `10m`.
         """
         if address_family is not None:
             pulumi.set(__self__, "address_family", address_family)
         if agent is not None:
             pulumi.set(__self__, "agent", agent)
+        if cloud_init is not None:
+            pulumi.set(__self__, "cloud_init", cloud_init)
         if timeout is not None:
             pulumi.set(__self__, "timeout", timeout)
 
@@ -679,6 +687,18 @@ class DomainWaitForArgs:
     @agent.setter
     def agent(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "agent", value)
+
+    @_builtins.property
+    @pulumi.getter(name="cloudInit")
+    def cloud_init(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Wait until cloud-init has finished in this boot, and fail with its error if it failed. The guest needs the QEMU guest agent, which cloud-init itself may install, and the agent must be allowed to read files.
+        """
+        return pulumi.get(self, "cloud_init")
+
+    @cloud_init.setter
+    def cloud_init(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "cloud_init", value)
 
     @_builtins.property
     @pulumi.getter

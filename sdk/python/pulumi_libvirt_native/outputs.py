@@ -486,6 +486,8 @@ class DomainWaitFor(dict):
         suggest = None
         if key == "addressFamily":
             suggest = "address_family"
+        elif key == "cloudInit":
+            suggest = "cloud_init"
 
         if suggest:
             pulumi.log.warn(f"Key '{key}' not found in DomainWaitFor. Access the value via the '{suggest}' property getter instead.")
@@ -501,18 +503,22 @@ class DomainWaitFor(dict):
     def __init__(__self__, *,
                  address_family: Optional['AddressFamily'] = None,
                  agent: Optional[_builtins.bool] = None,
+                 cloud_init: Optional[_builtins.bool] = None,
                  timeout: Optional[_builtins.str] = None):
         """
         Says when a started VM counts as ready, besides each interface's `waitForLease`.
 
         :param 'AddressFamily' address_family: The kind of address that `waitForLease` waits for, and that `ipAddress` prefers. Defaults to `ipv4`, or to `ipv6` on a network that has no IPv4.
         :param _builtins.bool agent: Wait until the QEMU guest agent answers.
+        :param _builtins.bool cloud_init: Wait until cloud-init has finished in this boot, and fail with its error if it failed. The guest needs the QEMU guest agent, which cloud-init itself may install, and the agent must be allowed to read files.
         :param _builtins.str timeout: How long to wait. Defaults to what `customTimeouts` leaves, else `10m`.
         """
         if address_family is not None:
             pulumi.set(__self__, "address_family", address_family)
         if agent is not None:
             pulumi.set(__self__, "agent", agent)
+        if cloud_init is not None:
+            pulumi.set(__self__, "cloud_init", cloud_init)
         if timeout is not None:
             pulumi.set(__self__, "timeout", timeout)
 
@@ -531,6 +537,14 @@ class DomainWaitFor(dict):
         Wait until the QEMU guest agent answers.
         """
         return pulumi.get(self, "agent")
+
+    @_builtins.property
+    @pulumi.getter(name="cloudInit")
+    def cloud_init(self) -> Optional[_builtins.bool]:
+        """
+        Wait until cloud-init has finished in this boot, and fail with its error if it failed. The guest needs the QEMU guest agent, which cloud-init itself may install, and the agent must be allowed to read files.
+        """
+        return pulumi.get(self, "cloud_init")
 
     @_builtins.property
     @pulumi.getter

@@ -1,0 +1,29 @@
+package virtxml
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestConsoleLogOfADefinition(t *testing.T) {
+	for devices, want := range map[string]struct{ log, dropped string }{
+		`<serial type='pty'/>`: {},
+		`<serial type='pty'><log file='/logs/web-serial0.log'/></serial>`:      {"/logs/web-serial0.log", "/logs/web-serial0.log"},
+		`<serial type='pty'><log file='/srv/own.log'/></serial>`:               {"/srv/own.log", ""},
+		`<serial type='file'><source path='/srv/out'/></serial>`:               {"/srv/out", ""},
+		`<serial type='pty'/><console type='pty'><log file='/hvc'/></console>`: {"/hvc", ""},
+	} {
+		def, err := ParseDomain("<domain><name>web</name><devices>" + devices + "</devices></domain>")
+		require.NoError(t, err)
+		assert.Equal(t, want.log, ConsoleLog(def), devices)
+		assert.Equal(t, want.dropped, DropDefaultConsoleLog(def, "/logs"), devices)
+	}
+}
+
+func TestDefaultConsoleLog(t *testing.T) {
+	assert.Nil(t, defaultConsoleLog("", "web", "id"))
+	assert.Equal(t, "/logs/id-serial0.log", defaultConsoleLog("/logs", strings.Repeat("n", 245), "id").File)
+}

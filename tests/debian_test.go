@@ -1,0 +1,103 @@
+package tests
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
+)
+
+// The agent is away for most of the boot, as if cloud-init installed it, and is back well before cloud-init ends.
+const debianUserData = `#cloud-config
+ssh_genkeytypes: [ed25519]
+bootcmd:
+  - systemctl mask --runtime --now qemu-guest-agent
+runcmd:
+  - systemctl unmask --runtime qemu-guest-agent
+  - systemctl start qemu-guest-agent
+  - sleep 10
+  - echo done >/run/provisioned
+ssh_authorized_keys:
+  - `
+
+// debianGuest is stock Debian, running as "vm" with its seed as "seed".
+type debianGuest struct {
+	*stack
+	key     string  // the private key of the user debian
+	created *result // of the update that booted it
+}
+
+// TestDebianGuest has the suite's only boot of Debian, which costs as much as ten of the small guest. Whatever needs
+// systemd or cloud-init is a step here. Each step leaves the guest running and the stack without a diff.
+func TestDebianGuest(t *testing.T) {
+	t.Parallel()
+	guest := bootDebian(t)
+	for _, step := range []struct {
+		name string
+		run  func(debianGuest, *testing.T)
+	}{
+		{"is ready only when cloud-init is done", debianGuest.isProvisioned}, // first, while being early would show
+		{"takes its name and key from a seed", debianGuest.takesItsSeed},
+		{"reports the failure of cloud-init", debianGuest.reportsFailedScript},
+	} {
+		passed := t.Run(step.name, func(st *testing.T) {
+			guest.t = st
+			defer func() { guest.t = t }()
+			step.run(guest, st)
+		})
+		require.True(t, passed, "the later steps depend on this one")
+	}
+}
+
+func bootDebian(t *testing.T) debianGuest {
+	t.Helper()
+	g := debianGuest{stack: newStack(t), key: filepath.Join(t.TempDir(), "id")}
+	g.ReserveGuests(2) // It is as heavy as two of the small guests.
+	require.NoError(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", g.key).Run())
+	public, err := os.ReadFile(g.key + ".pub")
+	require.NoError(t, err)
+	g.declareSite()
+	g.Patch("base", props{"source": g.Lab.DebianImage})
+	g.Set("seed", "CloudInitDisk", props{"pool": "${pool.name}", "hostname": "seeded", "userData": secret(debianUserData + string(public))})
+	g.declareGuest("vm", props{"memory": "512MiB", "cloudInit": "${seed.id}", "waitFor": props{"agent": true, "cloudInit": true}})
+	g.created = g.Up()
+	return g
+}
+
+func (g debianGuest) isProvisioned(t *testing.T) {
+	assert.Equal(t, "done", g.Lab.Shell(t, g.ID("vm"), "cat /run/provisioned"))
+	statuses := strings.Join(g.created.Statuses, "\n")
+	assert.Contains(t, statuses, "the guest agent is not connected", "an agent that has not started is waited for")
+	assert.Contains(t, statuses, "cloud-init is in its stage modules-final")
+}
+
+func (g debianGuest) takesItsSeed(t *testing.T) {
+	hostname := lab.Eventually(t, func() (string, error) {
+		return g.Lab.TryExec("ssh", "-F", "none", "-i", g.key, "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=no", "-o", "LogLevel=error",
+			"-o", "UserKnownHostsFile=/dev/null", "debian@"+g.Output("vm", "ipAddress"), "hostname")
+	})
+	assert.Equal(t, "seeded", hostname)
+}
+
+func (g debianGuest) reportsFailedScript(t *testing.T) {
+	id := g.ID("vm")
+	g.Lab.Shell(t, id, `cd /var/lib/cloud/instance && rm sem/config_scripts_user &&
+		printf '#!/bin/sh\nexit 3\n' >scripts/runcmd && ! cloud-init modules --mode=final`)
+	g.Patch("vm", props{"waitFor": props{"cloudInit": true}})
+	failed := strings.Join(g.UpFails().Errors, "\n")
+	assert.Regexp(t, `cloud-init failed: .*scripts.user.*Runparts: 1 failures`, failed)
+	assert.Contains(t, failed, "remove waitFor.cloudInit")
+	assert.Equal(t, id, g.ID("vm"))
+	assert.NotEmpty(t, g.Output("vm", "ipAddress"), "the address is needed to log in and look")
+
+	g.Patch("vm", props{"waitFor": nil})
+	g.Up()
+	g.RequireNoDiff()
+	assert.Equal(t, 1, g.starts("vm"))
+}
