@@ -24,8 +24,9 @@ var (
 
 const (
 	guestCommandSeconds = 30
-	// guestChunk keeps a request short, because the agent serves one at a time, and well within libvirt's 4 MiB.
-	guestChunk = 256 << 10
+	// maxGuestRequest fits the buffer of the agent's socket. With libvirt 9.0, a request of 350 KB was never answered.
+	maxGuestRequest = 100 << 10
+	guestChunk      = 64 << 10
 	// maxGuestFile keeps a guest from filling the provider's memory.
 	maxGuestFile = 16 << 20
 
@@ -98,7 +99,7 @@ type GuestResult struct {
 }
 
 // RunInGuest runs a program as the agent's user, without a shell, and waits for it. argv[0] is a path, or a name on the
-// agent's PATH. stdin may be nil, and must stay under 2 MiB. An exit code other than zero is no error.
+// agent's PATH. stdin may be nil; put more than 64 KiB in a file instead. An exit code other than zero is no error.
 // When ctx ends first, the program goes on running.
 func (d Domain) RunInGuest(ctx context.Context, argv []string, stdin []byte) (GuestResult, error) {
 	if len(argv) == 0 {
@@ -146,6 +147,9 @@ func guestCommand[T any](ctx context.Context, d Domain, command string, args arg
 	request, err := json.Marshal(map[string]any{"execute": command, "arguments": args})
 	if err != nil {
 		return reply.Return, fmt.Errorf("encode %s: %w", command, err)
+	}
+	if len(request) > maxGuestRequest {
+		return reply.Return, fmt.Errorf("the request has %d bytes, and the agent takes %d", len(request), maxGuestRequest)
 	}
 	answer, err := CallSlow(ctx, d.host, func(l *libvirt.Libvirt) (libvirt.OptString, error) {
 		return l.QEMUDomainAgentCommand(d.Domain, string(request), guestCommandSeconds, 0)

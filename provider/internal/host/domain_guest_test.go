@@ -67,7 +67,7 @@ func TestFilesAndProgramsInAGuest(t *testing.T) {
 	l, ctx := lab.Require(t), t.Context()
 	d := bootSmallGuest(t, l)
 
-	content := make([]byte, guestChunk+1000)
+	content := make([]byte, 2*guestChunk+1000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
 	for _, want := range [][]byte{content, {}} {
 		require.NoError(t, d.WriteGuestFile(ctx, "/tmp/a b", want))
@@ -83,6 +83,12 @@ func TestFilesAndProgramsInAGuest(t *testing.T) {
 	result, err = d.RunInGuest(ctx, []string{"/bin/sh", "-c", "kill -9 $$"}, nil)
 	require.NoError(t, err)
 	assert.Equal(t, 137, result.ExitCode)
+
+	result, err = d.RunInGuest(ctx, []string{"/bin/cat"}, content[:guestChunk])
+	require.NoError(t, err)
+	assert.True(t, bytes.Equal(content[:guestChunk], result.Stdout))
+	_, err = d.RunInGuest(ctx, []string{"/bin/cat"}, content)
+	require.ErrorContains(t, err, "the request has")
 
 	_, err = d.ReadGuestFile(ctx, "/missing")
 	require.ErrorIs(t, err, ErrNotInGuest)
