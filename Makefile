@@ -19,7 +19,7 @@ DEMO_TOOLS := $(if $(filter-out $(TOOLS)/%,$(shell command -v pulumi)),,$(PULUMI
 # Each step already uses every core, and apt allows one run at a time.
 .NOTPARALLEL:
 .PHONY: help build generate tools sdks examples demo demo-down test test-faults lint unit e2e lab-up lab-down \
-	go node lab-packages test-needs
+	go node sshd lab-packages test-needs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -59,7 +59,7 @@ lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/venv/bin/mypy ## Run the l
 	$(TOOLS)/venv/bin/ruff format --check examples/python
 	$(TOOLS)/venv/bin/mypy --strict --python-executable examples/python/venv/bin/python examples/python/__main__.py
 
-unit: go lab-packages $(GUEST) ## Run the provider's own packages' tests with the race detector, on a fresh lab
+unit: go sshd lab-packages $(GUEST) ## Run the provider's own packages' tests with the race detector, on a fresh lab
 	@scripts/install-packages race
 	@scripts/with-fresh-lab go test -count=1 -race ./provider/...
 
@@ -72,10 +72,10 @@ lab-up: lab-packages $(GUEST) ## Start this checkout's private libvirtd and prin
 lab-down: ## Stop it and delete all that it holds
 	@tests/lab/libvirt-lab down $(LAB)
 
-test-needs: build tools lab-packages $(GUEST) $(DEBIAN)
+test-needs: build tools sshd lab-packages $(GUEST) $(DEBIAN)
 	@scripts/install-packages test
 
-go node:
+go node sshd:
 	@scripts/install-$@
 
 lab-packages:

@@ -16,6 +16,16 @@ import (
 type Config struct {
 	// The libvirt connection URI. Defaults to `LIBVIRT_DEFAULT_URI`, else `qemu:///system`.
 	URI string `pulumi:"uri,optional"`
+	// The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+	SSHPrivateKey string `pulumi:"sshPrivateKey,optional" provider:"secret"`
+	// Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+	SSHKnownHosts string `pulumi:"sshKnownHosts,optional" provider:"secret"`
+	// The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+	TLSCACert string `pulumi:"tlsCaCert,optional" provider:"secret"`
+	// The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+	TLSClientCert string `pulumi:"tlsClientCert,optional" provider:"secret"`
+	// The PEM key of `tlsClientCert`, without a passphrase.
+	TLSClientKey string `pulumi:"tlsClientKey,optional" provider:"secret"`
 	// The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
 	RestartPolicy spec.RestartPolicy `pulumi:"restartPolicy,optional"`
 	// The `allowReplace` of volumes that set none. Defaults to false.
@@ -32,7 +42,11 @@ type Config struct {
 
 // Configure prepares the connection, which is dialed by its first call.
 func (c *Config) Configure(context.Context) (err error) {
-	c.host, err = host.New(host.Config{URI: c.URI})
+	c.host, err = host.New(host.Config{
+		URI: c.URI,
+		SSH: host.SSHCredentials{PrivateKey: c.SSHPrivateKey, KnownHosts: c.SSHKnownHosts},
+		TLS: host.TLSCredentials{CACert: c.TLSCACert, ClientCert: c.TLSClientCert, ClientKey: c.TLSClientKey},
+	})
 	c.journal = journal.New(c.host, lockDir("journal"))
 	return err
 }

@@ -39,6 +39,11 @@ export class Provider extends pulumi.ProviderResource {
         {
             resourceInputs["allowReplace"] = pulumi.output(args?.allowReplace).apply(JSON.stringify);
             resourceInputs["restartPolicy"] = args?.restartPolicy;
+            resourceInputs["sshKnownHosts"] = args?.sshKnownHosts ? pulumi.secret(args.sshKnownHosts) : undefined;
+            resourceInputs["sshPrivateKey"] = args?.sshPrivateKey ? pulumi.secret(args.sshPrivateKey) : undefined;
+            resourceInputs["tlsCaCert"] = args?.tlsCaCert ? pulumi.secret(args.tlsCaCert) : undefined;
+            resourceInputs["tlsClientCert"] = args?.tlsClientCert ? pulumi.secret(args.tlsClientCert) : undefined;
+            resourceInputs["tlsClientKey"] = args?.tlsClientKey ? pulumi.secret(args.tlsClientKey) : undefined;
             resourceInputs["uri"] = args?.uri;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -58,6 +63,26 @@ export interface ProviderArgs {
      * The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
      */
     restartPolicy?: pulumi.Input<enums.RestartPolicy | undefined>;
+    /**
+     * Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+     */
+    sshKnownHosts?: pulumi.Input<string | undefined>;
+    /**
+     * The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+     */
+    sshPrivateKey?: pulumi.Input<string | undefined>;
+    /**
+     * The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+     */
+    tlsCaCert?: pulumi.Input<string | undefined>;
+    /**
+     * The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+     */
+    tlsClientCert?: pulumi.Input<string | undefined>;
+    /**
+     * The PEM key of `tlsClientCert`, without a passphrase.
+     */
+    tlsClientKey?: pulumi.Input<string | undefined>;
     /**
      * The libvirt connection URI. Defaults to `LIBVIRT_DEFAULT_URI`, else `qemu:///system`.
      */

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -34,32 +35,47 @@ type connection struct {
 func (h *Host) connect() *connection {
 	c := &connection{uri: h.endpoint.display, opened: make(chan struct{})}
 	c.life, c.end = context.WithCancelCause(h.life)
+	// Close waits for the write lock, so that no ssh process or key file outlasts it.
+	h.connected.RLock()
 	go func() {
-		defer close(c.opened)
-		if err := c.open(h.endpoint); err != nil {
+		defer h.connected.RUnlock()
+		var closer sync.WaitGroup
+		if err := c.open(h, &closer); err != nil {
 			c.openErr = &ConnectionError{URI: c.uri, Err: err}
 			c.close()
 		}
+		close(c.opened)
+		closer.Wait()
 	}()
 	return c
 }
 
-func (c *connection) open(e endpoint) error {
+func (c *connection) open(h *Host, closer *sync.WaitGroup) error {
+	select {
+	case h.handshakes <- struct{}{}:
+		defer func() { <-h.handshakes }()
+	case <-c.life.Done():
+	}
+	if !c.alive() {
+		return context.Cause(c.life)
+	}
 	timer := time.AfterFunc(dialTimeout, func() { c.end(noAnswer(dialTimeout)) })
 	defer timer.Stop()
 
-	socket, err := e.transport.dial(c.life)
+	socket, err := h.endpoint.transport.dial(c.life)
 	if err != nil {
 		return err
 	}
 	// go-libvirt's calls take no context: closing the socket is the only way to end one.
-	context.AfterFunc(c.life, func() { _ = socket.Close() })
+	closer.Go(func() {
+		<-c.life.Done()
+		_ = socket.Close()
+	})
 
 	c.client = libvirt.NewWithDialer(dialers.NewAlreadyConnected(watchedSocket{socket, c.socketFailed}))
-	err = c.client.ConnectToURI(libvirt.ConnectURI(e.name))
+	err = c.client.ConnectToURI(libvirt.ConnectURI(h.endpoint.name))
 	if _, refused := errors.AsType[libvirt.Error](err); refused {
-		return fmt.Errorf("the daemon refused to open %s: %w; check that virsh can connect to this URI as this user",
-			e.name, err)
+		return h.endpoint.explainRefusal(h.life, err)
 	}
 	if err != nil {
 		return cmp.Or(context.Cause(c.life), err)
@@ -67,7 +83,18 @@ func (c *connection) open(e endpoint) error {
 	return nil
 }
 
-func (c *connection) socketFailed() {
+func (e endpoint) explainRefusal(ctx context.Context, err error) error {
+	// go-libvirt skips a login that it does not know, and the daemon's answer to that has no code of its own.
+	if HasCode(err, libvirt.ErrRPC, libvirt.ErrAuthFailed) && demandsSASL(ctx, e.transport) {
+		return fmt.Errorf("the daemon demands a SASL login: %w", errSASL)
+	}
+	return fmt.Errorf("the daemon refused to open %s: %w; check that virsh can connect to this URI as this user", e.name, err)
+}
+
+func (c *connection) socketFailed(err error) {
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		c.end(fmt.Errorf("%w (%w)", errDropped, exit))
+	}
 	c.close()
 	// go-libvirt's teardown reads, without a lock, a field that it set while opening. This receive orders the two.
 	select {
@@ -121,13 +148,13 @@ func noAnswer(limit time.Duration) error {
 // from a network error of the caller's own, such as a download that feeds an upload.
 type watchedSocket struct {
 	net.Conn
-	failed func()
+	failed func(error)
 }
 
 func (s watchedSocket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	if err != nil {
-		s.failed()
+		s.failed(err)
 	}
 	return n, err
 }
@@ -135,7 +162,7 @@ func (s watchedSocket) Read(p []byte) (int, error) {
 func (s watchedSocket) Write(p []byte) (int, error) {
 	n, err := s.Conn.Write(p)
 	if err != nil {
-		s.failed()
+		s.failed(err)
 	}
 	return n, err
 }

@@ -18,14 +18,14 @@ func (d Domain) askAgent(ctx context.Context, action string, fn func(*libvirt.Li
 		return err
 	}
 	defer unlock()
-	return d.doSlow(ctx, action, func(l *libvirt.Libvirt) error {
+	return domainError(action, d.Name, d.host.agents.do(ctx, func(l *libvirt.Libvirt) error {
 		if _, err := l.DomainAgentSetResponseTimeout(d.Domain, int32(agentPatience.Seconds()), 0); err != nil {
 			return err
 		}
 		err := fn(l)
 		_, _ = l.DomainAgentSetResponseTimeout(d.Domain, int32(libvirt.DomainAgentResponseTimeoutBlock), 0)
 		return err
-	})
+	}))
 }
 
 // AgentInterfaces asks the guest for its interfaces and their addresses.

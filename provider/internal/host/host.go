@@ -19,6 +19,11 @@ const (
 	callsPerConnection = 4
 	maxQuickCalls      = 3 * callsPerConnection
 	maxSlowCalls       = 8
+	maxAgentCalls      = 6
+	maxCopies          = 4
+
+	// By default sshd starts to drop connections when ten have yet to log in, and other stacks share those ten.
+	maxHandshakes = 4
 
 	quickTimeout = 2 * time.Minute
 	slowTimeout  = 10 * time.Minute
@@ -28,6 +33,8 @@ const (
 type Config struct {
 	// URI is a libvirt URI. Empty means LIBVIRT_DEFAULT_URI, else qemu:///system.
 	URI string
+	SSH SSHCredentials
+	TLS TLSCredentials
 }
 
 // Host is one libvirt daemon. It is safe for concurrent use, and connects on the first call.
@@ -36,8 +43,13 @@ type Host struct {
 	life     context.Context // the parent of every connection's life
 	end      context.CancelCauseFunc
 
+	connected  sync.RWMutex  // each connection holds the read lock until its socket is closed
+	handshakes chan struct{} // one entry for each connection that is being opened
+
 	quick, slow  *connectionPool
-	locks        sync.Map // key -> chan struct{}, full while the lock is held
+	agents       *connectionPool // apart from slow, so that hung agents hold up only each other
+	copies       chan struct{}   // one entry for each clone under way
+	locks        sync.Map        // key -> chan struct{}, full while the lock is held
 	events       domainEvents
 	usage        storageUsage
 	capabilities atomic.Pointer[libvirtxml.Caps]
@@ -46,23 +58,27 @@ type Host struct {
 
 // New checks the URI. It does not connect, so a preview needs no route to the daemon.
 func New(config Config) (*Host, error) {
-	e, err := parseURI(config.URI, os.Getenv)
+	e, err := parseURI(config, os.Getenv)
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{endpoint: e}
+	h := &Host{endpoint: e, handshakes: make(chan struct{}, maxHandshakes)}
 	h.life, h.end = context.WithCancelCause(context.Background())
 	h.quick = newConnectionPool(h, maxQuickCalls, callsPerConnection, quickTimeout)
 	h.slow = newConnectionPool(h, maxSlowCalls, 1, slowTimeout)
+	h.agents = newConnectionPool(h, maxAgentCalls, 1, slowTimeout)
+	h.copies = make(chan struct{}, maxCopies)
 	return h, nil
 }
 
 // URI returns the daemon's URI for messages, without any password.
 func (h *Host) URI() string { return h.endpoint.display }
 
-// Close ends every connection. Calls in flight, and later ones, fail with a ConnectionError.
+// Close ends every connection and its ssh process. Calls in flight, and later ones, fail with a ConnectionError.
 func (h *Host) Close() error {
 	h.end(errors.New("the provider is shutting down"))
+	h.connected.Lock()
+	defer h.connected.Unlock()
 	return nil
 }
 
@@ -74,7 +90,7 @@ func (h *Host) Do(ctx context.Context, fn func(*libvirt.Libvirt) error) error {
 	return h.quick.do(ctx, fn)
 }
 
-// DoSlow is Do for calls that wait on a guest or on QEMU: agent commands, start, detach.
+// DoSlow is Do for calls that wait on a disk or on QEMU: create, start, detach.
 // Each has a connection to itself, and only a few run at once, so that the daemon keeps workers for the rest.
 func (h *Host) DoSlow(ctx context.Context, fn func(*libvirt.Libvirt) error) error {
 	return h.slow.do(ctx, fn)
@@ -89,6 +105,17 @@ func (h *Host) Stream(ctx context.Context, fn func(*libvirt.Libvirt) error) erro
 	defer c.close()
 	_, err := c.run(ctx, fn)
 	return err
+}
+
+// streamCopy is Stream for a clone. Unlike an upload, a clone keeps one of the daemon's workers until it is done.
+func (h *Host) streamCopy(ctx context.Context, fn func(*libvirt.Libvirt) error) error {
+	select {
+	case h.copies <- struct{}{}:
+		defer func() { <-h.copies }()
+		return h.Stream(ctx, fn)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // Call is Do for calls that have a result.

@@ -85,7 +85,7 @@ func (h *Host) CreateVolume(
 		return l.StorageVolCreateXML(pool, xml, 0)
 	}
 	if original != nil {
-		do, create = h.Stream, func(l *libvirt.Libvirt) (libvirt.StorageVol, error) {
+		do, create = h.streamCopy, func(l *libvirt.Libvirt) (libvirt.StorageVol, error) {
 			return l.StorageVolCreateXMLFrom(pool, xml, *original, 0)
 		}
 	}

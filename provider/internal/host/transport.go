@@ -1,13 +1,17 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
+	"path/filepath"
 	"strings"
 )
+
+const systemSocketDir = "/var/run/libvirt"
 
 // transport opens a byte stream to a libvirt daemon.
 type transport interface {
@@ -20,6 +24,37 @@ type unixTransport struct {
 	sockets  []string
 	explicit bool
 	session  bool
+}
+
+func newUnixTransport(to target, getenv func(string) string) (transport, error) {
+	if to.host != "" || to.port != "" {
+		return nil, errors.New("the unix transport takes no host name or port; remove it")
+	}
+	if socket := to.params["socket"]; socket != "" {
+		return unixTransport{sockets: []string{socket}, explicit: true}, nil
+	}
+	dir := systemSocketDir
+	if to.session {
+		var err error
+		if dir, err = sessionSocketDir(getenv); err != nil {
+			return nil, err
+		}
+	}
+	t := unixTransport{session: to.session}
+	for _, name := range to.socketNames() {
+		t.sockets = append(t.sockets, filepath.Join(dir, name))
+	}
+	return t, nil
+}
+
+func sessionSocketDir(getenv func(string) string) (string, error) {
+	if dir := cmp.Or(getenv("XDG_RUNTIME_DIR"), getenv("XDG_CACHE_HOME")); dir != "" {
+		return filepath.Join(dir, "libvirt"), nil
+	}
+	if home := getenv("HOME"); home != "" {
+		return filepath.Join(home, ".cache", "libvirt"), nil
+	}
+	return "", errors.New("cannot locate the session daemon without XDG_RUNTIME_DIR or HOME; set one, or add ?socket=PATH")
 }
 
 func (t unixTransport) dial(ctx context.Context) (net.Conn, error) {

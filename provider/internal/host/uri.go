@@ -4,111 +4,156 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
-	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 )
 
-const (
-	defaultURI       = "qemu:///system"
-	systemSocketDir  = "/var/run/libvirt"
-	monolithicSocket = "libvirt-sock"
+const defaultURI = "qemu:///system"
+
+var (
+	// A password with a / ? or # in it ends the authority early, so the URL parser does not see it as one.
+	mayHoldPassword = regexp.MustCompile(`(?is):.*(:|%3a).*@|^[^/]*:[^/]*@|passw`)
+
+	// ssh hands host and user names to the shell of a ProxyCommand, so they are held to what names really contain.
+	hostPattern   = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+-]*$`)
+	driverPattern = regexp.MustCompile(`^[a-z][a-z0-9]*$`)
+
+	errPassword = errors.New("it holds a password, which the provider never sends; remove it, and log in with " +
+		"an ssh key (an agent, keyfile= or the sshPrivateKey config) or a TLS certificate")
 )
 
 // endpoint is a libvirt URI taken apart.
 type endpoint struct {
-	// display is the URI as messages show it, without any password.
+	// display is the URI as messages show it. One with a password is refused.
 	display string
 	// name is the URI that the daemon is asked to open: no transport, host or client parameters.
 	name      string
 	transport transport
 }
 
-// parseURI reads a libvirt URI. An empty one means LIBVIRT_DEFAULT_URI, else the system daemon.
-func parseURI(raw string, getenv func(string) string) (endpoint, error) {
-	raw = cmp.Or(raw, getenv("LIBVIRT_DEFAULT_URI"), defaultURI)
-	u, err := url.Parse(raw)
-	if err != nil {
-		// url.Error repeats the whole URI, which may hold a password.
-		return endpoint{}, fmt.Errorf("the libvirt URI is malformed (%w); write it like %s", errors.Unwrap(err), defaultURI)
-	}
-	e, err := resolveURI(u, getenv)
-	if err != nil {
-		return endpoint{}, fmt.Errorf("libvirt URI %q: %w", u.Redacted(), err)
-	}
-	return e, nil
+// target is what a transport is made from.
+type target struct {
+	driver, user, host, port string
+	name                     string
+	session                  bool
+	params                   parameters
 }
 
-func resolveURI(u *url.URL, getenv func(string) string) (endpoint, error) {
-	driver, kind, _ := strings.Cut(u.Scheme, "+")
-	if driver == "" || u.Opaque != "" {
-		return endpoint{}, fmt.Errorf("expected DRIVER[+TRANSPORT]://[HOST]/PATH, such as %s", defaultURI)
-	}
-	query, err := url.ParseQuery(u.RawQuery)
+// parseURI reads the config's libvirt URI. An empty one means LIBVIRT_DEFAULT_URI, else the system daemon.
+func parseURI(config Config, getenv func(string) string) (endpoint, error) {
+	raw := cmp.Or(config.URI, getenv("LIBVIRT_DEFAULT_URI"), defaultURI)
+	u, err := url.Parse(raw)
 	if err != nil {
-		return endpoint{}, fmt.Errorf("read its parameters: %w", err)
+		// The parser's own message quotes a part of the URI, which may be a password.
+		return endpoint{}, fmt.Errorf("the libvirt URI is malformed; write it like %s or qemu+ssh://USER@HOST:PORT/system, "+
+			"with an IPv6 address in brackets and no password", defaultURI)
 	}
-	if driver == "qemu" && u.Path != "/system" && u.Path != "/session" {
-		return endpoint{}, fmt.Errorf("the path must be /system or /session, as in %s (three slashes)", defaultURI)
+	e, err := resolveURI(u, config, getenv)
+	switch {
+	case err == nil:
+		e.display = raw
+		return e, nil
+	case mayHoldPassword.MatchString(raw):
+		return endpoint{}, fmt.Errorf("libvirt URI: %w", err)
+	default:
+		return endpoint{}, fmt.Errorf("libvirt URI %q: %w", raw, err)
 	}
+}
+
+func resolveURI(u *url.URL, config Config, getenv func(string) string) (endpoint, error) {
+	to, err := readTarget(u)
+	if err != nil {
+		return endpoint{}, err
+	}
+	_, kind, _ := strings.Cut(u.Scheme, "+")
 	if kind == "" {
 		kind = "unix"
-		if u.Host != "" {
+		if to.host != "" {
 			kind = "tls"
 		}
 	}
 
-	e := endpoint{display: u.Redacted(), name: cmp.Or(query.Get("name"), driver+"://"+u.Path)}
+	e := endpoint{name: to.name}
 	switch kind {
 	case "unix":
-		e.transport, err = newUnixTransport(driver, u, query, getenv)
-	case "ssh", "sshcmd", "libssh", "libssh2", "tls", "tcp", "ext":
-		err = fmt.Errorf("the %s transport is not supported; forward the daemon's socket to this machine "+
-			"and use %s+unix://%s?socket=PATH", kind, driver, u.Path)
+		e.transport, err = newUnixTransport(to, getenv)
+	case "ssh", "sshcmd", "libssh", "libssh2":
+		e.transport, err = newSSHTransport(to, config.SSH)
+	case "tls":
+		e.transport, err = newTLSTransport(to, config.TLS, getenv)
+	case "tcp":
+		e.transport = newTCPTransport(to, defaultTCPPort)
+	case "ext":
+		e.transport, err = newExtTransport(to)
 	default:
-		err = fmt.Errorf("%q is not a libvirt transport; for a local daemon use %s", kind, defaultURI)
+		err = fmt.Errorf("%q is not a libvirt transport; use ssh, tls, tcp, unix or ext", kind)
 	}
-	return e, err
+	if err != nil {
+		return endpoint{}, err
+	}
+	return e, checkCredentialsAreUsed(config, e.transport)
 }
 
-// newUnixTransport lists the sockets that libvirt's own client would consider, in its order.
-func newUnixTransport(driver string, u *url.URL, query url.Values, getenv func(string) string) (transport, error) {
-	if u.Host != "" {
-		return nil, errors.New("the unix transport takes no host name; remove it")
+func checkCredentialsAreUsed(config Config, t transport) error {
+	if _, used := t.(sshTransport); !used && config.SSH != (SSHCredentials{}) {
+		return errors.New("sshPrivateKey and sshKnownHosts need a qemu+ssh:// URI; correct the uri, or remove them")
 	}
-	session := u.Path == "/session"
-	if query.Has("socket") {
-		if query.Get("socket") == "" {
-			return nil, errors.New("socket= is empty; give the socket's path or remove the parameter")
-		}
-		return unixTransport{sockets: []string{query.Get("socket")}, explicit: true}, nil
+	if _, used := t.(tlsTransport); !used && config.TLS != (TLSCredentials{}) {
+		return errors.New("tlsCaCert, tlsClientCert and tlsClientKey need a qemu+tls:// URI; correct the uri, or remove them")
 	}
-
-	dir := systemSocketDir
-	if session {
-		var err error
-		if dir, err = sessionSocketDir(getenv); err != nil {
-			return nil, err
-		}
-	}
-	modular, monolithic := filepath.Join(dir, "virt"+driver+"d-sock"), filepath.Join(dir, monolithicSocket)
-	sockets, ok := map[string][]string{
-		"auto":   {modular, monolithic},
-		"direct": {modular},
-		"legacy": {monolithic},
-	}[cmp.Or(query.Get("mode"), "auto")]
-	if !ok {
-		return nil, fmt.Errorf("mode=%s is unknown; use auto, direct or legacy", query.Get("mode"))
-	}
-	return unixTransport{sockets: sockets, session: session}, nil
+	return nil
 }
 
-func sessionSocketDir(getenv func(string) string) (string, error) {
-	if dir := cmp.Or(getenv("XDG_RUNTIME_DIR"), getenv("XDG_CACHE_HOME")); dir != "" {
-		return filepath.Join(dir, "libvirt"), nil
+func readTarget(u *url.URL) (target, error) {
+	if _, has := u.User.Password(); has {
+		return target{}, errPassword
 	}
-	if home := getenv("HOME"); home != "" {
-		return filepath.Join(home, ".cache", "libvirt"), nil
+	driver, _, _ := strings.Cut(u.Scheme, "+")
+	if !driverPattern.MatchString(driver) || u.Opaque != "" {
+		return target{}, fmt.Errorf("expected DRIVER[+TRANSPORT]://[HOST]/PATH, such as %s", defaultURI)
 	}
-	return "", errors.New("cannot locate the session daemon without XDG_RUNTIME_DIR or HOME; set one, or add ?socket=PATH")
+	if u.Fragment != "" {
+		return target{}, errors.New("a # cuts it short; write that character as %23")
+	}
+	params, forDaemon, err := readParameters(u.RawQuery)
+	if err != nil {
+		return target{}, err
+	}
+	if driver == "qemu" && params["name"] == "" && u.Path != "/system" && u.Path != "/session" {
+		return target{}, fmt.Errorf("the path must be /system or /session, as in %s (three slashes)", defaultURI)
+	}
+	to := target{
+		driver: driver, user: u.User.Username(), host: u.Hostname(), port: u.Port(), params: params,
+		name: cmp.Or(params["name"], driver+"://"+u.EscapedPath()+forDaemon), session: u.Path == "/session",
+	}
+	return to, to.checkAddress()
+}
+
+func (to target) checkAddress() error {
+	address, err := netip.ParseAddr(to.host)
+	isAddress := err == nil && (address.Zone() == "" || hostPattern.MatchString(address.Zone()))
+	if to.host != "" && !isAddress && !hostPattern.MatchString(to.host) {
+		return errors.New("the host must be a name of letters, digits and _.+- that starts with a letter or digit, " +
+			"or an IP address (IPv6 in brackets)")
+	}
+	if port, err := strconv.ParseUint(to.port, 10, 16); to.port != "" && (err != nil || port == 0) {
+		return errors.New("the port must be from 1 to 65535")
+	}
+	return nil
+}
+
+// socketNames lists the sockets that libvirt's own client would consider, in its order.
+func (to target) socketNames() []string {
+	modular, monolithic := "virt"+to.driver+"d-sock", "libvirt-sock"
+	switch to.params["mode"] {
+	case "direct":
+		return []string{modular}
+	case "legacy":
+		return []string{monolithic}
+	default:
+		return []string{modular, monolithic}
+	}
 }

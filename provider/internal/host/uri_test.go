@@ -27,6 +27,7 @@ func TestParseURI(t *testing.T) {
 		{"qemu:///system?mode=legacy", nil, "qemu:///system", system[1:]},
 		{"qemu+unix:///system?socket=/a%20b/sock", nil, "qemu:///system", []string{"/a b/sock"}},
 		{"qemu:///system?socket=/s&name=test:///default", nil, "test:///default", []string{"/s"}},
+		{"qemu:///system?SOCKET=/a+b;other=1", nil, "qemu:///system?other=1", []string{"/a+b"}},
 		{"test+unix:///default?socket=/s", nil, "test:///default", []string{"/s"}},
 		{
 			"qemu:///session",
@@ -42,7 +43,7 @@ func TestParseURI(t *testing.T) {
 		},
 	} {
 		t.Run(c.uri, func(t *testing.T) {
-			e, err := parseURI(c.uri, c.env.get)
+			e, err := parseURI(Config{URI: c.uri}, c.env.get)
 			require.NoError(t, err)
 			assert.Equal(t, c.name, e.name)
 			unix, _ := e.transport.(unixTransport)
@@ -54,22 +55,41 @@ func TestParseURI(t *testing.T) {
 func TestBadURIsNeverFallBack(t *testing.T) {
 	env := environment{"LIBVIRT_DEFAULT_URI": "qemu:///system"}
 	for uri, want := range map[string]string{
-		"localhost":                          "expected DRIVER",
-		"qemu:system":                        "expected DRIVER",
-		"qemu://system":                      "three slashes",
-		"qemu:///sytem":                      "/system or /session",
-		"qemu:///session":                    "XDG_RUNTIME_DIR",
-		"qemu://kvm1/system":                 "tls transport is not supported",
-		"qemu+ssh://u:hunter2@kvm1/system":   "ssh transport is not supported",
-		"qemu+ssh://u:hunter2@kvm1:x/system": "malformed",
-		"qemu+pigeon:///system":              "not a libvirt transport",
-		"qemu+unix://kvm1/system":            "takes no host name",
-		"qemu:///system?socket=":             "socket= is empty",
-		"qemu:///system?socket=%zz":          "parameters",
-		"qemu:///system?mode=fast":           "auto, direct or legacy",
+		"localhost":                                     "expected DRIVER",
+		"qemu:system":                                   "expected DRIVER",
+		"qemu://system":                                 "three slashes",
+		"qemu:///sytem":                                 "/system or /session",
+		"qemu:///session":                               "XDG_RUNTIME_DIR",
+		"qemu+ssh://u:hunter2@kvm1/system":              "holds a password",
+		"qemu+ssh://u:hunter2/x@kvm1/system":            "malformed",
+		"qemu+ssh://u:1/hunter2@kvm1/system":            "/system or /session",
+		"qemu+ssh:u:hunter2@kvm1/system":                "expected DRIVER",
+		"qemu+ssh://kvm1/system?password=hunter2":       "holds a password",
+		"qemu+ssh://-oProxyCommand=x/system":            "the host must be",
+		"qemu+ssh://a$(x)/system":                       "the host must be",
+		"qemu+ssh://-oProxyCommand=x@kvm1/system":       "the user must be",
+		"qemu+ssh://a%60x%60@kvm1/system":               "the user must be",
+		"qemu+ssh://kvm1:70000/system":                  "1 to 65535",
+		"qemu+ssh://kvm1/system?port=22":                "HOST:PORT",
+		"qemu+ssh://kvm1/system?netcat=-e":              "dash",
+		"qemu+ssh://kvm1/system?socket=/a%0Ab":          "control character",
+		"qemu+ssh://kvm1/system?socket=/a#b":            "%23",
+		"qemu+ssh://kvm1/system?known_hosts=/a%22b":     "known_hosts=",
+		"qemu+ssh://kvm1/system?no_verify=false":        "1 or 0",
+		"qemu+ssh://kvm1/system?sshauth=password":       "cannot answer a prompt",
+		"qemu+ssh://kvm1/system?proxy=native&socket=/s": "virt-ssh-helper",
+		"qemu+tcp://kvm1/system?auth=sasl":              "SASL",
+		"qemu://kvm1/system?tls_priority=NORMAL":        "GnuTLS",
+		"qemu+ext:///system":                            "command=",
+		"qemu+ssh://u:hunter2@kvm1:x/system":            "malformed",
+		"qemu+pigeon:///system":                         "not a libvirt transport",
+		"qemu+unix://kvm1/system":                       "takes no host name",
+		"qemu:///system?socket=":                        "socket= is empty",
+		"qemu:///system?socket=%zz":                     "parameters",
+		"qemu:///system?mode=fast":                      "auto, direct or legacy",
 	} {
 		t.Run(uri, func(t *testing.T) {
-			_, err := parseURI(uri, env.get)
+			_, err := parseURI(Config{URI: uri}, env.get)
 			require.ErrorContains(t, err, want)
 			assert.NotContains(t, err.Error(), "hunter2")
 		})

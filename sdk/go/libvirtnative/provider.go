@@ -23,6 +23,21 @@ func NewProvider(ctx *pulumi.Context,
 		args = &ProviderArgs{}
 	}
 
+	if args.SshKnownHosts != nil {
+		args.SshKnownHosts = pulumi.ToSecret(args.SshKnownHosts).(pulumi.StringPtrInput)
+	}
+	if args.SshPrivateKey != nil {
+		args.SshPrivateKey = pulumi.ToSecret(args.SshPrivateKey).(pulumi.StringPtrInput)
+	}
+	if args.TlsCaCert != nil {
+		args.TlsCaCert = pulumi.ToSecret(args.TlsCaCert).(pulumi.StringPtrInput)
+	}
+	if args.TlsClientCert != nil {
+		args.TlsClientCert = pulumi.ToSecret(args.TlsClientCert).(pulumi.StringPtrInput)
+	}
+	if args.TlsClientKey != nil {
+		args.TlsClientKey = pulumi.ToSecret(args.TlsClientKey).(pulumi.StringPtrInput)
+	}
 	opts = internal.PkgResourceDefaultOpts(opts)
 	var resource Provider
 	err := ctx.RegisterResource("pulumi:providers:libvirt-native", name, args, &resource, opts...)
@@ -37,6 +52,16 @@ type providerArgs struct {
 	AllowReplace *bool `pulumi:"allowReplace"`
 	// The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
 	RestartPolicy *RestartPolicy `pulumi:"restartPolicy"`
+	// Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+	SshKnownHosts *string `pulumi:"sshKnownHosts"`
+	// The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+	SshPrivateKey *string `pulumi:"sshPrivateKey"`
+	// The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+	TlsCaCert *string `pulumi:"tlsCaCert"`
+	// The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+	TlsClientCert *string `pulumi:"tlsClientCert"`
+	// The PEM key of `tlsClientCert`, without a passphrase.
+	TlsClientKey *string `pulumi:"tlsClientKey"`
 	// The libvirt connection URI. Defaults to `LIBVIRT_DEFAULT_URI`, else `qemu:///system`.
 	Uri *string `pulumi:"uri"`
 }
@@ -47,6 +72,16 @@ type ProviderArgs struct {
 	AllowReplace pulumi.BoolPtrInput
 	// The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
 	RestartPolicy RestartPolicyPtrInput
+	// Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+	SshKnownHosts pulumi.StringPtrInput
+	// The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+	SshPrivateKey pulumi.StringPtrInput
+	// The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+	TlsCaCert pulumi.StringPtrInput
+	// The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+	TlsClientCert pulumi.StringPtrInput
+	// The PEM key of `tlsClientCert`, without a passphrase.
+	TlsClientKey pulumi.StringPtrInput
 	// The libvirt connection URI. Defaults to `LIBVIRT_DEFAULT_URI`, else `qemu:///system`.
 	Uri pulumi.StringPtrInput
 }

@@ -33,6 +33,61 @@ Object.defineProperty(exports, "restartPolicy", {
 });
 
 /**
+ * Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+ */
+export declare const sshKnownHosts: string | undefined;
+Object.defineProperty(exports, "sshKnownHosts", {
+    get() {
+        return __config.get("sshKnownHosts");
+    },
+    enumerable: true,
+});
+
+/**
+ * The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+ */
+export declare const sshPrivateKey: string | undefined;
+Object.defineProperty(exports, "sshPrivateKey", {
+    get() {
+        return __config.get("sshPrivateKey");
+    },
+    enumerable: true,
+});
+
+/**
+ * The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+ */
+export declare const tlsCaCert: string | undefined;
+Object.defineProperty(exports, "tlsCaCert", {
+    get() {
+        return __config.get("tlsCaCert");
+    },
+    enumerable: true,
+});
+
+/**
+ * The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+ */
+export declare const tlsClientCert: string | undefined;
+Object.defineProperty(exports, "tlsClientCert", {
+    get() {
+        return __config.get("tlsClientCert");
+    },
+    enumerable: true,
+});
+
+/**
+ * The PEM key of `tlsClientCert`, without a passphrase.
+ */
+export declare const tlsClientKey: string | undefined;
+Object.defineProperty(exports, "tlsClientKey", {
+    get() {
+        return __config.get("tlsClientKey");
+    },
+    enumerable: true,
+});
+
+/**
  * The libvirt connection URI. Defaults to `LIBVIRT_DEFAULT_URI`, else `qemu:///system`.
  */
 export declare const uri: string | undefined;

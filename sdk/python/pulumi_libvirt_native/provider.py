@@ -22,18 +22,38 @@ class ProviderArgs:
     def __init__(__self__, *,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
+                 ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
+                 ssh_private_key: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_ca_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_client_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_client_key: pulumi.Input[Optional[_builtins.str]] = None,
                  uri: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a Provider resource.
 
         :param pulumi.Input[_builtins.bool] allow_replace: The `allowReplace` of volumes that set none. Defaults to false.
         :param pulumi.Input['RestartPolicy'] restart_policy: The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
+        :param pulumi.Input[_builtins.str] ssh_known_hosts: Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+        :param pulumi.Input[_builtins.str] ssh_private_key: The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+        :param pulumi.Input[_builtins.str] tls_ca_cert: The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+        :param pulumi.Input[_builtins.str] tls_client_cert: The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+        :param pulumi.Input[_builtins.str] tls_client_key: The PEM key of `tlsClientCert`, without a passphrase.
         :param pulumi.Input[_builtins.str] uri: The libvirt connection URI. Defaults to `LIBVIRT_DEFAULT_URI`, else `qemu:///system`.
         """
         if allow_replace is not None:
             pulumi.set(__self__, "allow_replace", allow_replace)
         if restart_policy is not None:
             pulumi.set(__self__, "restart_policy", restart_policy)
+        if ssh_known_hosts is not None:
+            pulumi.set(__self__, "ssh_known_hosts", ssh_known_hosts)
+        if ssh_private_key is not None:
+            pulumi.set(__self__, "ssh_private_key", ssh_private_key)
+        if tls_ca_cert is not None:
+            pulumi.set(__self__, "tls_ca_cert", tls_ca_cert)
+        if tls_client_cert is not None:
+            pulumi.set(__self__, "tls_client_cert", tls_client_cert)
+        if tls_client_key is not None:
+            pulumi.set(__self__, "tls_client_key", tls_client_key)
         if uri is not None:
             pulumi.set(__self__, "uri", uri)
 
@@ -62,6 +82,66 @@ class ProviderArgs:
         pulumi.set(self, "restart_policy", value)
 
     @_builtins.property
+    @pulumi.getter(name="sshKnownHosts")
+    def ssh_known_hosts(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+        """
+        return pulumi.get(self, "ssh_known_hosts")
+
+    @ssh_known_hosts.setter
+    def ssh_known_hosts(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ssh_known_hosts", value)
+
+    @_builtins.property
+    @pulumi.getter(name="sshPrivateKey")
+    def ssh_private_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+        """
+        return pulumi.get(self, "ssh_private_key")
+
+    @ssh_private_key.setter
+    def ssh_private_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ssh_private_key", value)
+
+    @_builtins.property
+    @pulumi.getter(name="tlsCaCert")
+    def tls_ca_cert(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+        """
+        return pulumi.get(self, "tls_ca_cert")
+
+    @tls_ca_cert.setter
+    def tls_ca_cert(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "tls_ca_cert", value)
+
+    @_builtins.property
+    @pulumi.getter(name="tlsClientCert")
+    def tls_client_cert(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+        """
+        return pulumi.get(self, "tls_client_cert")
+
+    @tls_client_cert.setter
+    def tls_client_cert(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "tls_client_cert", value)
+
+    @_builtins.property
+    @pulumi.getter(name="tlsClientKey")
+    def tls_client_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The PEM key of `tlsClientCert`, without a passphrase.
+        """
+        return pulumi.get(self, "tls_client_key")
+
+    @tls_client_key.setter
+    def tls_client_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "tls_client_key", value)
+
+    @_builtins.property
     @pulumi.getter
     def uri(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -82,6 +162,11 @@ class Provider(pulumi.ProviderResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
+                 ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
+                 ssh_private_key: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_ca_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_client_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_client_key: pulumi.Input[Optional[_builtins.str]] = None,
                  uri: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
@@ -91,6 +176,11 @@ class Provider(pulumi.ProviderResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] allow_replace: The `allowReplace` of volumes that set none. Defaults to false.
         :param pulumi.Input['RestartPolicy'] restart_policy: The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
+        :param pulumi.Input[_builtins.str] ssh_known_hosts: Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+        :param pulumi.Input[_builtins.str] ssh_private_key: The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+        :param pulumi.Input[_builtins.str] tls_ca_cert: The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+        :param pulumi.Input[_builtins.str] tls_client_cert: The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+        :param pulumi.Input[_builtins.str] tls_client_key: The PEM key of `tlsClientCert`, without a passphrase.
         :param pulumi.Input[_builtins.str] uri: The libvirt connection URI. Defaults to `LIBVIRT_DEFAULT_URI`, else `qemu:///system`.
         """
         ...
@@ -119,6 +209,11 @@ class Provider(pulumi.ProviderResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
+                 ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
+                 ssh_private_key: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_ca_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_client_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_client_key: pulumi.Input[Optional[_builtins.str]] = None,
                  uri: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -131,6 +226,11 @@ class Provider(pulumi.ProviderResource):
 
             __props__.__dict__["allow_replace"] = pulumi.Output.from_input(allow_replace).apply(pulumi.runtime.to_json) if allow_replace is not None else None
             __props__.__dict__["restart_policy"] = restart_policy
+            __props__.__dict__["ssh_known_hosts"] = None if ssh_known_hosts is None else pulumi.Output.secret(ssh_known_hosts)
+            __props__.__dict__["ssh_private_key"] = None if ssh_private_key is None else pulumi.Output.secret(ssh_private_key)
+            __props__.__dict__["tls_ca_cert"] = None if tls_ca_cert is None else pulumi.Output.secret(tls_ca_cert)
+            __props__.__dict__["tls_client_cert"] = None if tls_client_cert is None else pulumi.Output.secret(tls_client_cert)
+            __props__.__dict__["tls_client_key"] = None if tls_client_key is None else pulumi.Output.secret(tls_client_key)
             __props__.__dict__["uri"] = uri
         super(Provider, __self__).__init__(
             'libvirt-native',

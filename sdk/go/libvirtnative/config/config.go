@@ -21,6 +21,31 @@ func GetRestartPolicy(ctx *pulumi.Context) string {
 	return config.Get(ctx, "libvirt-native:restartPolicy")
 }
 
+// Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+func GetSshKnownHosts(ctx *pulumi.Context) string {
+	return config.Get(ctx, "libvirt-native:sshKnownHosts")
+}
+
+// The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+func GetSshPrivateKey(ctx *pulumi.Context) string {
+	return config.Get(ctx, "libvirt-native:sshPrivateKey")
+}
+
+// The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+func GetTlsCaCert(ctx *pulumi.Context) string {
+	return config.Get(ctx, "libvirt-native:tlsCaCert")
+}
+
+// The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+func GetTlsClientCert(ctx *pulumi.Context) string {
+	return config.Get(ctx, "libvirt-native:tlsClientCert")
+}
+
+// The PEM key of `tlsClientCert`, without a passphrase.
+func GetTlsClientKey(ctx *pulumi.Context) string {
+	return config.Get(ctx, "libvirt-native:tlsClientKey")
+}
+
 // The libvirt connection URI. Defaults to `LIBVIRT_DEFAULT_URI`, else `qemu:///system`.
 func GetUri(ctx *pulumi.Context) string {
 	return config.Get(ctx, "libvirt-native:uri")

@@ -25,6 +25,31 @@ restartPolicy: Optional[str]
 The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
 """
 
+sshKnownHosts: Optional[str]
+"""
+Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+"""
+
+sshPrivateKey: Optional[str]
+"""
+The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+"""
+
+tlsCaCert: Optional[str]
+"""
+The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+"""
+
+tlsClientCert: Optional[str]
+"""
+The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+"""
+
+tlsClientKey: Optional[str]
+"""
+The PEM key of `tlsClientCert`, without a passphrase.
+"""
+
 uri: Optional[str]
 """
 The libvirt connection URI. Defaults to `LIBVIRT_DEFAULT_URI`, else `qemu:///system`.

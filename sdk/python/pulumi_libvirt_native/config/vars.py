@@ -36,6 +36,41 @@ class _ExportableConfig(types.ModuleType):
         return __config__.get('restartPolicy')
 
     @_builtins.property
+    def ssh_known_hosts(self) -> Optional[str]:
+        """
+        Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+        """
+        return __config__.get('sshKnownHosts')
+
+    @_builtins.property
+    def ssh_private_key(self) -> Optional[str]:
+        """
+        The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+        """
+        return __config__.get('sshPrivateKey')
+
+    @_builtins.property
+    def tls_ca_cert(self) -> Optional[str]:
+        """
+        The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+        """
+        return __config__.get('tlsCaCert')
+
+    @_builtins.property
+    def tls_client_cert(self) -> Optional[str]:
+        """
+        The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+        """
+        return __config__.get('tlsClientCert')
+
+    @_builtins.property
+    def tls_client_key(self) -> Optional[str]:
+        """
+        The PEM key of `tlsClientCert`, without a passphrase.
+        """
+        return __config__.get('tlsClientKey')
+
+    @_builtins.property
     def uri(self) -> Optional[str]:
         """
         The libvirt connection URI. Defaults to `LIBVIRT_DEFAULT_URI`, else `qemu:///system`.
