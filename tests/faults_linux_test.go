@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -58,9 +59,14 @@ func killPlugin(t *testing.T, _ *lab.Proxy, call lab.Call) bool {
 	return true
 }
 
+// restartDaemon ends it as a service manager does, and the lab starts it again.
 func restartDaemon(t *testing.T, _ *lab.Proxy, call lab.Call) bool {
+	daemon := peerOf(t, call.Daemon)
 	call.Forward()
-	assert.NoError(t, syscall.Kill(peerOf(t, call.Daemon), syscall.SIGKILL))
+	assert.NoError(t, syscall.Kill(daemon, syscall.SIGTERM))
+	for syscall.Kill(daemon, 0) == nil {
+		time.Sleep(10 * time.Millisecond)
+	}
 	return true
 }
 
@@ -122,7 +128,10 @@ func (s *faultyStack) upInOrder() operation { return s.up([]optup.Option{optup.P
 // breakAt runs an operation with a fault at the first call that due picks, and reports whether there was one.
 func (s *faultyStack) breakAt(f fault, due func(lab.Call) bool, operate operation) (*result, bool) {
 	var struck atomic.Bool
+	var striking sync.RWMutex
 	s.proxy.Intercept(func(call lab.Call) {
+		striking.RLock()
+		defer striking.RUnlock()
 		if !due(call) || !struck.CompareAndSwap(false, true) {
 			call.Forward()
 		} else if !f.strike(s.t, s.proxy, call) {
@@ -131,6 +140,8 @@ func (s *faultyStack) breakAt(f fault, due func(lab.Call) bool, operate operatio
 		}
 	})
 	r := s.run(operate)
+	striking.Lock() // The run may end before the fault does.
+	defer striking.Unlock()
 	s.proxy.Intercept(nil)
 	lab.Eventually(s.t, func() (string, error) { return s.Lab.TryVirsh("uri") })
 	return r, struck.Load()
