@@ -84,7 +84,7 @@ func TestNetworkModesAndDrift(t *testing.T) {
 			"forwarders": list{props{"address": "10.61.1.53", "domain": "corp.test"}},
 			"hosts":      list{props{"ip": "10.61.1.9", "hostnames": list{"db", "cache"}}},
 			"srvs":       list{props{"service": "ldap", "protocol": "tcp", "target": "db", "port": 389}},
-			"txts":       list{props{"name": "motd", "value": `a <b> & "c"`}},
+			"txts":       list{props{"name": "motd", "value": `a <b> & c,"d"`}},
 		},
 		"routes":         list{props{"cidr": "10.61.200.0/24", "gateway": "10.61.1.2", "metric": 7}},
 		"dnsmasqOptions": list{"dhcp-option=option:ntp-server,10.61.1.1"},
@@ -101,7 +101,7 @@ func TestNetworkModesAndDrift(t *testing.T) {
 
 	assertNetworkXML(t, l, s.ID("nat"), "<forward mode='nat'>", "<nat ipv6='yes'", "stp='on'",
 		"<range start='10.61.1.2' end='10.61.1.254'/>", "<range start='fd61:1::2' end='fd61:1::ffff'/>",
-		"<txt name='motd' value='a &lt;b&gt; &amp; &quot;c&quot;'/>", "<hostname>cache</hostname>")
+		"<txt name='motd' value='a &lt;b&gt; &amp; c,&quot;d&quot;'/>", "<hostname>cache</hostname>")
 	dnsmasq := l.Exec(t, "cat", "/var/lib/libvirt/dnsmasq/"+s.Output("nat", "name")+".conf")
 	for _, line := range []string{
 		"no-ping", "dhcp-option=option:ntp-server,10.61.1.1", "dhcp-boot=pxelinux.0", "local=/lab.test/",

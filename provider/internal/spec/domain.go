@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"reflect"
 	"strings"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
@@ -97,6 +96,9 @@ func (d DomainArgs) Validate(r field.Report) {
 	if d.Kernel == "" && d.Cmdline != "" {
 		r.Failf("cmdline", "is only used with kernel; set kernel too, or remove it")
 	}
+	if strings.Contains(d.Cmdline, "\r") {
+		r.Failf("cmdline", "has a carriage return, which libvirt's XML does not keep; remove it")
+	}
 	d.validateDisks(r)
 	d.validateInterfaces(r)
 	refuseNonXMLText(r, d)
@@ -117,19 +119,6 @@ func (d DomainArgs) ValidateLimits(r field.Report) {
 		r.Failf("cpu", "sockets × cores × threads is %d, but the VM has up to %d vCPUs; make it equal maxVcpus, "+
 			"or vcpus if that is not set", threads, d.VCPULimit())
 	}
-}
-
-// refuseNonXMLText catches what an XML encoder would replace in silence.
-func refuseNonXMLText(r field.Report, inputs any) {
-	field.Walk(inputs, func(path string, v reflect.Value) {
-		if v.Kind() == reflect.String && strings.ContainsFunc(path+v.String(), outsideXML) {
-			r.Failf(path, "has a control character, which libvirt's XML cannot hold; remove it")
-		}
-	})
-}
-
-func outsideXML(c rune) bool {
-	return c < ' ' && c != '\t' && c != '\n' && c != '\r' || c == 0xFFFE || c == 0xFFFF
 }
 
 // DomainType is the hypervisor that runs a domain.

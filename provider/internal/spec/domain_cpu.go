@@ -29,6 +29,7 @@ func (c DomainCPU) TotalThreads() int {
 
 // Validate implements field.Validator.
 func (c DomainCPU) Validate(r field.Report) {
+	validateLine(r, "model", c.Model)
 	if c.Model != "" && c.Mode != "" && c.Mode != CPUCustom && field.Known(c.Mode) {
 		r.Failf("model", "cannot be combined with mode %q; remove one of them", c.Mode)
 	}

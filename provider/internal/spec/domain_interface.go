@@ -68,6 +68,8 @@ func (n DomainInterface) WaitsForAddress() bool { return n.WaitForLease && n.Lin
 
 // Validate implements field.Validator.
 func (n DomainInterface) Validate(r field.Report) {
+	validateLine(r, "bridge", n.Bridge)
+	validateLine(r, "direct.device", field.OrDefaults(n.Direct).Device)
 	sources := 0
 	for _, set := range []bool{n.Network != "", n.Bridge != "", n.Direct != nil} {
 		if set {

@@ -130,7 +130,7 @@ type NetworkDNSSRV struct {
 type NetworkDNSTXT struct {
 	// The record's name.
 	Name Hostname `pulumi:"name"`
-	// The record's text. A comma separates two strings.
+	// The record's text. A comma separates two strings. Put a string in double quotes if it has a comma, a quote or `#`.
 	Value string `pulumi:"value"`
 }
 

@@ -21,6 +21,7 @@ type DhcpReservationArgs struct {
 
 // Validate implements field.Validator.
 func (a DhcpReservationArgs) Validate(r field.Report) {
+	refuseNonXMLText(r, a)
 	requireNetwork(r, a.Network)
 	if a.Hostname != "" && !unicode.IsLetter(rune(a.Hostname[0])) {
 		r.Failf("hostname", "libvirt refuses %q in a reservation; start it with a letter", a.Hostname)
@@ -47,6 +48,7 @@ type DNSRecordArgs struct {
 
 // Validate implements field.Validator.
 func (a DNSRecordArgs) Validate(r field.Report) {
+	refuseNonXMLText(r, a)
 	requireNetwork(r, a.Network)
 	NetworkDNSHost{IP: a.IP, Hostnames: a.Hostnames}.Validate(r)
 	names := firstUses{}

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 )
@@ -23,6 +22,7 @@ var (
 
 // Validate implements field.Validator.
 func (n NetworkArgs) Validate(r field.Report) {
+	refuseNonXMLText(r, n)
 	if n.Bridge != "" && !bridgeNameSyntax.MatchString(n.Bridge) {
 		r.Failf("bridge", "%q cannot be a Linux interface's name; use up to 15 letters, digits and hyphens", n.Bridge)
 	}
@@ -151,16 +151,9 @@ func validateDnsmasqOption(r field.Report, path, option string) {
 	}
 }
 
-// validateLine guards text that libvirt copies into dnsmasq.conf, where a line break would start another option.
-func validateLine(r field.Report, path, text string) {
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		r.Failf(path, "has a line break or another control character; write it on one line")
-	}
-}
-
 // Validate implements field.Validator.
 func (d NetworkDHCP) Validate(r field.Report) {
-	validateLine(r, "bootFile", d.BootFile)
+	validateDnsmasqValue(r, "bootFile", d.BootFile)
 	if !d.Enabled && !r.Unknown("enabled") {
 		refuseInputs(r, []inputUse{{"ranges", len(d.Ranges) > 0}, {"bootFile", d.BootFile != ""}},
 			"has no effect while dhcp.enabled is false; remove it, or enable DHCP")
@@ -253,7 +246,7 @@ func (t NetworkDNSTXT) Identity() string { return t.Name.Key() }
 
 // Validate implements field.Validator.
 func (t NetworkDNSTXT) Validate(r field.Report) {
-	validateLine(r, "value", t.Value)
+	validateDnsmasqValue(r, "value", t.Value)
 }
 
 // Validate implements field.Validator.

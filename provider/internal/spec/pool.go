@@ -3,8 +3,6 @@ package spec
 import (
 	"fmt"
 	"path"
-	"strings"
-	"unicode"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 )
@@ -49,8 +47,9 @@ type Directory string
 
 // Normalize implements field.Normalizer.
 func (d Directory) Normalize() (string, error) {
-	if !path.IsAbs(string(d)) || strings.ContainsFunc(string(d), unicode.IsControl) {
+	if !path.IsAbs(string(d)) {
 		return "", fmt.Errorf("%q is not an absolute path; give a directory on the hypervisor, such as \"/srv/vms\"", d)
 	}
-	return path.Clean(string(d)), nil
+	_, err := HostPath(d).Normalize()
+	return path.Clean(string(d)), err
 }

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	"unicode"
 )
 
 // Duration is a length of time such as 90s.
@@ -113,7 +112,7 @@ func (n Name) Normalize() (string, error) {
 	switch name := string(n); {
 	case strings.Contains(name, "/") || name == "." || name == "..":
 		return "", fmt.Errorf("%q cannot be a file's name, as libvirt needs; choose a name without \"/\"", name)
-	case strings.ContainsFunc(name, unicode.IsControl):
+	case breaksLine(name):
 		return "", fmt.Errorf("%q has a line break or another control character; remove it", name)
 	case len(name) > maxNameBytes:
 		return "", fmt.Errorf("the name has %d bytes; shorten it to %d", len(name), maxNameBytes)

@@ -52,6 +52,13 @@ var (
 	seedVolumeName = regexp.MustCompile(fmt.Sprintf(`^(.+)-([0-9a-f]{%d})$`, hex.EncodedLen(hashBytes)))
 )
 
+// Validate implements field.Validator.
+func (a CloudInitDiskArgs) Validate(r field.Report) {
+	// The content does not go into XML.
+	refuseNonXMLText(r, CloudInitDiskArgs{Pool: a.Pool})
+	a.SeedContent.Validate(r)
+}
+
 // VolumeName changes with the content, so an edited seed never collides with the one that a domain still holds.
 func (a CloudInitDiskArgs) VolumeName() Name { return a.Name + "-" + Name(a.Hash()) }
 

@@ -25,7 +25,10 @@ type HostPath string
 
 // Normalize implements field.Normalizer, and keeps the spelling.
 func (p HostPath) Normalize() (string, error) {
-	if !strings.HasPrefix(string(p), "/") || strings.ContainsAny(string(p), "\r\n") {
+	if breaksLine(string(p)) {
+		return "", fmt.Errorf("%q has a line break or another control character, which libvirt cannot keep; use another path", p)
+	}
+	if !strings.HasPrefix(string(p), "/") {
 		return "", fmt.Errorf("%q is not an absolute path; give the file's whole path on the libvirt host", p)
 	}
 	return string(p), nil

@@ -57,6 +57,7 @@ func (v VolumeArgs) Capacity() uint64 { return (v.Size.Bytes() + KiB - 1) / KiB 
 
 // Validate implements field.Validator.
 func (v VolumeArgs) Validate(r field.Report) {
+	refuseNonXMLText(r, v)
 	if origins := v.Origins(); len(origins) > 1 && !r.Unknown(origins...) {
 		r.Failf(origins[1], "cannot be combined with %s; give only one of source, backingVolumeId and cloneOf", origins[0])
 	}

@@ -26,6 +26,7 @@ func (a VolumeAttachmentArgs) Disk() DomainDisk {
 
 // Validate implements field.Validator.
 func (a VolumeAttachmentArgs) Validate(r field.Report) {
+	refuseNonXMLText(r, a)
 	if a.DomainID == "" {
 		r.Failf("domainId", "is empty; give the id of a Domain")
 	}

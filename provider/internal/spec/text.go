@@ -1,0 +1,51 @@
+package spec
+
+import (
+	"reflect"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+)
+
+// This file refuses text that would not come back from libvirt, or reach dnsmasq, as it was given.
+
+// refuseNonXMLText catches what an XML encoder would replace in silence.
+func refuseNonXMLText(r field.Report, inputs any) {
+	field.Walk(inputs, func(path string, v reflect.Value) {
+		if v.Kind() == reflect.String && strings.ContainsFunc(path+v.String(), outsideXML) {
+			r.Failf(path, "has a control character, which libvirt's XML cannot hold; remove it")
+		}
+	})
+}
+
+func outsideXML(c rune) bool {
+	return c < ' ' && c != '\t' && c != '\n' && c != '\r' || c == 0xFFFE || c == 0xFFFF
+}
+
+// breaksLine reports whether text is unfit for an XML attribute. libvirt saves a tab or a line break there as it is,
+// and reads it back as a space when the daemon restarts.
+func breaksLine(text string) bool {
+	return strings.ContainsFunc(text, func(c rune) bool { return unicode.IsControl(c) || outsideXML(c) })
+}
+
+// validateLine guards text in an attribute, or in dnsmasq.conf, where a line break would start another option.
+func validateLine(r field.Report, path, text string) {
+	// refuseNonXMLText reports the rest.
+	if breaksLine(text) && !strings.ContainsFunc(text, outsideXML) {
+		r.Failf(path, "has a line break or another control character; write it on one line")
+	}
+}
+
+// quotedString is one of the comma-separated strings of a dnsmasq option, wholly in quotes.
+var quotedString = regexp.MustCompile(`(^|,) *"([^"\\]|\\.)*" *`)
+
+// validateDnsmasqValue guards a value that libvirt copies into dnsmasq.conf without quoting it.
+func validateDnsmasqValue(r field.Report, path, text string) {
+	validateLine(r, path, text)
+	if bare := quotedString.ReplaceAllString(text, "$1"); strings.Contains(bare, `"`) || strings.Contains(bare, " #") {
+		r.Failf(path, `has a quote, or a # after a space, which dnsmasq would read as syntax; `+
+			`put the whole text in double quotes, and write \" and \\ inside them`)
+	}
+}
