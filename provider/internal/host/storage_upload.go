@@ -57,7 +57,7 @@ type extentReader struct {
 
 	offset uint64 // where the next byte that Read returns belongs
 	zeros  uint64 // the zeros that come before data
-	data   []byte // what is left of buffer
+	data   []byte // what has been read from the source, and not yet returned
 	buffer []byte
 	ended  bool // the source has no more
 }
@@ -76,9 +76,17 @@ func (e *extentReader) next() bool {
 
 func (e *extentReader) Read(p []byte) (int, error) {
 	if e.zeros == 0 && len(e.data) == 0 {
-		if err := e.findData(); err != nil {
+		// Reading straight into the packet saves a copy, unless zeros turn out to come first.
+		space := e.buffer
+		if len(p) >= uploadChunk {
+			space = p[:uploadChunk]
+		}
+		if err := e.findData(space); err != nil {
 			e.failed(err)
 			return 0, err
+		}
+		if e.zeros > 0 {
+			e.data = append(e.buffer[:0], e.data...)
 		}
 	}
 	var n int
@@ -97,9 +105,9 @@ func (e *extentReader) Read(p []byte) (int, error) {
 }
 
 // findData reads on to the next chunk that has to be written, and counts the zeros before it.
-func (e *extentReader) findData() error {
+func (e *extentReader) findData(space []byte) error {
 	for !e.ended {
-		chunk, err := e.readChunk()
+		chunk, err := e.readChunk(space)
 		if err != nil {
 			return err
 		}
@@ -116,17 +124,17 @@ func (e *extentReader) findData() error {
 	return nil
 }
 
-func (e *extentReader) readChunk() ([]byte, error) {
+func (e *extentReader) readChunk(space []byte) ([]byte, error) {
 	// While zeros are skipped nothing is sent, so a closed connection would go unnoticed.
 	filled, err := 0, e.cancelled()
 	// Not io.ReadFull, which gives a short last chunk the same error as a cut-off source.
-	for filled < len(e.buffer) && err == nil {
+	for filled < len(space) && err == nil {
 		var n int
-		n, err = e.source.Read(e.buffer[filled:])
+		n, err = e.source.Read(space[filled:])
 		filled += n
 	}
 	if errors.Is(err, io.EOF) {
 		e.ended, err = true, nil
 	}
-	return e.buffer[:filled], err
+	return space[:filled], err
 }

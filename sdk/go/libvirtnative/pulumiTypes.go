@@ -1915,7 +1915,7 @@ func (o NetworkDnsSrvArrayOutput) Index(i pulumi.IntInput) NetworkDnsSrvOutput {
 type NetworkDnsTxt struct {
 	// The record's name.
 	Name string `pulumi:"name"`
-	// The record's text. A comma separates two strings.
+	// The record's text. A comma separates two strings. Put a string in double quotes if it has a comma, a quote or `#`.
 	Value string `pulumi:"value"`
 }
 
@@ -1934,7 +1934,7 @@ type NetworkDnsTxtInput interface {
 type NetworkDnsTxtArgs struct {
 	// The record's name.
 	Name pulumi.StringInput `pulumi:"name"`
-	// The record's text. A comma separates two strings.
+	// The record's text. A comma separates two strings. Put a string in double quotes if it has a comma, a quote or `#`.
 	Value pulumi.StringInput `pulumi:"value"`
 }
 
@@ -1995,7 +1995,7 @@ func (o NetworkDnsTxtOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v NetworkDnsTxt) string { return v.Name }).(pulumi.StringOutput)
 }
 
-// The record's text. A comma separates two strings.
+// The record's text. A comma separates two strings. Put a string in double quotes if it has a comma, a quote or `#`.
 func (o NetworkDnsTxtOutput) Value() pulumi.StringOutput {
 	return o.ApplyT(func(v NetworkDnsTxt) string { return v.Value }).(pulumi.StringOutput)
 }

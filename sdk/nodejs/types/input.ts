@@ -293,7 +293,7 @@ export interface NetworkDnsTxtArgs {
      */
     name: pulumi.Input<string>;
     /**
-     * The record's text. A comma separates two strings.
+     * The record's text. A comma separates two strings. Put a string in double quotes if it has a comma, a quote or `#`.
      */
     value: pulumi.Input<string>;
 }

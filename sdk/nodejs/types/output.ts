@@ -311,7 +311,7 @@ export interface NetworkDnsTxt {
      */
     name: string;
     /**
-     * The record's text. A comma separates two strings.
+     * The record's text. A comma separates two strings. Put a string in double quotes if it has a comma, a quote or `#`.
      */
     value: string;
 }

@@ -1261,7 +1261,7 @@ class NetworkDnsTxtArgsDict(TypedDict):
     """
     value: pulumi.Input[_builtins.str]
     """
-    The record's text. A comma separates two strings.
+    The record's text. A comma separates two strings. Put a string in double quotes if it has a comma, a quote or `#`.
     """
 
 @pulumi.input_type
@@ -1273,7 +1273,7 @@ class NetworkDnsTxtArgs:
         A TXT record.
 
         :param pulumi.Input[_builtins.str] name: The record's name.
-        :param pulumi.Input[_builtins.str] value: The record's text. A comma separates two strings.
+        :param pulumi.Input[_builtins.str] value: The record's text. A comma separates two strings. Put a string in double quotes if it has a comma, a quote or `#`.
         """
         pulumi.set(__self__, "name", name)
         pulumi.set(__self__, "value", value)
@@ -1294,7 +1294,7 @@ class NetworkDnsTxtArgs:
     @pulumi.getter
     def value(self) -> pulumi.Input[_builtins.str]:
         """
-        The record's text. A comma separates two strings.
+        The record's text. A comma separates two strings. Put a string in double quotes if it has a comma, a quote or `#`.
         """
         return pulumi.get(self, "value")
 

@@ -945,7 +945,7 @@ class NetworkDnsTxt(dict):
         A TXT record.
 
         :param _builtins.str name: The record's name.
-        :param _builtins.str value: The record's text. A comma separates two strings.
+        :param _builtins.str value: The record's text. A comma separates two strings. Put a string in double quotes if it has a comma, a quote or `#`.
         """
         pulumi.set(__self__, "name", name)
         pulumi.set(__self__, "value", value)
@@ -962,7 +962,7 @@ class NetworkDnsTxt(dict):
     @pulumi.getter
     def value(self) -> _builtins.str:
         """
-        The record's text. A comma separates two strings.
+        The record's text. A comma separates two strings. Put a string in double quotes if it has a comma, a quote or `#`.
         """
         return pulumi.get(self, "value")
 
