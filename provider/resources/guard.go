@@ -39,6 +39,10 @@ func (g guarded[I, O, P]) Create(ctx context.Context, req infer.CreateRequest[I]
 	defer creation.entry.Abandon() // after a panic
 	created, err = g.inner.Create(ctx, req)
 	*P(&created.Output).placement() = here
+	if err == nil || infer.IsPartial(err) {
+		// A stale entry under another URN may describe the same volume, record or disk.
+		configOf(ctx).recorded.Store(created.ID, true)
+	}
 	return created, creation.end(ctx, err)
 }
 
