@@ -76,8 +76,11 @@ func (VolumeAttachment) Create(
 		state.Target, state.Bus = spec.Token(disk.Target.Dev), spec.Token(disk.Target.Bus)
 		state.Attached = true
 		created.ID, created.Output = vm.ID()+"/"+disk.Target.Dev, state
-		if err := intend(ctx, work{Attachment: &attachmentWork{vm.ID(), disk.Target.Dev, state.Source}}); err != nil {
-			return err
+		// A disk that is taken over may be in the state, so a failure must not detach it.
+		if state.recorded().In(vm.saved) == nil {
+			if err := intend(ctx, work{Attachment: &attachmentWork{vm.ID(), disk.Target.Dev, state.Source}}); err != nil {
+				return err
+			}
 		}
 		if err := vm.attach(ctx, disk); err != nil {
 			return err
