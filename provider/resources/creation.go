@@ -48,7 +48,7 @@ func (p period) includes(hostTime time.Time) bool {
 	return hostTime.After(p.from.Add(-journal.ClockSlack)) && hostTime.Before(p.to.Add(journal.ClockSlack))
 }
 
-// creation is one call of a resource's Create.
+// creation is one call of a resource's Create, or of an Update that makes something which bears no mark of its owner.
 type creation struct {
 	entry *journal.Entry
 	work  undoable
@@ -64,7 +64,7 @@ func beginCreation(ctx context.Context, urn string) (context.Context, *creation)
 }
 
 // intend is called by a Create before it makes anything. From then on it need not clean up: the work is undone if it
-// returns an error that is not Partial, and by the next run if it never returns. Outside a Create, intend does nothing.
+// returns an error that is not Partial, and by the next run if it never returns. Outside a creation, intend does nothing.
 func intend(ctx context.Context, w work) error {
 	c, creating := ctx.Value(creationKey{}).(*creation)
 	if !creating {

@@ -114,7 +114,7 @@ func (n entryNetwork) namesOf(ip spec.IP) []spec.Hostname {
 	return names
 }
 
-// Update implements infer.CustomResource.
+// Update notes the names that it adds as a creation does. After an interruption they would look like another owner's.
 func (DNSRecord) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.DNSRecordArgs, DNSRecordState],
 ) (infer.UpdateResponse[DNSRecordState], error) {
@@ -123,10 +123,15 @@ func (DNSRecord) Update(
 	if req.DryRun {
 		return updated, nil
 	}
+	if err := undoLeftoversOf(ctx, req.URN); err != nil {
+		return updated, err
+	}
+	ctx, creation := beginCreation(ctx, req.URN)
+	defer creation.entry.Abandon()
 	err := withEntryNetwork(ctx, parentOf(req.ID), func(network entryNetwork) error {
 		return network.changeNames(ctx, req.State.DNSRecordArgs, req.Inputs)
 	})
-	return updated, explainMissingNetwork(err, req.Inputs.Network)
+	return updated, creation.end(ctx, explainMissingNetwork(err, req.Inputs.Network))
 }
 
 // Delete implements infer.CustomResource.

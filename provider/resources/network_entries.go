@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/digitalocean/go-libvirt"
@@ -68,7 +69,7 @@ func (n entryNetwork) change(ctx context.Context, old, want []virtxml.HostEntry)
 			return err
 		}
 	}
-	if err := intend(ctx, work{Entries: &entriesWork{Network: host.FormatUUID(n.UUID), Entries: want}}); err != nil {
+	if err := intend(ctx, work{Entries: newEntriesWork(n.Network, old, want)}); err != nil {
 		return err
 	}
 	err := applyHostEntries(ctx, hostOf(ctx), n.Network, n.status, old, want)
@@ -83,10 +84,20 @@ func (n entryNetwork) change(ctx context.Context, old, want []virtxml.HostEntry)
 type entriesWork struct {
 	Network string              `json:"network"`
 	Entries []virtxml.HostEntry `json:"entries"`
+	// Extends says that the resource was recorded before, so its ID in the state is no sign that these entries are.
+	Extends bool `json:"extends,omitempty"`
+}
+
+// newEntriesWork leaves out what the resource already had, which an undo must not remove.
+func newEntriesWork(network libvirt.Network, old, want []virtxml.HostEntry) *entriesWork {
+	added := slices.DeleteFunc(slices.Clone(want), func(entry virtxml.HostEntry) bool {
+		return slices.ContainsFunc(old, func(had virtxml.HostEntry) bool { return strings.EqualFold(had.Hostname, entry.Hostname) })
+	})
+	return &entriesWork{Network: host.FormatUUID(network.UUID), Entries: added, Extends: len(old) > 0}
 }
 
 func (w *entriesWork) makes(id string) bool {
-	return len(w.Entries) > 0 && id == w.Network+"/"+w.Entries[0].IP
+	return !w.Extends && len(w.Entries) > 0 && id == w.Network+"/"+w.Entries[0].IP
 }
 
 func (w *entriesWork) undo(ctx context.Context, _ period) error {
