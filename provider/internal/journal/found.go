@@ -77,7 +77,7 @@ func (f *Found) look(ctx context.Context) (waiter.Observation[Note], error) {
 	switch {
 	case !exists || state == writerUnknown && !note.Beat.Equal(f.Beat):
 		state = writerAlive
-	case state == writerUnknown && (time.Since(f.seenAt) > silence || time.Since(note.Beat) > ClockSlack):
+	case state == writerUnknown && time.Since(f.seenAt) > silence:
 		state = writerDead
 	}
 	return waiter.Observation[Note]{Value: note, State: state}, err
