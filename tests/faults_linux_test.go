@@ -87,7 +87,9 @@ func peerOf(t *testing.T, connection *net.UnixConn) int {
 	raw, err := connection.SyscallConn()
 	var peer *syscall.Ucred
 	if err == nil {
-		_ = raw.Control(func(fd uintptr) { peer, err = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED) })
+		_ = raw.Control(func(fd uintptr) {
+			peer, err = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
+		})
 	}
 	if err != nil || peer == nil || peer.Pid <= 1 {
 		panic(fmt.Sprintf("%s: no peer to signal: %v", t.Name(), err))

@@ -40,11 +40,11 @@ func remoteCommand(to target) (string, error) {
 		script = tryHelper + script
 	}
 
-	command := "sh -c"
+	command := []string{"sh", "-c"}
 	for _, word := range append([]string{script, "sh", to.name, cmp.Or(netcat, "nc")}, sockets...) {
-		command += " " + shellQuote(word)
+		command = append(command, shellQuote(word))
 	}
-	return command, nil
+	return strings.Join(command, " "), nil
 }
 
 // Within single quotes, fish still reads a backslash and csh an exclamation mark, so both go outside them.

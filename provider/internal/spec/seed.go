@@ -48,9 +48,7 @@ const (
 	maxSeedFile = 16 * MiB
 )
 
-var (
-	seedVolumeName = regexp.MustCompile(fmt.Sprintf(`^(.+)-([0-9a-f]{%d})$`, hex.EncodedLen(hashBytes)))
-)
+var seedVolumeName = regexp.MustCompile(fmt.Sprintf(`^(.+)-([0-9a-f]{%d})$`, hex.EncodedLen(hashBytes)))
 
 // Validate implements field.Validator.
 func (a CloudInitDiskArgs) Validate(r field.Report) {
