@@ -10,6 +10,7 @@ LAB := $(shell tests/lab/libvirt-lab dir dev)
 GUEST := $(TOOLS)/images/guest.qcow2
 DEBIAN := $(TOOLS)/images/debian.qcow2
 GO_EXAMPLES := examples/go examples/automation-api
+NODE_EXAMPLES := examples/typescript examples/cluster
 SHELL_SCRIPTS := .ci/run examples/ci/check-preview $(wildcard scripts/*) $(addprefix tests/lab/,libvirt-lab make-guest make-debian)
 
 PULUMI_YAML := $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml
@@ -38,7 +39,7 @@ generate: go ## Rewrite schema.json and sdk/ from the Go structs
 
 sdks: bin/sdk/nodejs/package.json bin/sdk/python ## Build installable Node.js and Python SDKs in bin/sdk
 
-examples: build examples/typescript/node_modules examples/python/venv ## Install what the examples need
+examples: build $(NODE_EXAMPLES:=/node_modules) examples/python/venv ## Install what the examples need
 
 tools: $(PULUMI_YAML) $(TOOLS)/bin/pulumi-language-python-exec ## Build the pinned Pulumi CLI and language hosts, once
 
@@ -54,7 +55,7 @@ lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/venv/bin/mypy ## Run the l
 	golangci-lint run
 	for example in $(GO_EXAMPLES); do (cd $$example && golangci-lint run) || exit; done
 	go -C sdk/go build ./...
-	cd examples/typescript && node_modules/.bin/tsc --noEmit
+	for example in $(NODE_EXAMPLES); do (cd $$example && node_modules/.bin/tsc --noEmit) || exit; done
 	$(TOOLS)/venv/bin/ruff check examples
 	$(TOOLS)/venv/bin/ruff format --check examples/python
 	$(TOOLS)/venv/bin/mypy --strict --python-executable examples/python/venv/bin/python examples/python/__main__.py
@@ -125,7 +126,7 @@ bin/sdk/python: $(shell find sdk/python -type f 2>/dev/null)
 	mkdir -p bin/sdk
 	cp -r sdk/python $@
 
-examples/typescript/node_modules: bin/sdk/nodejs/package.json examples/typescript/package-lock.json | node
+examples/%/node_modules: bin/sdk/nodejs/package.json examples/%/package-lock.json | node
 	cd $(@D) && npm ci --no-audit --no-fund --ignore-scripts
 
 examples/python/venv: $(shell find sdk/python -type f 2>/dev/null) examples/python/requirements.txt | bin/sdk/python

@@ -7,6 +7,7 @@ import (
 	"github.com/blang/semver"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/resources"
 )
 
@@ -35,6 +36,17 @@ func New() (infer.Provider, error) {
 			resources.Serve("index:VolumeAttachment", resources.VolumeAttachment{}),
 			resources.Serve("index:DhcpReservation", resources.DhcpReservation{}),
 			resources.Serve("index:DnsRecord", resources.DNSRecord{}),
+		},
+		Components: []infer.InferredComponent{
+			infer.Component[spec.VirtualMachineArgs, resources.VirtualMachineOutputs]("index:VirtualMachine", resources.VirtualMachine{}),
+		},
+		Functions: []infer.InferredFunction{
+			infer.Function("index:getHost", resources.GetHost{}),
+			infer.Function("index:getNodeDevices", resources.GetNodeDevices{}),
+			infer.Function("index:getDomain", resources.GetDomain{}),
+			infer.Function("index:getNetwork", resources.GetNetwork{}),
+			infer.Function("index:getPool", resources.GetPool{}),
+			infer.Function("index:getVolume", resources.GetVolume{}),
 		},
 	}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -26,10 +27,10 @@ runcmd:
 ssh_authorized_keys:
   - `
 
-// debianGuest is stock Debian, running as "vm" with its seed as "seed".
+// debianGuest is stock Debian, running as the VirtualMachine "vm".
 type debianGuest struct {
 	*stack
-	key     string  // the private key of the user debian
+	key     string  // the private key of the users debian and alice
 	created *result // of the update that booted it
 }
 
@@ -44,6 +45,7 @@ func TestDebianGuest(t *testing.T) {
 	}{
 		{"is ready only when cloud-init is done", debianGuest.isProvisioned}, // first, while being early would show
 		{"takes its name and key from a seed", debianGuest.takesItsSeed},
+		{"grows its disk without a restart", debianGuest.growsItsDisk},
 		{"reports the failure of cloud-init", debianGuest.reportsFailedScript},
 	} {
 		passed := t.Run(step.name, func(st *testing.T) {
@@ -64,8 +66,10 @@ func bootDebian(t *testing.T) debianGuest {
 	require.NoError(t, err)
 	g.declareSite()
 	g.Patch("base", props{"source": g.Lab.DebianImage})
-	g.Set("seed", "CloudInitDisk", props{"pool": "${pool.name}", "hostname": "seeded", "userData": secret(debianUserData + string(public))})
-	g.declareGuest("vm", props{"memory": "512MiB", "cloudInit": "${seed.id}", "waitFor": props{"agent": true, "cloudInit": true}})
+	g.Set("vm", "VirtualMachine", props{
+		"baseVolumeId": "${base.id}", "pool": "${pool.name}", "network": "${net.name}", "memory": "512MiB", "user": "alice",
+		"sshKeys": list{string(public)}, "userData": secret(debianUserData + string(public)), "waitFor": props{"agent": true, "cloudInit": true},
+	})
 	g.created = g.Up()
 	return g
 }
@@ -78,11 +82,22 @@ func (g debianGuest) isProvisioned(t *testing.T) {
 }
 
 func (g debianGuest) takesItsSeed(t *testing.T) {
-	hostname := lab.Eventually(t, func() (string, error) {
-		return g.Lab.TryExec("ssh", "-F", "none", "-i", g.key, "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=no", "-o", "LogLevel=error",
-			"-o", "UserKnownHostsFile=/dev/null", "debian@"+g.Output("vm", "ipAddress"), "hostname")
-	})
-	assert.Equal(t, "seeded", hostname)
+	logIn := func(destination, command string) string {
+		return lab.Eventually(t, func() (string, error) {
+			return g.Lab.TryExec("ssh", "-F", "none", "-i", g.key, "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=no", "-o", "LogLevel=error",
+				"-o", "UserKnownHostsFile=/dev/null", destination, command)
+		})
+	}
+	assert.Equal(t, "vm", logIn("debian@"+g.Output("vm", "ipAddress"), "hostname"))
+	command, _ := g.componentOutputs("vm")["sshCommand"].(string)
+	assert.Equal(t, "alice\nroot", logIn(strings.TrimPrefix(command, "ssh "), "whoami; sudo -n whoami"))
+}
+
+func (g debianGuest) growsItsDisk(t *testing.T) {
+	g.Patch("vm", props{"diskSize": "3GiB"})
+	assert.Equal(t, map[string]string{"vm-disk": "update"}, g.Up().Changes())
+	g.guestSays(t, "vm", "blockdev --getsize64 /dev/vda", strconv.Itoa(3<<30))
+	assert.Equal(t, 1, g.starts("vm"))
 }
 
 func (g debianGuest) reportsFailedScript(t *testing.T) {

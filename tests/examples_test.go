@@ -1,12 +1,14 @@
 package tests
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -47,6 +49,38 @@ func TestExamples(t *testing.T) {
 		runAutomationExample(t, host, state, "-destroy")
 		requireEmptyHost(t, host)
 	})
+}
+
+func TestClusterExample(t *testing.T) {
+	t.Parallel()
+	s := newExampleStack(t, lab.Require(t), "cluster")
+	s.ReserveGuests(3)
+	s.SetConfig("image", s.Lab.GuestImage)
+	s.SetConfig("memory", "256MiB")
+	s.SetConfig("maxMemory", "384MiB")
+	s.Up()
+	for n := 1; n <= 3; n++ {
+		page := s.Lab.Get(t, fmt.Sprintf("http://10.17.4.%d/", 10+n))
+		assert.Equal(t, s.Lab.BootID(t, s.ID(fmt.Sprint("node", n))), page)
+	}
+	assert.Contains(t, s.Lab.Shell(t, s.ID("node1"), "nslookup -type=a node3.cluster.internal 10.17.4.1"), "10.17.4.13")
+}
+
+func TestDataDiskExample(t *testing.T) {
+	t.Parallel()
+	s := newExampleStack(t, lab.Require(t), "data-disk")
+	s.ReserveGuests(1)
+	s.SetConfig("image", s.Lab.GuestImage)
+	s.Up()
+	first, file := s.ID("vm"), s.Output("data", "path")
+	const findDisk = `until disk=$(grep -lx data /sys/block/*/serial); do sleep 0.2; done; disk=/dev/$(basename ${disk%/serial}); `
+	s.Lab.Shell(t, first, findDisk+"echo kept >$disk; sync")
+
+	s.Up(optup.Replace([]string{s.URN("vm")}))
+	require.NotEqual(t, first, s.ID("vm"))
+	assert.Equal(t, "kept", s.Lab.Shell(t, s.ID("vm"), findDisk+"head -c4 $disk"))
+	s.Destroy()
+	s.Lab.Exec(t, "qemu-img", "check", file)
 }
 
 // newExampleStack runs the example where it is, since it finds the plugin and its SDK by relative paths.

@@ -105,7 +105,13 @@ func (p *program) resource(name string) *pulumi.ProviderResourceState {
 	if declared.token == typeToken("Provider") {
 		target = state
 	}
-	if err := p.ctx.RegisterResource(declared.token, name, p.input(declared.inputs), target, options...); err != nil {
+	var err error
+	if declared.token == typeToken("VirtualMachine") {
+		err = p.ctx.RegisterRemoteComponentResource(declared.token, name, p.input(declared.inputs), &state.ResourceState, options...)
+	} else {
+		err = p.ctx.RegisterResource(declared.token, name, p.input(declared.inputs), target, options...)
+	}
+	if err != nil {
 		panic(fmt.Sprintf("register %q: %v", name, err))
 	}
 	p.registered[name] = state

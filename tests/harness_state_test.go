@@ -32,9 +32,10 @@ func (s *stack) state() []apitype.ResourceV3 {
 	return file.Checkpoint.Latest.Resources
 }
 
+// findResource takes a VirtualMachine's name to mean its Domain.
 func findResource(resources []apitype.ResourceV3, name string) *apitype.ResourceV3 {
 	for i, candidate := range resources {
-		if candidate.URN.Name() == name && !candidate.Delete {
+		if candidate.URN.Name() == name && !candidate.Delete && string(candidate.Type) != typeToken("VirtualMachine") {
 			return &resources[i]
 		}
 	}
@@ -100,4 +101,16 @@ func (s *stack) IsSecret(name, path string) bool {
 	s.t.Helper()
 	object, _ := s.Value(name, path).(props)
 	return object[resource.SigKey] == resource.SecretSig
+}
+
+// componentOutputs returns the stored outputs of a VirtualMachine itself.
+func (s *stack) componentOutputs(name string) props {
+	s.t.Helper()
+	parent := s.Resource(name).Parent
+	for _, candidate := range s.state() {
+		if candidate.URN == parent {
+			return candidate.Outputs
+		}
+	}
+	return nil
 }

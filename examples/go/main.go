@@ -17,33 +17,18 @@ func bootVM(ctx *pulumi.Context) error {
 	if err != nil {
 		return err
 	}
-	base, err := libvirt.NewVolume(ctx, "base", &libvirt.VolumeArgs{
-		Pool:   pool.Name,
-		Source: pulumi.String(config.Require(ctx, "image")),
-	})
-	if err != nil {
-		return err
-	}
-	disk, err := libvirt.NewVolume(ctx, "disk", &libvirt.VolumeArgs{
-		Pool:            pool.Name,
-		BackingVolumeId: base.ID(),
-		Size:            pulumi.String("10GiB"),
-	})
-	if err != nil {
-		return err
-	}
 	network, err := libvirt.NewNetwork(ctx, "network", &libvirt.NetworkArgs{
 		Addresses: pulumi.StringArray{pulumi.String("10.17.3.0/24")},
 	})
 	if err != nil {
 		return err
 	}
-	vm, err := libvirt.NewDomain(ctx, "vm", &libvirt.DomainArgs{
-		Memory: pulumi.String("512MiB"),
-		Disks:  libvirt.DomainDiskArray{libvirt.DomainDiskArgs{VolumeId: disk.ID()}},
-		Interfaces: libvirt.DomainInterfaceArray{
-			libvirt.DomainInterfaceArgs{Network: network.Name, WaitForLease: pulumi.Bool(true)},
-		},
+	vm, err := libvirt.NewVirtualMachine(ctx, "vm", &libvirt.VirtualMachineArgs{
+		Image:    pulumi.String(config.Require(ctx, "image")),
+		Memory:   pulumi.String("512MiB"),
+		DiskSize: pulumi.String("10GiB"),
+		Pool:     pool.Name,
+		Network:  network.Name,
 	})
 	if err != nil {
 		return err

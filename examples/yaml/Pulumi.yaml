@@ -15,30 +15,18 @@ config:
 resources:
   pool:
     type: libvirt-native:Pool
-  base:
-    type: libvirt-native:Volume
-    properties:
-      pool: ${pool.name}
-      source: ${image}
-  disk:
-    type: libvirt-native:Volume
-    properties:
-      pool: ${pool.name}
-      backingVolumeId: ${base.id}
-      size: 10GiB
   network:
     type: libvirt-native:Network
     properties:
       addresses: [10.17.3.0/24]
   vm:
-    type: libvirt-native:Domain
+    type: libvirt-native:VirtualMachine
     properties:
+      image: ${image}
       memory: 512MiB
-      disks:
-        - volumeId: ${disk.id}
-      interfaces:
-        - network: ${network.name}
-          waitForLease: true
+      diskSize: 10GiB
+      pool: ${pool.name}
+      network: ${network.name}
 
 outputs:
   address: ${vm.ipAddress}

@@ -15,6 +15,8 @@ type encoder struct {
 	secret  field.Paths
 	// uncreated makes the omitted inputs that creation will choose unknown.
 	uncreated bool
+	// visibleOnly leaves out the properties that only a resource's state has use for.
+	visibleOnly bool
 }
 
 func (e encoder) encode(value any) property.Map {
@@ -27,6 +29,7 @@ func (e encoder) object(path string, from reflect.Value) property.Map {
 		at, value := field.Key(path, f.Property), f.In(from)
 		_, hasDefault := f.Default()
 		switch {
+		case e.visibleOnly && f.Hidden():
 		case e.uncreated && f.Kept() && value.IsZero():
 			properties[f.Property] = property.New(property.Computed)
 		case f.Optional && !hasDefault && value.IsZero() && !slices.Contains(e.unknown, at):

@@ -18,11 +18,13 @@ import (
 
 // Provider is everything that a plugin serves.
 type Provider struct {
-	Name      string
-	Version   semver.Version
-	Schema    string // as generated: the descriptions come from doc comments, which a binary does not have
-	Config    InferredConfig
-	Resources []InferredResource
+	Name       string
+	Version    semver.Version
+	Schema     string // as generated: the descriptions come from doc comments, which a binary does not have
+	Config     InferredConfig
+	Resources  []InferredResource
+	Components []InferredComponent
+	Functions  []InferredFunction
 }
 
 // Server speaks Pulumi's provider protocol. It is written against gRPC because the SDK's own adapter drops

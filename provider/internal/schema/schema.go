@@ -14,13 +14,14 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 )
 
-// Infer describes a provider's config, resources and types. Anything without a description is an error.
+// Infer describes a provider's config, resources, functions and types. Anything without a description is an error.
 func Infer(provider infer.Provider, docs Docs) (pulumischema.PackageSpec, error) {
 	b := &builder{docs: docs, spec: pulumischema.PackageSpec{
 		Name:      provider.Name,
 		Version:   provider.Version.String(),
 		Types:     map[string]pulumischema.ComplexTypeSpec{},
 		Resources: map[string]pulumischema.ResourceSpec{},
+		Functions: map[string]pulumischema.FunctionSpec{},
 	}}
 	config := b.object("index", provider.Config.Type)
 	b.spec.Config = pulumischema.ConfigSpec{Variables: config.Properties}
@@ -30,6 +31,14 @@ func Infer(provider infer.Provider, docs Docs) (pulumischema.PackageSpec, error)
 	}
 	for _, resource := range provider.Resources {
 		b.spec.Resources[provider.Name+":"+resource.Token] = b.resource(resource.Signature)
+	}
+	for _, component := range provider.Components {
+		resource := b.resource(component.Signature)
+		resource.IsComponent = true
+		b.spec.Resources[provider.Name+":"+component.Token] = resource
+	}
+	for _, function := range provider.Functions {
+		b.spec.Functions[provider.Name+":"+function.Token] = b.function(function.Signature)
 	}
 	return b.spec, errors.Join(b.faults...)
 }
@@ -59,6 +68,16 @@ func (b *builder) resource(signature infer.Signature) pulumischema.ResourceSpec 
 		}
 	}
 	return pulumischema.ResourceSpec{ObjectTypeSpec: outputs, InputProperties: inputs.Properties, RequiredInputs: inputs.Required}
+}
+
+func (b *builder) function(signature infer.Signature) pulumischema.FunctionSpec {
+	described := b.resource(signature)
+	function := pulumischema.FunctionSpec{Description: described.Description}
+	if len(described.InputProperties) > 0 {
+		function.Inputs = &pulumischema.ObjectTypeSpec{Type: "object", Properties: described.InputProperties, Required: described.RequiredInputs}
+	}
+	function.Outputs = &pulumischema.ObjectTypeSpec{Type: "object", Properties: described.Properties, Required: described.Required}
+	return function
 }
 
 func (b *builder) object(module string, t reflect.Type) pulumischema.ObjectTypeSpec {

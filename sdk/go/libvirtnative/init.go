@@ -33,6 +33,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &Network{}
 	case "libvirt-native:index:Pool":
 		r = &Pool{}
+	case "libvirt-native:index:VirtualMachine":
+		r = &VirtualMachine{}
 	case "libvirt-native:index:Volume":
 		r = &Volume{}
 	case "libvirt-native:index:VolumeAttachment":

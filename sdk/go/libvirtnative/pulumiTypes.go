@@ -998,6 +998,66 @@ func (o DomainWaitForPtrOutput) Timeout() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// One architecture that a host can run.
+type GuestSupport struct {
+	// A value for a Domain's `arch`.
+	Arch string `pulumi:"arch"`
+	// The values for its `machine`.
+	Machines []string `pulumi:"machines"`
+	// The values for its `type`.
+	Types []string `pulumi:"types"`
+}
+
+// One architecture that a host can run.
+type GuestSupportOutput struct{ *pulumi.OutputState }
+
+func (GuestSupportOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestSupport)(nil)).Elem()
+}
+
+func (o GuestSupportOutput) ToGuestSupportOutput() GuestSupportOutput {
+	return o
+}
+
+func (o GuestSupportOutput) ToGuestSupportOutputWithContext(ctx context.Context) GuestSupportOutput {
+	return o
+}
+
+// A value for a Domain's `arch`.
+func (o GuestSupportOutput) Arch() pulumi.StringOutput {
+	return o.ApplyT(func(v GuestSupport) string { return v.Arch }).(pulumi.StringOutput)
+}
+
+// The values for its `machine`.
+func (o GuestSupportOutput) Machines() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GuestSupport) []string { return v.Machines }).(pulumi.StringArrayOutput)
+}
+
+// The values for its `type`.
+func (o GuestSupportOutput) Types() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GuestSupport) []string { return v.Types }).(pulumi.StringArrayOutput)
+}
+
+type GuestSupportArrayOutput struct{ *pulumi.OutputState }
+
+func (GuestSupportArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]GuestSupport)(nil)).Elem()
+}
+
+func (o GuestSupportArrayOutput) ToGuestSupportArrayOutput() GuestSupportArrayOutput {
+	return o
+}
+
+func (o GuestSupportArrayOutput) ToGuestSupportArrayOutputWithContext(ctx context.Context) GuestSupportArrayOutput {
+	return o
+}
+
+func (o GuestSupportArrayOutput) Index(i pulumi.IntInput) GuestSupportOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) GuestSupport {
+		return vs[0].([]GuestSupport)[vs[1].(int)]
+	}).(GuestSupportOutput)
+}
+
 // Configures a network's DHCP server. A Domain reserves its own addresses, in `interfaces`.
 type NetworkDhcp struct {
 	// The file name or URL that guests boot from over IPv4.
@@ -2138,6 +2198,150 @@ func (o NetworkRouteArrayOutput) Index(i pulumi.IntInput) NetworkRouteOutput {
 	}).(NetworkRouteOutput)
 }
 
+// A device of a host. Each kind has only some of the details.
+type NodeDevice struct {
+	// Where it is: `0000:01:00.0` for PCI, `BUS:DEVICE` for USB, the MAC of a network interface, the UUID of a mediated device, or the block device of a disk.
+	Address *string `pulumi:"address"`
+	// Its kind, such as `pci`.
+	Capability string `pulumi:"capability"`
+	// The kernel driver that it is bound to.
+	Driver *string `pulumi:"driver"`
+	// The name of a network interface.
+	Interface *string `pulumi:"interface"`
+	// Its IOMMU group, if the host has an IOMMU.
+	IommuGroup *int `pulumi:"iommuGroup"`
+	// The PCI addresses of all devices in that group, which can only be passed to a guest together.
+	IommuGroupMembers []string `pulumi:"iommuGroupMembers"`
+	// libvirt's name for it.
+	Name string `pulumi:"name"`
+	// The name of the device that it is attached to.
+	Parent *string `pulumi:"parent"`
+	// Its path in sysfs.
+	Path *string `pulumi:"path"`
+	// The product's name.
+	Product *string `pulumi:"product"`
+	// The product's ID.
+	ProductId *string `pulumi:"productId"`
+	// The serial number of a disk.
+	Serial *string `pulumi:"serial"`
+	// The size of a disk.
+	SizeBytes *float64 `pulumi:"sizeBytes"`
+	// The vendor's name.
+	Vendor *string `pulumi:"vendor"`
+	// The vendor's ID, such as `0x10de`.
+	VendorId *string `pulumi:"vendorId"`
+}
+
+// A device of a host. Each kind has only some of the details.
+type NodeDeviceOutput struct{ *pulumi.OutputState }
+
+func (NodeDeviceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeDevice)(nil)).Elem()
+}
+
+func (o NodeDeviceOutput) ToNodeDeviceOutput() NodeDeviceOutput {
+	return o
+}
+
+func (o NodeDeviceOutput) ToNodeDeviceOutputWithContext(ctx context.Context) NodeDeviceOutput {
+	return o
+}
+
+// Where it is: `0000:01:00.0` for PCI, `BUS:DEVICE` for USB, the MAC of a network interface, the UUID of a mediated device, or the block device of a disk.
+func (o NodeDeviceOutput) Address() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeDevice) *string { return v.Address }).(pulumi.StringPtrOutput)
+}
+
+// Its kind, such as `pci`.
+func (o NodeDeviceOutput) Capability() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeDevice) string { return v.Capability }).(pulumi.StringOutput)
+}
+
+// The kernel driver that it is bound to.
+func (o NodeDeviceOutput) Driver() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeDevice) *string { return v.Driver }).(pulumi.StringPtrOutput)
+}
+
+// The name of a network interface.
+func (o NodeDeviceOutput) Interface() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeDevice) *string { return v.Interface }).(pulumi.StringPtrOutput)
+}
+
+// Its IOMMU group, if the host has an IOMMU.
+func (o NodeDeviceOutput) IommuGroup() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeDevice) *int { return v.IommuGroup }).(pulumi.IntPtrOutput)
+}
+
+// The PCI addresses of all devices in that group, which can only be passed to a guest together.
+func (o NodeDeviceOutput) IommuGroupMembers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v NodeDevice) []string { return v.IommuGroupMembers }).(pulumi.StringArrayOutput)
+}
+
+// libvirt's name for it.
+func (o NodeDeviceOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeDevice) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The name of the device that it is attached to.
+func (o NodeDeviceOutput) Parent() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeDevice) *string { return v.Parent }).(pulumi.StringPtrOutput)
+}
+
+// Its path in sysfs.
+func (o NodeDeviceOutput) Path() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeDevice) *string { return v.Path }).(pulumi.StringPtrOutput)
+}
+
+// The product's name.
+func (o NodeDeviceOutput) Product() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeDevice) *string { return v.Product }).(pulumi.StringPtrOutput)
+}
+
+// The product's ID.
+func (o NodeDeviceOutput) ProductId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeDevice) *string { return v.ProductId }).(pulumi.StringPtrOutput)
+}
+
+// The serial number of a disk.
+func (o NodeDeviceOutput) Serial() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeDevice) *string { return v.Serial }).(pulumi.StringPtrOutput)
+}
+
+// The size of a disk.
+func (o NodeDeviceOutput) SizeBytes() pulumi.Float64PtrOutput {
+	return o.ApplyT(func(v NodeDevice) *float64 { return v.SizeBytes }).(pulumi.Float64PtrOutput)
+}
+
+// The vendor's name.
+func (o NodeDeviceOutput) Vendor() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeDevice) *string { return v.Vendor }).(pulumi.StringPtrOutput)
+}
+
+// The vendor's ID, such as `0x10de`.
+func (o NodeDeviceOutput) VendorId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeDevice) *string { return v.VendorId }).(pulumi.StringPtrOutput)
+}
+
+type NodeDeviceArrayOutput struct{ *pulumi.OutputState }
+
+func (NodeDeviceArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NodeDevice)(nil)).Elem()
+}
+
+func (o NodeDeviceArrayOutput) ToNodeDeviceArrayOutput() NodeDeviceArrayOutput {
+	return o
+}
+
+func (o NodeDeviceArrayOutput) ToNodeDeviceArrayOutputWithContext(ctx context.Context) NodeDeviceArrayOutput {
+	return o
+}
+
+func (o NodeDeviceArrayOutput) Index(i pulumi.IntInput) NodeDeviceOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) NodeDevice {
+		return vs[0].([]NodeDevice)[vs[1].(int)]
+	}).(NodeDeviceOutput)
+}
+
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuInput)(nil)).Elem(), DomainCpuArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuPtrInput)(nil)).Elem(), DomainCpuArgs{})
@@ -2177,6 +2381,8 @@ func init() {
 	pulumi.RegisterOutputType(DomainInterfaceStatusArrayOutput{})
 	pulumi.RegisterOutputType(DomainWaitForOutput{})
 	pulumi.RegisterOutputType(DomainWaitForPtrOutput{})
+	pulumi.RegisterOutputType(GuestSupportOutput{})
+	pulumi.RegisterOutputType(GuestSupportArrayOutput{})
 	pulumi.RegisterOutputType(NetworkDhcpOutput{})
 	pulumi.RegisterOutputType(NetworkDhcpPtrOutput{})
 	pulumi.RegisterOutputType(NetworkDhcpRangeOutput{})
@@ -2193,4 +2399,6 @@ func init() {
 	pulumi.RegisterOutputType(NetworkDnsTxtArrayOutput{})
 	pulumi.RegisterOutputType(NetworkRouteOutput{})
 	pulumi.RegisterOutputType(NetworkRouteArrayOutput{})
+	pulumi.RegisterOutputType(NodeDeviceOutput{})
+	pulumi.RegisterOutputType(NodeDeviceArrayOutput{})
 }

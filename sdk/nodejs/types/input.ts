@@ -315,3 +315,4 @@ export interface NetworkRouteArgs {
      */
     metric?: pulumi.Input<number | undefined>;
 }
+

@@ -175,6 +175,24 @@ export interface DomainWaitFor {
 }
 
 /**
+ * One architecture that a host can run.
+ */
+export interface GuestSupport {
+    /**
+     * A value for a Domain's `arch`.
+     */
+    arch: string;
+    /**
+     * The values for its `machine`.
+     */
+    machines: string[];
+    /**
+     * The values for its `type`.
+     */
+    types: string[];
+}
+
+/**
  * Configures a network's DHCP server. A Domain reserves its own addresses, in `interfaces`.
  */
 export interface NetworkDhcp {
@@ -332,5 +350,71 @@ export interface NetworkRoute {
      * The route's metric. The lowest wins.
      */
     metric?: number;
+}
+
+/**
+ * A device of a host. Each kind has only some of the details.
+ */
+export interface NodeDevice {
+    /**
+     * Where it is: `0000:01:00.0` for PCI, `BUS:DEVICE` for USB, the MAC of a network interface, the UUID of a mediated device, or the block device of a disk.
+     */
+    address?: string;
+    /**
+     * Its kind, such as `pci`.
+     */
+    capability: string;
+    /**
+     * The kernel driver that it is bound to.
+     */
+    driver?: string;
+    /**
+     * The name of a network interface.
+     */
+    interface?: string;
+    /**
+     * Its IOMMU group, if the host has an IOMMU.
+     */
+    iommuGroup?: number;
+    /**
+     * The PCI addresses of all devices in that group, which can only be passed to a guest together.
+     */
+    iommuGroupMembers?: string[];
+    /**
+     * libvirt's name for it.
+     */
+    name: string;
+    /**
+     * The name of the device that it is attached to.
+     */
+    parent?: string;
+    /**
+     * Its path in sysfs.
+     */
+    path?: string;
+    /**
+     * The product's name.
+     */
+    product?: string;
+    /**
+     * The product's ID.
+     */
+    productId?: string;
+    /**
+     * The serial number of a disk.
+     */
+    serial?: string;
+    /**
+     * The size of a disk.
+     */
+    sizeBytes?: number;
+    /**
+     * The vendor's name.
+     */
+    vendor?: string;
+    /**
+     * The vendor's ID, such as `0x10de`.
+     */
+    vendorId?: string;
 }
 

@@ -11,9 +11,16 @@ from .cloud_init_disk import *
 from .dhcp_reservation import *
 from .dns_record import *
 from .domain import *
+from .get_domain import *
+from .get_host import *
+from .get_network import *
+from .get_node_devices import *
+from .get_pool import *
+from .get_volume import *
 from .network import *
 from .pool import *
 from .provider import *
+from .virtual_machine import *
 from .volume import *
 from .volume_attachment import *
 from ._inputs import *
@@ -40,6 +47,7 @@ _utilities.register(
    "libvirt-native:index:Domain": "Domain",
    "libvirt-native:index:Network": "Network",
    "libvirt-native:index:Pool": "Pool",
+   "libvirt-native:index:VirtualMachine": "VirtualMachine",
    "libvirt-native:index:Volume": "Volume",
    "libvirt-native:index:VolumeAttachment": "VolumeAttachment"
   }

@@ -23,6 +23,7 @@ __all__ = [
     'DomainInterface',
     'DomainInterfaceStatus',
     'DomainWaitFor',
+    'GuestSupport',
     'NetworkDhcp',
     'NetworkDhcpRange',
     'NetworkDns',
@@ -31,6 +32,7 @@ __all__ = [
     'NetworkDnsSrv',
     'NetworkDnsTxt',
     'NetworkRoute',
+    'NodeDevice',
 ]
 
 @pulumi.output_type
@@ -556,6 +558,51 @@ class DomainWaitFor(dict):
 
 
 @pulumi.output_type
+class GuestSupport(dict):
+    """
+    One architecture that a host can run.
+    """
+    def __init__(__self__, *,
+                 arch: _builtins.str,
+                 machines: Sequence[_builtins.str],
+                 types: Sequence[_builtins.str]):
+        """
+        One architecture that a host can run.
+
+        :param _builtins.str arch: A value for a Domain's `arch`.
+        :param Sequence[_builtins.str] machines: The values for its `machine`.
+        :param Sequence[_builtins.str] types: The values for its `type`.
+        """
+        pulumi.set(__self__, "arch", arch)
+        pulumi.set(__self__, "machines", machines)
+        pulumi.set(__self__, "types", types)
+
+    @_builtins.property
+    @pulumi.getter
+    def arch(self) -> _builtins.str:
+        """
+        A value for a Domain's `arch`.
+        """
+        return pulumi.get(self, "arch")
+
+    @_builtins.property
+    @pulumi.getter
+    def machines(self) -> Sequence[_builtins.str]:
+        """
+        The values for its `machine`.
+        """
+        return pulumi.get(self, "machines")
+
+    @_builtins.property
+    @pulumi.getter
+    def types(self) -> Sequence[_builtins.str]:
+        """
+        The values for its `type`.
+        """
+        return pulumi.get(self, "types")
+
+
+@pulumi.output_type
 class NetworkDhcp(dict):
     """
     Configures a network's DHCP server. A Domain reserves its own addresses, in `interfaces`.
@@ -1011,5 +1058,195 @@ class NetworkRoute(dict):
         The route's metric. The lowest wins.
         """
         return pulumi.get(self, "metric")
+
+
+@pulumi.output_type
+class NodeDevice(dict):
+    """
+    A device of a host. Each kind has only some of the details.
+    """
+    def __init__(__self__, *,
+                 capability: _builtins.str,
+                 name: _builtins.str,
+                 address: Optional[_builtins.str] = None,
+                 driver: Optional[_builtins.str] = None,
+                 interface: Optional[_builtins.str] = None,
+                 iommu_group: Optional[_builtins.int] = None,
+                 iommu_group_members: Optional[Sequence[_builtins.str]] = None,
+                 parent: Optional[_builtins.str] = None,
+                 path: Optional[_builtins.str] = None,
+                 product: Optional[_builtins.str] = None,
+                 product_id: Optional[_builtins.str] = None,
+                 serial: Optional[_builtins.str] = None,
+                 size_bytes: Optional[_builtins.float] = None,
+                 vendor: Optional[_builtins.str] = None,
+                 vendor_id: Optional[_builtins.str] = None):
+        """
+        A device of a host. Each kind has only some of the details.
+
+        :param _builtins.str capability: Its kind, such as `pci`.
+        :param _builtins.str name: libvirt's name for it.
+        :param _builtins.str address: Where it is: `0000:01:00.0` for PCI, `BUS:DEVICE` for USB, the MAC of a network interface, the UUID of a mediated device, or the block device of a disk.
+        :param _builtins.str driver: The kernel driver that it is bound to.
+        :param _builtins.str interface: The name of a network interface.
+        :param _builtins.int iommu_group: Its IOMMU group, if the host has an IOMMU.
+        :param Sequence[_builtins.str] iommu_group_members: The PCI addresses of all devices in that group, which can only be passed to a guest together.
+        :param _builtins.str parent: The name of the device that it is attached to.
+        :param _builtins.str path: Its path in sysfs.
+        :param _builtins.str product: The product's name.
+        :param _builtins.str product_id: The product's ID.
+        :param _builtins.str serial: The serial number of a disk.
+        :param _builtins.float size_bytes: The size of a disk.
+        :param _builtins.str vendor: The vendor's name.
+        :param _builtins.str vendor_id: The vendor's ID, such as `0x10de`.
+        """
+        pulumi.set(__self__, "capability", capability)
+        pulumi.set(__self__, "name", name)
+        if address is not None:
+            pulumi.set(__self__, "address", address)
+        if driver is not None:
+            pulumi.set(__self__, "driver", driver)
+        if interface is not None:
+            pulumi.set(__self__, "interface", interface)
+        if iommu_group is not None:
+            pulumi.set(__self__, "iommu_group", iommu_group)
+        if iommu_group_members is not None:
+            pulumi.set(__self__, "iommu_group_members", iommu_group_members)
+        if parent is not None:
+            pulumi.set(__self__, "parent", parent)
+        if path is not None:
+            pulumi.set(__self__, "path", path)
+        if product is not None:
+            pulumi.set(__self__, "product", product)
+        if product_id is not None:
+            pulumi.set(__self__, "product_id", product_id)
+        if serial is not None:
+            pulumi.set(__self__, "serial", serial)
+        if size_bytes is not None:
+            pulumi.set(__self__, "size_bytes", size_bytes)
+        if vendor is not None:
+            pulumi.set(__self__, "vendor", vendor)
+        if vendor_id is not None:
+            pulumi.set(__self__, "vendor_id", vendor_id)
+
+    @_builtins.property
+    @pulumi.getter
+    def capability(self) -> _builtins.str:
+        """
+        Its kind, such as `pci`.
+        """
+        return pulumi.get(self, "capability")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        libvirt's name for it.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def address(self) -> Optional[_builtins.str]:
+        """
+        Where it is: `0000:01:00.0` for PCI, `BUS:DEVICE` for USB, the MAC of a network interface, the UUID of a mediated device, or the block device of a disk.
+        """
+        return pulumi.get(self, "address")
+
+    @_builtins.property
+    @pulumi.getter
+    def driver(self) -> Optional[_builtins.str]:
+        """
+        The kernel driver that it is bound to.
+        """
+        return pulumi.get(self, "driver")
+
+    @_builtins.property
+    @pulumi.getter
+    def interface(self) -> Optional[_builtins.str]:
+        """
+        The name of a network interface.
+        """
+        return pulumi.get(self, "interface")
+
+    @_builtins.property
+    @pulumi.getter(name="iommuGroup")
+    def iommu_group(self) -> Optional[_builtins.int]:
+        """
+        Its IOMMU group, if the host has an IOMMU.
+        """
+        return pulumi.get(self, "iommu_group")
+
+    @_builtins.property
+    @pulumi.getter(name="iommuGroupMembers")
+    def iommu_group_members(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The PCI addresses of all devices in that group, which can only be passed to a guest together.
+        """
+        return pulumi.get(self, "iommu_group_members")
+
+    @_builtins.property
+    @pulumi.getter
+    def parent(self) -> Optional[_builtins.str]:
+        """
+        The name of the device that it is attached to.
+        """
+        return pulumi.get(self, "parent")
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> Optional[_builtins.str]:
+        """
+        Its path in sysfs.
+        """
+        return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter
+    def product(self) -> Optional[_builtins.str]:
+        """
+        The product's name.
+        """
+        return pulumi.get(self, "product")
+
+    @_builtins.property
+    @pulumi.getter(name="productId")
+    def product_id(self) -> Optional[_builtins.str]:
+        """
+        The product's ID.
+        """
+        return pulumi.get(self, "product_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def serial(self) -> Optional[_builtins.str]:
+        """
+        The serial number of a disk.
+        """
+        return pulumi.get(self, "serial")
+
+    @_builtins.property
+    @pulumi.getter(name="sizeBytes")
+    def size_bytes(self) -> Optional[_builtins.float]:
+        """
+        The size of a disk.
+        """
+        return pulumi.get(self, "size_bytes")
+
+    @_builtins.property
+    @pulumi.getter
+    def vendor(self) -> Optional[_builtins.str]:
+        """
+        The vendor's name.
+        """
+        return pulumi.get(self, "vendor")
+
+    @_builtins.property
+    @pulumi.getter(name="vendorId")
+    def vendor_id(self) -> Optional[_builtins.str]:
+        """
+        The vendor's ID, such as `0x10de`.
+        """
+        return pulumi.get(self, "vendor_id")
 
 

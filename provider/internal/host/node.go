@@ -1,0 +1,79 @@
+package host
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// Node is the machine that a daemon runs on.
+type Node struct {
+	CPUs                              int
+	MemoryBytes, FreeMemoryBytes      uint64
+	LibvirtVersion, HypervisorVersion string
+}
+
+// Node measures the machine.
+func (h *Host) Node(ctx context.Context) (Node, error) {
+	node, err := Call(ctx, h, func(l *libvirt.Libvirt) (node Node, err error) {
+		_, memoryKiB, cpus, _, _, _, _, _, err := l.NodeGetInfo()
+		if err != nil {
+			return node, err
+		}
+		library, err := l.ConnectGetLibVersion()
+		if err != nil {
+			return node, err
+		}
+		// A host without QEMU has no version of it, and not every system can tell its free memory.
+		hypervisor, err := l.ConnectGetVersion()
+		if err != nil && !IsRefusal(err) {
+			return node, err
+		}
+		free, err := l.NodeGetFreeMemory()
+		if IsRefusal(err) {
+			err = nil
+		}
+		return Node{int(cpus), memoryKiB << 10, free, formatVersion(library), formatVersion(hypervisor)}, err
+	})
+	if err != nil {
+		return node, fmt.Errorf("describe the host: %w", err)
+	}
+	return node, nil
+}
+
+func formatVersion(version uint64) string {
+	return fmt.Sprintf("%d.%d.%d", version/1_000_000, version/1000%1000, version%1000)
+}
+
+// NodeDevices describes the machine's devices that have a capability, such as pci, or all of them for none.
+func (h *Host) NodeDevices(ctx context.Context, capability string) ([]spec.NodeDevice, error) {
+	const mostDevices = 65536 // the protocol's limit
+	var filter libvirt.OptString
+	if capability != "" {
+		filter = libvirt.OptString{capability}
+	}
+	names, err := Call(ctx, h, func(l *libvirt.Libvirt) ([]string, error) { return l.NodeListDevices(filter, mostDevices, 0) })
+	if err != nil {
+		return nil, fmt.Errorf("list the host's devices: %w", err)
+	}
+	var devices []spec.NodeDevice
+	for _, name := range names {
+		var device spec.NodeDevice
+		doc, err := Call(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.NodeDeviceGetXMLDesc(name, 0) })
+		if IsNotFound(err) {
+			continue // It has just been unplugged.
+		}
+		if err == nil {
+			device, err = virtxml.NodeDevice(doc)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read the host's device %q: %w", name, err)
+		}
+		devices = append(devices, device)
+	}
+	return devices, nil
+}

@@ -1,0 +1,106 @@
+package tests
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
+)
+
+type invoker func(function string, args props) (props, error)
+
+// invoking previews a program that only calls functions.
+func (s *stack) invoking(calls func(invoker)) {
+	s.t.Helper()
+	original := s.engine.Workspace().Program()
+	defer s.engine.Workspace().SetProgram(original)
+	s.engine.Workspace().SetProgram(func(ctx *pulumi.Context) error {
+		calls(func(function string, args props) (result props, err error) {
+			err = ctx.Invoke(typeToken(function), args, &result)
+			return result, err
+		})
+		return nil
+	})
+	s.Preview()
+}
+
+func TestFunctions(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	subnet := s.Lab.Subnet(t)
+	s.Set("pool", "Pool", props{"path": lab.PoolPath()})
+	s.Set("disk", "Volume", props{"pool": "${pool.name}", "size": "40GiB"})
+	s.Set("net", "Network", props{"mode": "open", "addresses": list{subnet.CIDR()}})
+	s.Set("vm", "Domain", props{"running": false, "type": "qemu", "disks": list{disk("disk")}})
+	s.Up()
+	s.Lab.Virsh(t, "desc", s.ID("vm"), "--config", "set by hand")
+
+	results, failures := map[string]props{}, map[string]error{}
+	s.invoking(func(invoke invoker) {
+		for call, args := range map[string]props{
+			"getHost":                 {},
+			"getNodeDevices":          {},
+			"getNodeDevices system":   {"capability": "System"},
+			"getNodeDevices vendor":   {"vendorId": "FFFE"},
+			"getNodeDevices misspelt": {"capability": "gpu"},
+			"getDomain":               {"name": s.Output("vm", "name")},
+			"getDomain missing":       {"name": "absent"},
+			"getNetwork":              {"name": s.ID("net")},
+			"getPool":                 {"name": s.Output("pool", "name")},
+			"getVolume":               {"name": s.Output("disk", "name"), "pool": s.ID("pool")},
+		} {
+			results[call], failures[call] = invoke(strings.Fields(call)[0], args)
+		}
+	})
+	require.ErrorContains(t, failures["getDomain missing"], `there is no domain "absent"`)
+	require.ErrorContains(t, failures["getNodeDevices misspelt"], "usb_device")
+	for _, call := range []string{"getHost", "getNodeDevices", "getNodeDevices vendor", "getDomain", "getNetwork", "getPool", "getVolume"} {
+		require.NoError(t, failures[call], call)
+	}
+
+	host := results["getHost"]
+	assert.Regexp(t, fmt.Sprintf(`CPU\(s\): +%v\n`, host["cpus"]), s.Lab.Virsh(t, "nodeinfo"))
+	memory, _ := host["memoryBytes"].(float64)
+	assert.Contains(t, s.Lab.Virsh(t, "nodeinfo"), " "+strconv.Itoa(int(memory)>>10)+" KiB")
+	assert.Contains(t, s.Lab.Virsh(t, "version"), fmt.Sprint("QEMU ", host["hypervisorVersion"]))
+	assert.Regexp(t, `arch:x86_64 machines:\[[^]]* q35`, fmt.Sprint(host["guests"]))
+
+	assert.Contains(t, deviceNames(results["getNodeDevices"]), "computer")
+	assert.Equal(t, strings.Fields(s.Lab.Virsh(t, "nodedev-list", "--cap", "system")), deviceNames(results["getNodeDevices system"]))
+	assert.Empty(t, deviceNames(results["getNodeDevices vendor"]))
+	assert.Subset(t, results["getDomain"], props{"id": s.ID("vm"), "description": "set by hand", "state": "shutoff"})
+	assert.Subset(t, results["getNetwork"], props{"id": s.ID("net"), "gateways": list{subnet.Host(1)}})
+	assert.Subset(t, results["getPool"], props{"id": s.ID("pool"), "path": s.Lab.Pool(t, s.ID("pool")).Target.Path})
+	assert.Subset(t, results["getVolume"], props{"id": s.ID("disk"), "sizeBytes": float64(40 << 30)})
+}
+
+func deviceNames(result props) (names []string) {
+	devices, _ := result["devices"].(list)
+	for _, device := range devices {
+		names = append(names, fmt.Sprint(device.(props)["name"]))
+	}
+	return names
+}
+
+func TestVirtualMachineMistakesFailAtPreview(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	const privateKey = "-----BEGIN OPENSSH PRIVATE KEY-----\nconfidential"
+	for message, inputs := range map[string]props{
+		"image: is missing":                {},
+		"baseVolumeId: cannot be combined": {"image": "a.qcow2", "baseVolumeId": "/b"},
+		"diskSize: ":                       {"image": "a.qcow2", "diskSize": "20"},
+		"sshKeys[0]: is not one public":    {"image": "a.qcow2", "sshKeys": list{privateKey}},
+	} {
+		s.Set("vm", "VirtualMachine", inputs)
+		failed := s.PreviewFails()
+		assert.Contains(t, failed.Text+failed.err.Error(), message)
+		assert.NotContains(t, failed.Text, "confidential")
+	}
+}
