@@ -277,6 +277,11 @@ func TestLeftoversOfAKilledPlugin(t *testing.T) {
 		s.Lab.Virsh(t, "vol-delete", "contested", s.ID("pool"))
 		s.Remove("new")
 	})
+	t.Run("a second VM on a running one's disk is explained", func(t *testing.T) {
+		s.Patch("vm", props{"running": true})
+		s.Set("new", "Domain", props{"type": "qemu", "memory": "32MiB", "disks": list{disk("disk")}}, dependsOn("vm"))
+		assertErrors(t, s.UpFails(), "deleteBeforeReplace")
+	})
 	t.Run("a destroy from another machine removes a domain that holds the stack's volume", func(t *testing.T) {
 		s.Set("new", "Domain", props{"running": false, "type": "qemu", "disks": list{disk("data")}})
 		s.killAfterCreation()

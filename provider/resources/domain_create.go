@@ -26,7 +26,7 @@ func (Domain) Create(ctx context.Context, req infer.CreateRequest[spec.DomainArg
 		defer cancel()
 		// The guest has at most just begun to boot. If this fails, the undo asks it to shut down.
 		_ = vm.ForceOff(cleanup)
-		return infer.CreateResponse[DomainState]{}, err
+		return infer.CreateResponse[DomainState]{}, vm.explainBusyDisk(cleanup, err)
 	}
 	var seen addressSighting
 	if want.Running {
@@ -99,6 +99,27 @@ func (vm *domainView) bringUp(ctx context.Context) error {
 		return nil
 	}
 	return vm.start(ctx)
+}
+
+// explainBusyDisk adds to a failed start the running domain that has one of its disks, if there is one.
+func (vm *domainView) explainBusyDisk(ctx context.Context, failure error) error {
+	for _, disk := range vm.args.Disks {
+		if disk.VolumeID == "" || disk.ReadOnly || !host.IsRefusal(failure) {
+			continue
+		}
+		volume, err := hostOf(ctx).Volume(ctx, disk.VolumeID)
+		if err != nil {
+			continue
+		}
+		uses, _ := hostOf(ctx).DiskUses(ctx, volume, disk.VolumeID) // Without them, the failure stands as it is.
+		for _, use := range uses {
+			if use.Live && use.Domain.UUID != vm.UUID {
+				return fmt.Errorf("%w; the running domain %q has volume %q; stop it, or if this is its --replace, set the "+
+					"deleteBeforeReplace option", failure, use.Domain.Name, volume.Name)
+			}
+		}
+	}
+	return failure
 }
 
 type domainWork struct {

@@ -39,8 +39,8 @@ type machineDomain struct {
 func (VirtualMachine) Construct(ctx *pulumi.Context, req machineRequest) (pulumi.Map, error) {
 	var disk, seed pulumi.CustomResourceState
 	var domain machineDomain
-	register := func(kind, suffix string, inputs pulumi.Map, child pulumi.Resource) error {
-		return ctx.RegisterResource("libvirt-native:index:"+kind, req.Name+suffix, inputs, child, pulumi.Parent(req.Parent))
+	register := func(kind, suffix string, inputs pulumi.Map, child pulumi.Resource, options ...pulumi.ResourceOption) error {
+		return ctx.RegisterResource("libvirt-native:index:"+kind, req.Name+suffix, inputs, child, append(options, pulumi.Parent(req.Parent))...)
 	}
 	diskInputs := passedOn(req, map[string]string{
 		"source": "image", "checksum": "checksum", "backingVolumeId": "baseVolumeId", "size": "diskSize",
@@ -52,7 +52,8 @@ func (VirtualMachine) Construct(ctx *pulumi.Context, req machineRequest) (pulumi
 	if err := register("CloudInitDisk", "-seed", seedInputs(req), &seed); err != nil {
 		return nil, err
 	}
-	if err := register("Domain", "", domainInputs(req, disk.ID(), seed.ID()), &domain); err != nil {
+	// With --replace the engine would otherwise start a second VM on the same disk.
+	if err := register("Domain", "", domainInputs(req, disk.ID(), seed.ID()), &domain, pulumi.DeleteBeforeReplace(true)); err != nil {
 		return nil, err
 	}
 	command := pulumi.Sprintf("ssh %s", domain.IPAddress)
