@@ -20,8 +20,24 @@ var _ = walkInputs("Pool", inputTable{
 		vary("type", nil, "floppy").refused("floppy"),
 		vary("path", nil, "{dir}").replaces("<path>{dir}</path>"),
 		vary("autostart", nil, false).shows("Autostart: no"),
+		vary("source.devices", nil, nil).provenBy(TestFileSystemPoolNeverHarmsItsDevice),
+		vary("source.format", nil, "ext4").provenBy(TestFileSystemPoolNeverHarmsItsDevice),
+		neverStarted("source.name"),
+		neverStarted("source.hosts[0].name"),
+		neverStarted("source.hosts[0].port"),
+		neverStarted("source.dir"),
+		neverStarted("source.target"),
+		neverStarted("source.initiator"),
+		neverStarted("source.auth.username"),
+		neverStarted("source.auth.secretId"),
 	},
 })
+
+// neverStarted marks an input whose storage the lab lacks. It is read from a real definition and its change is
+// previewed, and package virtxml checks its XML against libvirt's schema, but no pool ever runs with it.
+func neverStarted(path string) inputCase {
+	return vary(path, nil, nil).provenBy(TestPoolsThatTheLabCannotStart)
+}
 
 // poolUsage follows the free space of the machine's disk.
 var poolUsage = regexp.MustCompile(`<allocation.*</available>|Allocation:.*`)

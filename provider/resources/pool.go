@@ -2,7 +2,6 @@ package resources
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -17,9 +16,10 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
-// Pool is a libvirt storage pool: a directory on the hypervisor that holds volumes.
+// Pool is a libvirt storage pool: a directory, a mounted file system, an LVM volume group, a ZFS or Ceph pool, or an
+// iSCSI target that holds volumes. Apart from a directory the storage must exist; it is never formatted or wiped.
 //
-// Deleting a Pool stops and undefines it. Its directory is removed only if the Pool made it and it is empty.
+// Deleting a Pool stops and undefines it. Its directory or mount point is removed only if the Pool made it and it is empty.
 // Import one by name or UUID.
 type Pool struct{}
 
@@ -30,7 +30,7 @@ type PoolState struct {
 
 	// Whether the pool is running. An update starts one that has been stopped.
 	Active bool `pulumi:"active"`
-	// The size of the file system that holds the pool.
+	// The size of the storage that holds the pool.
 	CapacityBytes uint64 `pulumi:"capacityBytes"`
 	// The free space, as of libvirt's last look at the pool.
 	AvailableBytes uint64 `pulumi:"availableBytes"`
@@ -44,7 +44,7 @@ func (Pool) Check(
 ) (infer.CheckResponse[spec.PoolArgs], error) {
 	checked := infer.CheckResponse[spec.PoolArgs]{Inputs: req.Inputs}
 	daemon, _, _ := strings.Cut(hostOf(ctx).URI(), "?")
-	if req.State == nil && req.Inputs.Path == "" && strings.HasSuffix(daemon, "/session") {
+	if req.State == nil && req.Inputs.Path == "" && req.Inputs.Type.HasDirectory() && strings.HasSuffix(daemon, "/session") {
 		checked.Failures = []field.Failure{{
 			Property: "path", Reason: "has no default on a session daemon; give a directory that its user can write to",
 		}}
@@ -52,11 +52,12 @@ func (Pool) Check(
 	return checked, nil
 }
 
-// Diff deletes first when the replacement needs the same name or directory.
+// Diff deletes first when the replacement needs the same name, directory or storage.
 func (Pool) Diff(_ context.Context, req infer.DiffRequest[spec.PoolArgs, PoolState]) (infer.DiffResponse, error) {
 	plan := change.Between(req.State.PoolArgs, req.Inputs, req.Unknown)
 	sameName := !req.Autonamed && !plan.Has("name")
-	diff := diffOf(plan, sameName || req.Inputs.Directory() == req.State.Path)
+	mayOverlap := req.Inputs.Overlaps(req.State.PoolArgs) || req.Unknown.Touches("path") || req.Unknown.Touches("source")
+	diff := diffOf(plan, sameName || mayOverlap)
 	diff.HasChanges = !req.State.Active
 	return diff, nil
 }
@@ -80,11 +81,11 @@ func (p Pool) Create(
 	if err := intend(ctx, work{Pool: &poolWork{UUID: def.UUID}}); err != nil {
 		return created, err
 	}
-	pool, err := h.DefinePool(ctx, def)
+	created.ID, created.Output.PoolArgs = def.UUID, req.Inputs
+	pool, err := p.define(ctx, def, &created.Output)
 	if err != nil {
 		return created, err
 	}
-	created.ID, created.Output.PoolArgs = def.UUID, req.Inputs
 	err = p.converge(ctx, pool, &created.Output)
 	return created, err
 }
@@ -117,8 +118,8 @@ func (p Pool) Read(ctx context.Context, req infer.ReadRequest[PoolState]) (infer
 	if err := p.observe(ctx, pool, &read.State); err != nil {
 		return read, err
 	}
-	if read.State.Type != spec.PoolDir {
-		return read, fmt.Errorf("pool %q has the type %s, and a Pool can only be a dir; "+
+	if !read.State.Type.Managed() {
+		return read, fmt.Errorf("pool %q has the type %s, which a Pool cannot have; "+
 			"volumes can use it by name without importing it", pool.Name, read.State.Type)
 	}
 	read.ID = host.FormatUUID(pool.UUID)
@@ -131,6 +132,7 @@ func (p Pool) Update(
 ) (infer.UpdateResponse[PoolState], error) {
 	updated := infer.UpdateResponse[PoolState]{Output: req.State}
 	updated.Output.PoolArgs, updated.Output.Active = change.Keep(req.State.PoolArgs, req.Inputs), true
+	updated.Output.Source = req.State.Source // It has what libvirt filled in.
 	if req.DryRun {
 		updated.Unknown = field.Paths{"capacityBytes", "availableBytes"}
 		return updated, nil
@@ -168,32 +170,6 @@ func (p Pool) converge(ctx context.Context, pool libvirt.StoragePool, state *Poo
 	return p.observe(ctx, pool, state)
 }
 
-// start learns whether the directory exists by starting without it, since libvirt has no call that asks.
-func (Pool) start(ctx context.Context, pool libvirt.StoragePool, state *PoolState) error {
-	h := hostOf(ctx)
-	if active, err := h.PoolActive(ctx, pool); err != nil || active {
-		return err
-	}
-	if err := h.StartPool(ctx, pool); !host.HasCode(err, libvirt.ErrSystemError) {
-		return err
-	}
-	id := host.FormatUUID(pool.UUID)
-	if err := intend(ctx, work{Pool: &poolWork{UUID: id, MadeDirectory: state.Directory()}}); err != nil {
-		return err
-	}
-	err := h.BuildPool(ctx, pool)
-	if err == nil {
-		err = h.StartPool(ctx, pool)
-	}
-	if host.IsRefusal(err) {
-		// So the trouble was not a missing directory, and whatever is there is not ours.
-		err = errors.Join(fmt.Errorf("path: %w; give a directory that libvirt can make or write to", err),
-			intend(ctx, work{Pool: &poolWork{UUID: id}}))
-	}
-	state.MadeDirectory = state.MadeDirectory || err == nil
-	return err
-}
-
 func (Pool) observe(ctx context.Context, pool libvirt.StoragePool, state *PoolState) error {
 	status, err := hostOf(ctx).PoolStatus(ctx, pool)
 	if err != nil {
@@ -212,10 +188,10 @@ func (p Pool) remove(ctx context.Context, pool libvirt.StoragePool, state PoolSt
 	if err := p.observe(ctx, pool, &state); err != nil {
 		return err
 	}
-	if err := h.StopPool(ctx, pool); err != nil {
+	if err := p.stop(ctx, pool, state); err != nil {
 		return err
 	}
-	if state.MadeDirectory && state.Type == spec.PoolDir {
+	if state.MadeDirectory && state.Type.HasDirectory() {
 		err := h.DeletePoolStorage(ctx, pool)
 		if host.HasCode(err, libvirt.ErrSystemError) {
 			infer.GetLogger(ctx).Warningf("the directory %s was left as it is: %v", state.Path, err)

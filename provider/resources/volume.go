@@ -30,6 +30,9 @@ type VolumeState struct {
 	Path string `pulumi:"path"`
 	// The size that a guest sees.
 	SizeBytes uint64 `pulumi:"sizeBytes"`
+
+	// PoolType lets a preview refuse growth. Without one, the pool counts as holding files.
+	PoolType string `pulumi:"__poolType,optional"`
 }
 
 // volumeReferences are the inputs that name another resource. One is unknown only if that resource is to be replaced.
@@ -58,13 +61,11 @@ func (v Volume) Check(
 			strings.Join(replacing.Inputs(), " and "), req.State.Name)})
 	case len(replacing) == 0 && next.Size.Bytes() > 0 && next.Capacity() < req.State.Capacity():
 		return respond(field.Failure{Property: "size", Reason: cannotShrink(req.State.Size, next.Size)})
+	case len(replacing) == 0 && req.State.outgrownBy(next) && spec.PoolType(req.State.PoolType).NeverGrows():
+		return respond(field.Failure{Property: "size", Reason: cannotGrow(*req.State)})
 	default:
 		return respond()
 	}
-}
-
-func cannotShrink(from, to spec.Size) string {
-	return fmt.Sprintf("a volume cannot shrink from %s to %s without losing data; set size to %[1]s or more", from, to)
 }
 
 func (Volume) mayReplace(ctx context.Context, args spec.VolumeArgs) bool {
@@ -107,19 +108,25 @@ func (Volume) Create(
 	if err != nil {
 		return infer.CreateResponse[VolumeState]{}, err
 	}
-	volume, err := newVolume{pool: pool, args: req.Inputs}.create(ctx)
+	backend, err := backendOf(ctx, pool)
 	if err != nil {
 		return infer.CreateResponse[VolumeState]{}, err
 	}
-	state := VolumeState{VolumeArgs: req.Inputs, Stored: storedIn(pool)}
+	volume, err := newVolume{pool: pool, backend: backend, args: req.Inputs}.create(ctx)
+	if err != nil {
+		return infer.CreateResponse[VolumeState]{}, err
+	}
+	state := VolumeState{VolumeArgs: req.Inputs, Stored: storedIn(pool), PoolType: string(backend.Type)}
 	state.observe(volume)
 	return infer.CreateResponse[VolumeState]{ID: volume.handle.Key, Output: state}, nil
 }
 
 // observe never changes a format that is known: libvirt guesses it from bytes that a guest can write.
 func (s *VolumeState) observe(volume *poolVolume) {
+	// Block storage rounds up, which is no drift as long as the volume keeps the size that it was made with.
+	rounded := volume.Block && s.Size != "" && volume.Capacity > s.Capacity() && cmp.Or(s.SizeBytes, volume.Capacity) == volume.Capacity
 	s.Path, s.SizeBytes, s.Format = volume.Path, volume.Capacity, cmp.Or(s.Format, volume.Format)
-	if volume.Capacity != s.Size.Bytes() && volume.Capacity != s.Capacity() {
+	if !rounded && volume.Capacity != s.Size.Bytes() && volume.Capacity != s.Capacity() {
 		s.Size = spec.SizeOf(volume.Capacity)
 	}
 }
@@ -147,6 +154,15 @@ func (Volume) adopt(ctx context.Context, id string) (infer.ReadResponse[VolumeSt
 	}
 	state := VolumeState{VolumeArgs: spec.VolumeArgs{Name: volume.Name, Pool: stored.PoolName}, Stored: stored}
 	state.observe(volume)
+	pool, err := hostOf(ctx).Pool(ctx, stored.PoolID)
+	if err != nil {
+		return infer.ReadResponse[VolumeState]{}, err
+	}
+	backend, err := backendOf(ctx, pool)
+	if err != nil {
+		return infer.ReadResponse[VolumeState]{}, err
+	}
+	state.PoolType = string(backend.Type)
 	if volume.Backing != nil {
 		backing, err := hostOf(ctx).Volume(ctx, volume.Backing.Path)
 		if err != nil && !host.IsNotFound(err) {
@@ -160,54 +176,29 @@ func (Volume) adopt(ctx context.Context, id string) (infer.ReadResponse[VolumeSt
 // Update grows the volume. Its other changes are only recorded.
 func (v Volume) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.VolumeArgs, VolumeState],
-) (infer.UpdateResponse[VolumeState], error) {
-	updated := infer.UpdateResponse[VolumeState]{Output: req.State}
+) (updated infer.UpdateResponse[VolumeState], err error) {
+	updated.Output = req.State
 	state := &updated.Output
 	state.VolumeArgs = change.Keep(req.State.VolumeArgs, req.Inputs)
 	state.BackingVolumeID = req.State.BackingVolumeID
 	switch {
 	case req.Unknown.Covers("size"):
 		updated.Unknown = field.Paths{"sizeBytes"}
-	case state.Capacity() != req.State.Capacity():
-		state.SizeBytes = state.Capacity()
-		if !req.DryRun {
-			return updated, v.grow(ctx, req.ID, *state)
-		}
+	case !req.State.outgrownBy(state.VolumeArgs):
+	case req.DryRun:
+		state.SizeBytes = spec.PoolType(state.PoolType).RoundUp(state.Capacity())
+	default:
+		state.SizeBytes, err = v.grow(ctx, req.ID, *state)
 	}
-	return updated, nil
+	return updated, err
 }
 
-func (Volume) grow(ctx context.Context, key string, want VolumeState) error {
-	h := hostOf(ctx)
-	volume, err := findStoredVolume(ctx, key, want.Stored)
-	switch {
-	case err != nil:
-		return err
-	case volume == nil:
-		return fmt.Errorf("volume %q no longer exists; run `pulumi up --refresh` to make it anew", want.Name)
-	case volume.Capacity > want.Capacity():
-		return fmt.Errorf("size: %s", cannotShrink(spec.SizeOf(volume.Capacity), want.Size))
-	}
-	uses, err := h.DiskUses(ctx, volume.handle, volume.Path)
-	if err != nil {
-		return err
-	}
-	attached := false
-	for _, use := range uses {
-		if use.Live && !use.Backing {
-			attached = true
-			if err := h.GrowAttachedVolume(ctx, use, want.Capacity()); err != nil {
-				return err
-			}
-		}
-	}
-	if attached || volume.Capacity == want.Capacity() {
+// Delete refuses a volume that is in use, and only forgets one that was made on the storage itself.
+func (Volume) Delete(ctx context.Context, req infer.DeleteRequest[VolumeState]) error {
+	if spec.PoolType(req.State.PoolType).HasFixedVolumes() {
+		infer.GetLogger(ctx).Warningf("%s keeps its data: volumes in a pool of type %s are only dropped from the state",
+			req.State.Path, req.State.PoolType)
 		return nil
 	}
-	return h.GrowVolume(ctx, volume.handle, want.Capacity())
-}
-
-// Delete refuses a volume that is in use.
-func (Volume) Delete(ctx context.Context, req infer.DeleteRequest[VolumeState]) error {
 	return deleteUnusedVolume(ctx, req.ID, req.State.Stored, func(host.DiskUse) bool { return true })
 }

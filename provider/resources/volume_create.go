@@ -17,8 +17,9 @@ import (
 
 // newVolume is a Volume on its way into a pool.
 type newVolume struct {
-	pool libvirt.StoragePool
-	args spec.VolumeArgs
+	pool    libvirt.StoragePool
+	backend virtxml.Backend
+	args    spec.VolumeArgs
 }
 
 func (n newVolume) create(ctx context.Context) (*poolVolume, error) {
@@ -29,7 +30,7 @@ func (n newVolume) create(ctx context.Context) (*poolVolume, error) {
 		return n.fromOriginal(ctx)
 	}
 	file := virtxml.VolumeFile{
-		Name: n.args.Name, Format: cmp.Or(n.args.Format, spec.FormatQCOW2), Capacity: n.args.Capacity(),
+		Name: n.args.Name, Format: n.formatOr(spec.FormatQCOW2), Capacity: n.args.Capacity(),
 	}
 	if n.args.BackingVolumeID != "" {
 		backing, err := n.origin(ctx, "backingVolumeId", n.args.BackingVolumeID)
@@ -38,7 +39,29 @@ func (n newVolume) create(ctx context.Context) (*poolVolume, error) {
 		}
 		file.Backing, file.Capacity = &backing.VolumeFile, max(file.Capacity, backing.Capacity)
 	}
-	return makeVolume(ctx, "Volume", n.pool, file, nil, nil)
+	return n.make(ctx, file, nil, nil)
+}
+
+func (n newVolume) formatOr(usual spec.VolumeFormat) spec.VolumeFormat {
+	if !n.backend.Type.HoldsFiles() {
+		usual = spec.FormatRaw
+	}
+	return cmp.Or(n.args.Format, usual)
+}
+
+// make gives a device its whole size at once, since it may not be able to grow after it is filled.
+func (n newVolume) make(
+	ctx context.Context, file virtxml.VolumeFile, original *libvirt.StorageVol, fill func(libvirt.StorageVol) error,
+) (*poolVolume, error) {
+	if n.sizedAtOnce() {
+		file.Capacity = max(file.Capacity, n.args.Capacity())
+	}
+	return volumeOrder{"Volume", n.pool, n.backend, file, original, fill}.make(ctx)
+}
+
+// sizedAtOnce leaves out Ceph, whose clones start with the size of their original.
+func (n newVolume) sizedAtOnce() bool {
+	return !n.backend.Type.HoldsFiles() && n.backend.Type != spec.PoolRBD
 }
 
 func (n newVolume) fromOriginal(ctx context.Context) (*poolVolume, error) {
@@ -46,11 +69,15 @@ func (n newVolume) fromOriginal(ctx context.Context) (*poolVolume, error) {
 	if err != nil {
 		return nil, err
 	}
+	if n.backend.Type == spec.PoolRBD && original.handle.Pool != n.pool.Name {
+		return nil, fmt.Errorf("cloneOf: libvirt can copy into the rbd pool %q only from that pool; bring the image in with `rbd import`",
+			n.pool.Name)
+	}
 	infer.GetLogger(ctx).InfoStatus(fmt.Sprintf("copying %s", original.Name))
 	file := virtxml.VolumeFile{
-		Name: n.args.Name, Format: cmp.Or(n.args.Format, original.Format), Capacity: original.Capacity,
+		Name: n.args.Name, Format: n.formatOr(original.Format), Capacity: original.Capacity,
 	}
-	return makeVolume(ctx, "Volume", n.pool, file, &original.handle, func(handle libvirt.StorageVol) error {
+	return n.make(ctx, file, &original.handle, func(handle libvirt.StorageVol) error {
 		return n.growFrom(ctx, handle, original.Capacity)
 	})
 }
@@ -72,7 +99,7 @@ func (n newVolume) fromSource(ctx context.Context) (*poolVolume, error) {
 	if err := n.checkFits("source", source.VirtualSize); err != nil {
 		return nil, err
 	}
-	volume, err := makeVolume(ctx, "Volume", n.pool, file, nil, func(handle libvirt.StorageVol) error {
+	volume, err := n.make(ctx, file, nil, func(handle libvirt.StorageVol) error {
 		upload := &uploadProgress{source: source, room: n.args.Capacity(), logger: infer.GetLogger(ctx)}
 		if err := hostOf(ctx).UploadVolume(ctx, handle, upload); err != nil {
 			return fmt.Errorf("source %s: %w", image.Redact(string(n.args.Source)), err)
@@ -111,10 +138,10 @@ func (n newVolume) checkFits(input string, bytes uint64) error {
 }
 
 func (n newVolume) growFrom(ctx context.Context, handle libvirt.StorageVol, bytes uint64) error {
-	if n.args.Size.Bytes() <= bytes {
+	if n.args.Size.Bytes() <= bytes || n.sizedAtOnce() {
 		return nil
 	}
-	return hostOf(ctx).GrowVolume(ctx, handle, n.args.Capacity())
+	return hostOf(ctx).GrowVolume(ctx, handle, n.backend.Type.RoundUp(n.args.Capacity()))
 }
 
 // uploadProgress shows how far an upload is as the resource's status line, and ends one that outgrows the volume.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -18,24 +17,69 @@ func makeVolume(
 	ctx context.Context, resourceType string, pool libvirt.StoragePool, file virtxml.VolumeFile,
 	original *libvirt.StorageVol, fill func(libvirt.StorageVol) error,
 ) (*poolVolume, error) {
-	h := hostOf(ctx)
+	backend, err := backendOf(ctx, pool)
+	if err != nil {
+		return nil, err
+	}
+	return volumeOrder{resourceType, pool, backend, file, original, fill}.make(ctx)
+}
+
+func backendOf(ctx context.Context, pool libvirt.StoragePool) (virtxml.Backend, error) {
+	definition, err := hostOf(ctx).PoolDefinition(ctx, pool)
+	return virtxml.BackendOf(definition), err
+}
+
+// volumeOrder is the arguments of makeVolume, and the storage that they have to suit.
+type volumeOrder struct {
+	resourceType string
+	pool         libvirt.StoragePool
+	backend      virtxml.Backend
+	file         virtxml.VolumeFile
+	original     *libvirt.StorageVol
+	fill         func(libvirt.StorageVol) error
+}
+
+func (o volumeOrder) content() virtxml.Content {
+	switch {
+	case o.original != nil:
+		return virtxml.Cloned
+	case o.fill != nil:
+		return virtxml.Uploaded
+	default:
+		return virtxml.Blank
+	}
+}
+
+func (o volumeOrder) make(ctx context.Context) (*poolVolume, error) {
+	file, err := o.backend.Fit(o.file, o.content())
+	if err != nil {
+		return nil, err
+	}
+	h, name := hostOf(ctx), string(file.Name)
+	noted := &volumeWork{
+		PoolID: host.FormatUUID(o.pool.UUID), Name: name, Key: o.backend.Key(file.Name),
+		Capacity: file.Capacity, Filled: o.fill != nil, Backing: file.BackingPath(),
+	}
 	// The name is checked before it is noted, so that an undo never finds a stranger's volume under it.
-	err := h.CheckVolumeName(ctx, pool, string(file.Name))
-	if err == nil {
-		err = intend(ctx, work{Volume: newVolumeWork(pool, file, fill != nil)})
+	if err = h.CheckVolumeName(ctx, o.pool, name); err == nil {
+		err = intend(ctx, work{Volume: noted})
 	}
 	var handle libvirt.StorageVol
 	if err == nil {
-		handle, err = h.CreateVolume(ctx, pool, virtxml.Volume(file), original)
+		handle, err = h.CreateVolume(ctx, o.pool, virtxml.Volume(file), o.original)
 	}
 	if host.IsRefusal(err) || errors.Is(err, host.ErrVolumeExists) {
 		retract(ctx)
 	}
 	if errors.Is(err, host.ErrVolumeExists) {
-		return nil, fmt.Errorf("%w (%s)", nameTaken(resourceType, string(file.Name), pool.Name+"/"+string(file.Name)), replaceHint)
+		return nil, fmt.Errorf("%w (%s)", nameTaken(o.resourceType, name, o.pool.Name+"/"+name), replaceHint)
 	}
-	if err == nil && fill != nil {
-		err = fill(handle)
+	if err == nil && handle.Key != noted.Key {
+		noted.Key = handle.Key
+		err = intend(ctx, work{Volume: noted})
+	}
+	if err == nil && o.fill != nil {
+		err = o.fill(handle)
 	}
 	if err != nil {
 		return nil, err
@@ -45,19 +89,17 @@ func makeVolume(
 
 // volumeWork describes the volume closely, because a volume has no UUID that would prove it ours.
 type volumeWork struct {
-	PoolID   string `json:"pool"`
-	Name     string `json:"name"`
+	PoolID string `json:"pool"`
+	Name   string `json:"name"`
+	// Key is empty for a logical volume until LVM has chosen it.
+	Key      string `json:"key,omitempty"`
 	Capacity uint64 `json:"capacity"`
 	// Filled says that content follows, which may make the volume larger.
 	Filled  bool   `json:"filled,omitempty"`
 	Backing string `json:"backing,omitempty"`
 }
 
-func newVolumeWork(pool libvirt.StoragePool, file virtxml.VolumeFile, filled bool) *volumeWork {
-	return &volumeWork{host.FormatUUID(pool.UUID), string(file.Name), file.Capacity, filled, file.BackingPath()}
-}
-
-func (w *volumeWork) makes(id string) bool { return path.Base(id) == w.Name }
+func (w *volumeWork) makes(id string) bool { return id == w.Key }
 
 func (w *volumeWork) undo(ctx context.Context, during period) error {
 	var volume *poolVolume

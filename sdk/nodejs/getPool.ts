@@ -38,7 +38,7 @@ export interface GetPoolResult {
      */
     readonly availableBytes: number;
     /**
-     * The size of the file system that holds the pool.
+     * The size of the storage that holds the pool.
      */
     readonly capacityBytes: number;
     /**
@@ -50,9 +50,13 @@ export interface GetPoolResult {
      */
     readonly name: string;
     /**
-     * The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+     * The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
      */
     readonly path?: string;
+    /**
+     * The existing storage that the pool uses. Every type but `dir` needs it.
+     */
+    readonly source?: outputs.PoolSource;
     /**
      * The kind of storage. Defaults to `dir`.
      */

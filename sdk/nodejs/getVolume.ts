@@ -44,7 +44,7 @@ export interface GetVolumeResult {
      */
     readonly cloneOf?: string;
     /**
-     * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it.
+     * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
      */
     readonly format?: string;
     /**
@@ -64,7 +64,7 @@ export interface GetVolumeResult {
      */
     readonly pool: string;
     /**
-     * The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused. Omitting it later keeps the present value.
+     * The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
      */
     readonly size?: string;
     /**

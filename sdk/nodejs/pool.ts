@@ -8,9 +8,9 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * A libvirt storage pool: a directory on the hypervisor that holds volumes.
+ * A libvirt storage pool: a directory, a mounted file system, an LVM volume group, a ZFS or Ceph pool, or an iSCSI target that holds volumes. Apart from a directory the storage must exist; it is never formatted or wiped.
  *
- * Deleting a Pool stops and undefines it. Its directory is removed only if the Pool made it and it is empty. Import one by name or UUID.
+ * Deleting a Pool stops and undefines it. Its directory or mount point is removed only if the Pool made it and it is empty. Import one by name or UUID.
  */
 export class Pool extends pulumi.CustomResource {
     /**
@@ -62,7 +62,7 @@ export class Pool extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly availableBytes: pulumi.Output<number>;
     /**
-     * The size of the file system that holds the pool.
+     * The size of the storage that holds the pool.
      */
     declare public /*out*/ readonly capacityBytes: pulumi.Output<number>;
     /**
@@ -70,9 +70,13 @@ export class Pool extends pulumi.CustomResource {
      */
     declare public readonly name: pulumi.Output<string>;
     /**
-     * The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+     * The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
      */
     declare public readonly path: pulumi.Output<string | undefined>;
+    /**
+     * The existing storage that the pool uses. Every type but `dir` needs it.
+     */
+    declare public readonly source: pulumi.Output<outputs.PoolSource | undefined>;
     /**
      * The kind of storage. Defaults to `dir`.
      */
@@ -92,6 +96,7 @@ export class Pool extends pulumi.CustomResource {
             resourceInputs["autostart"] = args?.autostart;
             resourceInputs["name"] = args?.name;
             resourceInputs["path"] = args?.path;
+            resourceInputs["source"] = args?.source;
             resourceInputs["type"] = args?.type;
             resourceInputs["active"] = undefined /*out*/;
             resourceInputs["availableBytes"] = undefined /*out*/;
@@ -103,6 +108,7 @@ export class Pool extends pulumi.CustomResource {
             resourceInputs["capacityBytes"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["path"] = undefined /*out*/;
+            resourceInputs["source"] = undefined /*out*/;
             resourceInputs["type"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -123,9 +129,13 @@ export interface PoolArgs {
      */
     name?: pulumi.Input<string | undefined>;
     /**
-     * The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+     * The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
      */
     path?: pulumi.Input<string | undefined>;
+    /**
+     * The existing storage that the pool uses. Every type but `dir` needs it.
+     */
+    source?: pulumi.Input<inputs.PoolSourceArgs | undefined>;
     /**
      * The kind of storage. Defaults to `dir`.
      */

@@ -63,7 +63,7 @@ export class Volume extends pulumi.CustomResource {
      */
     declare public readonly cloneOf: pulumi.Output<string | undefined>;
     /**
-     * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it.
+     * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
      */
     declare public readonly format: pulumi.Output<string | undefined>;
     /**
@@ -79,7 +79,7 @@ export class Volume extends pulumi.CustomResource {
      */
     declare public readonly pool: pulumi.Output<string>;
     /**
-     * The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused. Omitting it later keeps the present value.
+     * The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
      */
     declare public readonly size: pulumi.Output<string | undefined>;
     /**
@@ -152,7 +152,7 @@ export interface VolumeArgs {
      */
     cloneOf?: pulumi.Input<string | undefined>;
     /**
-     * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it.
+     * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
      */
     format?: pulumi.Input<string | undefined>;
     /**
@@ -164,7 +164,7 @@ export interface VolumeArgs {
      */
     pool?: pulumi.Input<string | undefined>;
     /**
-     * The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused. Omitting it later keeps the present value.
+     * The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
      */
     size?: pulumi.Input<string | undefined>;
     /**

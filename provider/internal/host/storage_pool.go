@@ -66,6 +66,16 @@ func (h *Host) PoolStatus(ctx context.Context, pool libvirt.StoragePool) (PoolSt
 	return status, storageError(err, "read pool", pool.Name)
 }
 
+// PoolDefinition reads the definition that a pool is running with.
+func (h *Host) PoolDefinition(ctx context.Context, pool libvirt.StoragePool) (*libvirtxml.StoragePool, error) {
+	doc, err := Call(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.StoragePoolGetXMLDesc(pool, 0) })
+	definition := &libvirtxml.StoragePool{}
+	if err == nil {
+		err = definition.Unmarshal(doc)
+	}
+	return definition, storageError(err, "read pool", pool.Name)
+}
+
 // PoolActive reports whether a pool is running. The volumes of one that is not cannot be seen.
 func (h *Host) PoolActive(ctx context.Context, pool libvirt.StoragePool) (bool, error) {
 	active, err := Call(ctx, h, func(l *libvirt.Libvirt) (int32, error) { return l.StoragePoolIsActive(pool) })
@@ -90,10 +100,11 @@ func (h *Host) StartPool(ctx context.Context, pool libvirt.StoragePool) error {
 	return storageError(err, "start pool", pool.Name)
 }
 
-// BuildPool makes a pool's storage. For types other than dir that can format a device.
-func (h *Host) BuildPool(ctx context.Context, pool libvirt.StoragePool) error {
+// MakePoolDirectory makes the directory of a dir, fs or netfs pool, if it is missing. It is not for other types, whose
+// devices the same call would format.
+func (h *Host) MakePoolDirectory(ctx context.Context, pool libvirt.StoragePool) error {
 	err := h.DoSlow(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolBuild(pool, 0) })
-	return storageError(err, "make the storage of pool", pool.Name)
+	return storageError(err, "make the directory of pool", pool.Name)
 }
 
 // SetPoolAutostart says whether a pool starts with the daemon.
@@ -116,7 +127,7 @@ func (h *Host) StopPool(ctx context.Context, pool libvirt.StoragePool) error {
 	return storageError(err, "stop pool", pool.Name)
 }
 
-// DeletePoolStorage removes the storage of a stopped pool. For a dir pool that is an rmdir, which fails unless the
+// DeletePoolStorage removes the storage of a stopped pool. For a dir, fs or netfs pool that is an rmdir, which fails unless the
 // directory is empty; for other types it can wipe a device.
 func (h *Host) DeletePoolStorage(ctx context.Context, pool libvirt.StoragePool) error {
 	err := h.DoSlow(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolDelete(pool, 0) })

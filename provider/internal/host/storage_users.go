@@ -76,6 +76,33 @@ func (h *Host) DiskUses(ctx context.Context, volume libvirt.StorageVol, volumePa
 	return slices.Concat(h.usage.disks[path.Clean(volumePath)], h.usage.disks[volume.Pool+"/"+volume.Name]), nil
 }
 
+// RunningUsersOfPool names the running domains that have a volume of the pool open.
+func (h *Host) RunningUsersOfPool(ctx context.Context, pool libvirt.StoragePool) ([]string, error) {
+	users, err := Call(ctx, h, func(l *libvirt.Libvirt) (users []string, err error) {
+		volumes, _, err := l.StoragePoolListAllVolumes(pool, 1, 0)
+		if err != nil || len(volumes) == 0 {
+			return nil, err
+		}
+		disks, err := surveyDisks(l)
+		if err != nil {
+			return nil, err
+		}
+		for _, volume := range volumes {
+			volumePath, err := l.StorageVolGetPath(volume)
+			if err != nil && !IsNotFound(err) {
+				return nil, err
+			}
+			for _, use := range slices.Concat(disks[path.Clean(volumePath)], disks[pool.Name+"/"+volume.Name]) {
+				if use.Live {
+					users = append(users, use.Domain.Name)
+				}
+			}
+		}
+		return users, nil
+	})
+	return users, storageError(err, "find the domains that use pool", pool.Name)
+}
+
 func surveyDisks(l *libvirt.Libvirt) (map[string][]DiskUse, error) {
 	disks := map[string][]DiskUse{}
 	for _, view := range []struct {
@@ -136,7 +163,11 @@ func indexDisks(disks map[string][]DiskUse, use DiskUse, devices *libvirtxml.Dom
 		return
 	}
 	add := func(source *libvirtxml.DomainDiskSource) {
-		if key := virtxml.SourceKey(source); key != "" {
+		key := virtxml.SourceKey(source)
+		if source != nil && source.Network != nil && source.Network.Protocol == "rbd" {
+			key = source.Network.Name // CEPH-POOL/IMAGE, which is also the volume's path
+		}
+		if key != "" {
 			disks[key] = append(disks[key], use)
 		}
 	}

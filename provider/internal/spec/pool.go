@@ -3,6 +3,7 @@ package spec
 import (
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 )
@@ -13,9 +14,12 @@ type PoolArgs struct {
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
 	// The kind of storage.
 	Type PoolType `pulumi:"type,optional" default:"dir" effect:"replace"`
-	// The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`;
-	// a session daemon needs it to be given.
+	// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to
+	// `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked
+	// up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
 	Path Directory `pulumi:"path,optional" omitted:"keep" effect:"replace"`
+	// The existing storage that the pool uses. Every type but `dir` needs it.
+	Source *PoolSource `pulumi:"source,optional" effect:"replace"`
 	// Whether the pool starts when libvirt does.
 	Autostart bool `pulumi:"autostart,optional" default:"true" effect:"live"`
 }
@@ -25,21 +29,95 @@ const imagesDirectory = "/var/lib/libvirt/images"
 
 // Directory is the path that a new pool gets.
 func (p PoolArgs) Directory() Directory {
-	if p.Path != "" {
+	switch {
+	case p.Type == PoolLogical:
+		return Directory(path.Join("/dev", field.OrDefaults(p.Source).Name))
+	case p.Type == PoolZFS:
+		return Directory(path.Join("/dev/zvol", field.OrDefaults(p.Source).Name))
+	case p.Type == PoolRBD:
+		return ""
+	case p.Path != "":
 		return p.Path
+	case p.Type == PoolISCSI:
+		return "/dev/disk/by-path"
+	default:
+		return Directory(path.Join(imagesDirectory, string(p.Name)))
 	}
-	return Directory(path.Join(imagesDirectory, string(p.Name)))
 }
 
-// PoolType is the kind of storage behind a pool.
+// Validate implements field.Validator.
+func (p PoolArgs) Validate(r field.Report) {
+	refuseNonXMLText(r, p.Source)
+	if r.Unknown("type") {
+		return
+	}
+	if p.Type == PoolDir && p.Source != nil {
+		r.Failf("source", "means nothing to a pool of type dir; remove it, or set type")
+		return
+	}
+	field.OrDefaults(p.Source).validateFor(r, p.Type)
+	if p.Path != "" && p.Path != p.Directory() && !r.Unknown("source.name") {
+		r.Failf("path", "cannot be chosen for a pool of type %s; remove it", p.Type)
+	}
+}
+
+// PoolType is the kind of storage behind a pool. A pool that the provider does not manage may have others.
 type PoolType string
 
-// PoolDir keeps volumes as files in a directory.
-const PoolDir PoolType = "dir"
+// The types that a Pool can have.
+const (
+	PoolDir     PoolType = "dir"
+	PoolFS      PoolType = "fs"
+	PoolNetFS   PoolType = "netfs"
+	PoolLogical PoolType = "logical"
+	PoolZFS     PoolType = "zfs"
+	PoolISCSI   PoolType = "iscsi"
+	PoolRBD     PoolType = "rbd"
+)
 
 // Values implements field.Enum.
 func (PoolType) Values() []field.EnumValue {
-	return []field.EnumValue{{Name: "Dir", Value: string(PoolDir), Description: "Files in a directory of the hypervisor."}}
+	return []field.EnumValue{
+		{Name: "Dir", Value: string(PoolDir), Description: "Files in a directory of the hypervisor."},
+		{Name: "Fs", Value: string(PoolFS), Description: "Files on a block device, which libvirt mounts."},
+		{Name: "Netfs", Value: string(PoolNetFS), Description: "Files on an NFS, CIFS or GlusterFS export, which libvirt mounts."},
+		{Name: "Logical", Value: string(PoolLogical), Description: "Logical volumes of an LVM volume group."},
+		{Name: "Zfs", Value: string(PoolZFS), Description: "Volumes of a ZFS pool."},
+		{Name: "Iscsi", Value: string(PoolISCSI), Description: "The LUNs of an iSCSI target."},
+		{Name: "Rbd", Value: string(PoolRBD), Description: "Images in a Ceph pool."},
+	}
+}
+
+// Managed reports whether a Pool can have the type.
+func (t PoolType) Managed() bool {
+	return slices.ContainsFunc(t.Values(), func(v field.EnumValue) bool { return v.Value == string(t) })
+}
+
+// IsMounted reports whether starting the pool mounts a file system.
+func (t PoolType) IsMounted() bool { return t == PoolFS || t == PoolNetFS }
+
+// HasDirectory reports whether the pool's path is a directory of its own.
+func (t PoolType) HasDirectory() bool { return t == PoolDir || t.IsMounted() }
+
+// HasFixedVolumes reports whether the pool only shows devices that were made elsewhere.
+func (t PoolType) HasFixedVolumes() bool {
+	return slices.Contains([]PoolType{PoolISCSI, "iscsi-direct", "scsi", "mpath", "disk"}, t)
+}
+
+// HoldsFiles reports whether volumes can have any format. Other pools hold raw disks.
+func (t PoolType) HoldsFiles() bool {
+	return t != PoolLogical && t != PoolZFS && t != PoolRBD && !t.HasFixedVolumes()
+}
+
+// NeverGrows reports whether no version of libvirt can resize the pool's volumes.
+func (t PoolType) NeverGrows() bool { return t == PoolLogical || t.HasFixedVolumes() }
+
+// RoundUp gives raw disks whole MiB, because ZFS refuses a size that is no multiple of its blocks. LVM rounds further.
+func (t PoolType) RoundUp(bytes uint64) uint64 {
+	if t.HoldsFiles() {
+		return bytes
+	}
+	return (bytes + MiB - 1) / MiB * MiB
 }
 
 // Directory is an absolute path on the hypervisor.

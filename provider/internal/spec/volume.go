@@ -17,10 +17,11 @@ type VolumeArgs struct {
 	Pool string `pulumi:"pool,optional" default:"default" effect:"replace,none"`
 	// The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to
 	// the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is
-	// refused.
+	// refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff.
 	Size Size `pulumi:"size,optional" omitted:"keep" effect:"live"`
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`.
-	// A clone is converted to it; a `source` must already have it.
+	// A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`,
+	// have only `raw`.
 	Format VolumeFormat `pulumi:"format,optional" omitted:"keep" effect:"replace"`
 	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw,
 	// qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the

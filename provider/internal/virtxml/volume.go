@@ -17,21 +17,27 @@ type VolumeFile struct {
 	Capacity uint64
 	// Backing is the file under an overlay. Only its path and format count.
 	Backing *VolumeFile
-	// Block and Modified are only read. Storage that keeps no times has a zero one.
-	Block    bool
+	// Block is set for anything but a file.
+	Block bool
+	// Allocated is only written. It reserves the whole capacity.
+	Allocated bool
+	// Modified is only read. Storage that keeps no times has a zero one.
 	Modified time.Time
 }
 
 // BackingPath is empty for a volume that is no overlay.
 func (f VolumeFile) BackingPath() string { return orZero(f.Backing).Path }
 
-// Volume describes a new, sparse volume.
+// Volume describes a new volume.
 func Volume(file VolumeFile) *libvirtxml.StorageVolume {
 	definition := &libvirtxml.StorageVolume{
 		Name:       string(file.Name),
 		Capacity:   &libvirtxml.StorageVolumeSize{Unit: "bytes", Value: file.Capacity},
 		Allocation: &libvirtxml.StorageVolumeSize{Unit: "bytes"},
 		Target:     &libvirtxml.StorageVolumeTarget{Format: &libvirtxml.StorageVolumeTargetFormat{Type: file.Format.Key()}},
+	}
+	if file.Allocated {
+		definition.Allocation.Value = file.Capacity
 	}
 	if file.Format == spec.FormatQCOW2 {
 		// libvirt's default is the older version, which lacks discard of zeros and cannot grow with snapshots.

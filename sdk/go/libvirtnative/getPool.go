@@ -34,14 +34,16 @@ type LookupPoolResult struct {
 	Autostart bool `pulumi:"autostart"`
 	// The free space, as of libvirt's last look at the pool.
 	AvailableBytes float64 `pulumi:"availableBytes"`
-	// The size of the file system that holds the pool.
+	// The size of the storage that holds the pool.
 	CapacityBytes float64 `pulumi:"capacityBytes"`
 	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
 	Id string `pulumi:"id"`
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name string `pulumi:"name"`
-	// The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+	// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
 	Path *string `pulumi:"path"`
+	// The existing storage that the pool uses. Every type but `dir` needs it.
+	Source *PoolSource `pulumi:"source"`
 	// The kind of storage. Defaults to `dir`.
 	Type PoolType `pulumi:"type"`
 }
@@ -89,7 +91,7 @@ func (o LookupPoolResultOutput) AvailableBytes() pulumi.Float64Output {
 	return o.ApplyT(func(v LookupPoolResult) float64 { return v.AvailableBytes }).(pulumi.Float64Output)
 }
 
-// The size of the file system that holds the pool.
+// The size of the storage that holds the pool.
 func (o LookupPoolResultOutput) CapacityBytes() pulumi.Float64Output {
 	return o.ApplyT(func(v LookupPoolResult) float64 { return v.CapacityBytes }).(pulumi.Float64Output)
 }
@@ -104,9 +106,14 @@ func (o LookupPoolResultOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v LookupPoolResult) string { return v.Name }).(pulumi.StringOutput)
 }
 
-// The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
 func (o LookupPoolResultOutput) Path() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupPoolResult) *string { return v.Path }).(pulumi.StringPtrOutput)
+}
+
+// The existing storage that the pool uses. Every type but `dir` needs it.
+func (o LookupPoolResultOutput) Source() PoolSourcePtrOutput {
+	return o.ApplyT(func(v LookupPoolResult) *PoolSource { return v.Source }).(PoolSourcePtrOutput)
 }
 
 // The kind of storage. Defaults to `dir`.

@@ -11,9 +11,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// A libvirt storage pool: a directory on the hypervisor that holds volumes.
+// A libvirt storage pool: a directory, a mounted file system, an LVM volume group, a ZFS or Ceph pool, or an iSCSI target that holds volumes. Apart from a directory the storage must exist; it is never formatted or wiped.
 //
-// Deleting a Pool stops and undefines it. Its directory is removed only if the Pool made it and it is empty. Import one by name or UUID.
+// Deleting a Pool stops and undefines it. Its directory or mount point is removed only if the Pool made it and it is empty. Import one by name or UUID.
 type Pool struct {
 	pulumi.CustomResourceState
 
@@ -23,12 +23,14 @@ type Pool struct {
 	Autostart pulumi.BoolOutput `pulumi:"autostart"`
 	// The free space, as of libvirt's last look at the pool.
 	AvailableBytes pulumi.Float64Output `pulumi:"availableBytes"`
-	// The size of the file system that holds the pool.
+	// The size of the storage that holds the pool.
 	CapacityBytes pulumi.Float64Output `pulumi:"capacityBytes"`
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringOutput `pulumi:"name"`
-	// The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+	// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
 	Path pulumi.StringPtrOutput `pulumi:"path"`
+	// The existing storage that the pool uses. Every type but `dir` needs it.
+	Source PoolSourcePtrOutput `pulumi:"source"`
 	// The kind of storage. Defaults to `dir`.
 	Type PoolTypeOutput `pulumi:"type"`
 }
@@ -83,8 +85,10 @@ type poolArgs struct {
 	Autostart *bool `pulumi:"autostart"`
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
-	// The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+	// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
 	Path *string `pulumi:"path"`
+	// The existing storage that the pool uses. Every type but `dir` needs it.
+	Source *PoolSource `pulumi:"source"`
 	// The kind of storage. Defaults to `dir`.
 	Type *PoolType `pulumi:"type"`
 }
@@ -95,8 +99,10 @@ type PoolArgs struct {
 	Autostart pulumi.BoolPtrInput
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
-	// The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+	// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
 	Path pulumi.StringPtrInput
+	// The existing storage that the pool uses. Every type but `dir` needs it.
+	Source PoolSourcePtrInput
 	// The kind of storage. Defaults to `dir`.
 	Type PoolTypePtrInput
 }
@@ -153,7 +159,7 @@ func (o PoolOutput) AvailableBytes() pulumi.Float64Output {
 	return o.ApplyT(func(v *Pool) pulumi.Float64Output { return v.AvailableBytes }).(pulumi.Float64Output)
 }
 
-// The size of the file system that holds the pool.
+// The size of the storage that holds the pool.
 func (o PoolOutput) CapacityBytes() pulumi.Float64Output {
 	return o.ApplyT(func(v *Pool) pulumi.Float64Output { return v.CapacityBytes }).(pulumi.Float64Output)
 }
@@ -163,9 +169,14 @@ func (o PoolOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *Pool) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
 }
 
-// The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
 func (o PoolOutput) Path() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Pool) pulumi.StringPtrOutput { return v.Path }).(pulumi.StringPtrOutput)
+}
+
+// The existing storage that the pool uses. Every type but `dir` needs it.
+func (o PoolOutput) Source() PoolSourcePtrOutput {
+	return o.ApplyT(func(v *Pool) PoolSourcePtrOutput { return v.Source }).(PoolSourcePtrOutput)
 }
 
 // The kind of storage. Defaults to `dir`.

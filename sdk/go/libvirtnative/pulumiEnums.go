@@ -1048,12 +1048,24 @@ func (in *networkModePtr) ToNetworkModePtrOutputWithContext(ctx context.Context)
 	return pulumi.ToOutputWithContext(ctx, in).(NetworkModePtrOutput)
 }
 
-// The kind of storage behind a pool.
+// The kind of storage behind a pool. A pool that the provider does not manage may have others.
 type PoolType string
 
 const (
 	// Files in a directory of the hypervisor.
 	PoolTypeDir = PoolType("dir")
+	// Files on a block device, which libvirt mounts.
+	PoolTypeFs = PoolType("fs")
+	// Files on an NFS, CIFS or GlusterFS export, which libvirt mounts.
+	PoolTypeNetfs = PoolType("netfs")
+	// Logical volumes of an LVM volume group.
+	PoolTypeLogical = PoolType("logical")
+	// Volumes of a ZFS pool.
+	PoolTypeZfs = PoolType("zfs")
+	// The LUNs of an iSCSI target.
+	PoolTypeIscsi = PoolType("iscsi")
+	// Images in a Ceph pool.
+	PoolTypeRbd = PoolType("rbd")
 )
 
 func (PoolType) ElementType() reflect.Type {
@@ -1179,6 +1191,12 @@ func (o PoolTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pul
 // A concrete instance of `PoolTypeInput` can be one of the following:
 //
 //	PoolTypeDir
+//	PoolTypeFs
+//	PoolTypeNetfs
+//	PoolTypeLogical
+//	PoolTypeZfs
+//	PoolTypeIscsi
+//	PoolTypeRbd
 type PoolTypeInput interface {
 	pulumi.Input
 

@@ -2342,6 +2342,547 @@ func (o NodeDeviceArrayOutput) Index(i pulumi.IntInput) NodeDeviceOutput {
 	}).(NodeDeviceOutput)
 }
 
+// A login to a storage server.
+type PoolAuth struct {
+	// The ID of the Secret that holds the password or key, or that secret's name.
+	SecretId string `pulumi:"secretId"`
+	// The user's name. For Ceph, leave out the `client.` prefix.
+	Username string `pulumi:"username"`
+}
+
+// PoolAuthInput is an input type that accepts PoolAuthArgs and PoolAuthOutput values.
+// You can construct a concrete instance of `PoolAuthInput` via:
+//
+//	PoolAuthArgs{...}
+type PoolAuthInput interface {
+	pulumi.Input
+
+	ToPoolAuthOutput() PoolAuthOutput
+	ToPoolAuthOutputWithContext(context.Context) PoolAuthOutput
+}
+
+// A login to a storage server.
+type PoolAuthArgs struct {
+	// The ID of the Secret that holds the password or key, or that secret's name.
+	SecretId pulumi.StringInput `pulumi:"secretId"`
+	// The user's name. For Ceph, leave out the `client.` prefix.
+	Username pulumi.StringInput `pulumi:"username"`
+}
+
+func (PoolAuthArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*PoolAuth)(nil)).Elem()
+}
+
+func (i PoolAuthArgs) ToPoolAuthOutput() PoolAuthOutput {
+	return i.ToPoolAuthOutputWithContext(context.Background())
+}
+
+func (i PoolAuthArgs) ToPoolAuthOutputWithContext(ctx context.Context) PoolAuthOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolAuthOutput)
+}
+
+func (i PoolAuthArgs) ToPoolAuthPtrOutput() PoolAuthPtrOutput {
+	return i.ToPoolAuthPtrOutputWithContext(context.Background())
+}
+
+func (i PoolAuthArgs) ToPoolAuthPtrOutputWithContext(ctx context.Context) PoolAuthPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolAuthOutput).ToPoolAuthPtrOutputWithContext(ctx)
+}
+
+// PoolAuthPtrInput is an input type that accepts PoolAuthArgs, PoolAuthPtr and PoolAuthPtrOutput values.
+// You can construct a concrete instance of `PoolAuthPtrInput` via:
+//
+//	        PoolAuthArgs{...}
+//
+//	or:
+//
+//	        nil
+type PoolAuthPtrInput interface {
+	pulumi.Input
+
+	ToPoolAuthPtrOutput() PoolAuthPtrOutput
+	ToPoolAuthPtrOutputWithContext(context.Context) PoolAuthPtrOutput
+}
+
+type poolAuthPtrType PoolAuthArgs
+
+func PoolAuthPtr(v *PoolAuthArgs) PoolAuthPtrInput {
+	return (*poolAuthPtrType)(v)
+}
+
+func (*poolAuthPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**PoolAuth)(nil)).Elem()
+}
+
+func (i *poolAuthPtrType) ToPoolAuthPtrOutput() PoolAuthPtrOutput {
+	return i.ToPoolAuthPtrOutputWithContext(context.Background())
+}
+
+func (i *poolAuthPtrType) ToPoolAuthPtrOutputWithContext(ctx context.Context) PoolAuthPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolAuthPtrOutput)
+}
+
+// A login to a storage server.
+type PoolAuthOutput struct{ *pulumi.OutputState }
+
+func (PoolAuthOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*PoolAuth)(nil)).Elem()
+}
+
+func (o PoolAuthOutput) ToPoolAuthOutput() PoolAuthOutput {
+	return o
+}
+
+func (o PoolAuthOutput) ToPoolAuthOutputWithContext(ctx context.Context) PoolAuthOutput {
+	return o
+}
+
+func (o PoolAuthOutput) ToPoolAuthPtrOutput() PoolAuthPtrOutput {
+	return o.ToPoolAuthPtrOutputWithContext(context.Background())
+}
+
+func (o PoolAuthOutput) ToPoolAuthPtrOutputWithContext(ctx context.Context) PoolAuthPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v PoolAuth) *PoolAuth {
+		return &v
+	}).(PoolAuthPtrOutput)
+}
+
+// The ID of the Secret that holds the password or key, or that secret's name.
+func (o PoolAuthOutput) SecretId() pulumi.StringOutput {
+	return o.ApplyT(func(v PoolAuth) string { return v.SecretId }).(pulumi.StringOutput)
+}
+
+// The user's name. For Ceph, leave out the `client.` prefix.
+func (o PoolAuthOutput) Username() pulumi.StringOutput {
+	return o.ApplyT(func(v PoolAuth) string { return v.Username }).(pulumi.StringOutput)
+}
+
+type PoolAuthPtrOutput struct{ *pulumi.OutputState }
+
+func (PoolAuthPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**PoolAuth)(nil)).Elem()
+}
+
+func (o PoolAuthPtrOutput) ToPoolAuthPtrOutput() PoolAuthPtrOutput {
+	return o
+}
+
+func (o PoolAuthPtrOutput) ToPoolAuthPtrOutputWithContext(ctx context.Context) PoolAuthPtrOutput {
+	return o
+}
+
+func (o PoolAuthPtrOutput) Elem() PoolAuthOutput {
+	return o.ApplyT(func(v *PoolAuth) PoolAuth {
+		if v != nil {
+			return *v
+		}
+		var ret PoolAuth
+		return ret
+	}).(PoolAuthOutput)
+}
+
+// The ID of the Secret that holds the password or key, or that secret's name.
+func (o PoolAuthPtrOutput) SecretId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PoolAuth) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.SecretId
+	}).(pulumi.StringPtrOutput)
+}
+
+// The user's name. For Ceph, leave out the `client.` prefix.
+func (o PoolAuthPtrOutput) Username() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PoolAuth) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Username
+	}).(pulumi.StringPtrOutput)
+}
+
+// A storage server, as the hypervisor reaches it.
+type PoolHost struct {
+	// Its host name or IP address.
+	Name string `pulumi:"name"`
+	// Its port, if that is not the protocol's usual one. A `netfs` pool cannot have one.
+	Port *int `pulumi:"port"`
+}
+
+// PoolHostInput is an input type that accepts PoolHostArgs and PoolHostOutput values.
+// You can construct a concrete instance of `PoolHostInput` via:
+//
+//	PoolHostArgs{...}
+type PoolHostInput interface {
+	pulumi.Input
+
+	ToPoolHostOutput() PoolHostOutput
+	ToPoolHostOutputWithContext(context.Context) PoolHostOutput
+}
+
+// A storage server, as the hypervisor reaches it.
+type PoolHostArgs struct {
+	// Its host name or IP address.
+	Name pulumi.StringInput `pulumi:"name"`
+	// Its port, if that is not the protocol's usual one. A `netfs` pool cannot have one.
+	Port pulumi.IntPtrInput `pulumi:"port"`
+}
+
+func (PoolHostArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*PoolHost)(nil)).Elem()
+}
+
+func (i PoolHostArgs) ToPoolHostOutput() PoolHostOutput {
+	return i.ToPoolHostOutputWithContext(context.Background())
+}
+
+func (i PoolHostArgs) ToPoolHostOutputWithContext(ctx context.Context) PoolHostOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolHostOutput)
+}
+
+// PoolHostArrayInput is an input type that accepts PoolHostArray and PoolHostArrayOutput values.
+// You can construct a concrete instance of `PoolHostArrayInput` via:
+//
+//	PoolHostArray{ PoolHostArgs{...} }
+type PoolHostArrayInput interface {
+	pulumi.Input
+
+	ToPoolHostArrayOutput() PoolHostArrayOutput
+	ToPoolHostArrayOutputWithContext(context.Context) PoolHostArrayOutput
+}
+
+type PoolHostArray []PoolHostInput
+
+func (PoolHostArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]PoolHost)(nil)).Elem()
+}
+
+func (i PoolHostArray) ToPoolHostArrayOutput() PoolHostArrayOutput {
+	return i.ToPoolHostArrayOutputWithContext(context.Background())
+}
+
+func (i PoolHostArray) ToPoolHostArrayOutputWithContext(ctx context.Context) PoolHostArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolHostArrayOutput)
+}
+
+// A storage server, as the hypervisor reaches it.
+type PoolHostOutput struct{ *pulumi.OutputState }
+
+func (PoolHostOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*PoolHost)(nil)).Elem()
+}
+
+func (o PoolHostOutput) ToPoolHostOutput() PoolHostOutput {
+	return o
+}
+
+func (o PoolHostOutput) ToPoolHostOutputWithContext(ctx context.Context) PoolHostOutput {
+	return o
+}
+
+// Its host name or IP address.
+func (o PoolHostOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v PoolHost) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// Its port, if that is not the protocol's usual one. A `netfs` pool cannot have one.
+func (o PoolHostOutput) Port() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v PoolHost) *int { return v.Port }).(pulumi.IntPtrOutput)
+}
+
+type PoolHostArrayOutput struct{ *pulumi.OutputState }
+
+func (PoolHostArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]PoolHost)(nil)).Elem()
+}
+
+func (o PoolHostArrayOutput) ToPoolHostArrayOutput() PoolHostArrayOutput {
+	return o
+}
+
+func (o PoolHostArrayOutput) ToPoolHostArrayOutputWithContext(ctx context.Context) PoolHostArrayOutput {
+	return o
+}
+
+func (o PoolHostArrayOutput) Index(i pulumi.IntInput) PoolHostOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) PoolHost {
+		return vs[0].([]PoolHost)[vs[1].(int)]
+	}).(PoolHostOutput)
+}
+
+// The storage behind a pool. It must exist already: the provider never formats or partitions anything.
+type PoolSource struct {
+	// The CHAP (`iscsi`) or cephx (`rbd`) login.
+	Auth *PoolAuth `pulumi:"auth"`
+	// For `fs`, the one block device that holds the file system. For `logical`, optionally the physical volumes, which libvirt then checks the volume group against.
+	Devices []string `pulumi:"devices"`
+	// The directory that the server exports (`netfs`).
+	Dir *string `pulumi:"dir"`
+	// The file system, such as `ext4` or `xfs` (`fs`), or `nfs`, `cifs` or `glusterfs` (`netfs`). Defaults to `auto`.
+	Format *string `pulumi:"format"`
+	// The server (`netfs`), the portal (`iscsi`), or the monitors (`rbd`).
+	Hosts []PoolHost `pulumi:"hosts"`
+	// The IQN to log in as (`iscsi`). Defaults to the hypervisor's own.
+	Initiator *string `pulumi:"initiator"`
+	// The name of the volume group (`logical`), the ZFS pool or dataset (`zfs`), or the Ceph pool (`rbd`).
+	Name *string `pulumi:"name"`
+	// The IQN of the target (`iscsi`).
+	Target *string `pulumi:"target"`
+}
+
+// PoolSourceInput is an input type that accepts PoolSourceArgs and PoolSourceOutput values.
+// You can construct a concrete instance of `PoolSourceInput` via:
+//
+//	PoolSourceArgs{...}
+type PoolSourceInput interface {
+	pulumi.Input
+
+	ToPoolSourceOutput() PoolSourceOutput
+	ToPoolSourceOutputWithContext(context.Context) PoolSourceOutput
+}
+
+// The storage behind a pool. It must exist already: the provider never formats or partitions anything.
+type PoolSourceArgs struct {
+	// The CHAP (`iscsi`) or cephx (`rbd`) login.
+	Auth PoolAuthPtrInput `pulumi:"auth"`
+	// For `fs`, the one block device that holds the file system. For `logical`, optionally the physical volumes, which libvirt then checks the volume group against.
+	Devices pulumi.StringArrayInput `pulumi:"devices"`
+	// The directory that the server exports (`netfs`).
+	Dir pulumi.StringPtrInput `pulumi:"dir"`
+	// The file system, such as `ext4` or `xfs` (`fs`), or `nfs`, `cifs` or `glusterfs` (`netfs`). Defaults to `auto`.
+	Format pulumi.StringPtrInput `pulumi:"format"`
+	// The server (`netfs`), the portal (`iscsi`), or the monitors (`rbd`).
+	Hosts PoolHostArrayInput `pulumi:"hosts"`
+	// The IQN to log in as (`iscsi`). Defaults to the hypervisor's own.
+	Initiator pulumi.StringPtrInput `pulumi:"initiator"`
+	// The name of the volume group (`logical`), the ZFS pool or dataset (`zfs`), or the Ceph pool (`rbd`).
+	Name pulumi.StringPtrInput `pulumi:"name"`
+	// The IQN of the target (`iscsi`).
+	Target pulumi.StringPtrInput `pulumi:"target"`
+}
+
+func (PoolSourceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*PoolSource)(nil)).Elem()
+}
+
+func (i PoolSourceArgs) ToPoolSourceOutput() PoolSourceOutput {
+	return i.ToPoolSourceOutputWithContext(context.Background())
+}
+
+func (i PoolSourceArgs) ToPoolSourceOutputWithContext(ctx context.Context) PoolSourceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolSourceOutput)
+}
+
+func (i PoolSourceArgs) ToPoolSourcePtrOutput() PoolSourcePtrOutput {
+	return i.ToPoolSourcePtrOutputWithContext(context.Background())
+}
+
+func (i PoolSourceArgs) ToPoolSourcePtrOutputWithContext(ctx context.Context) PoolSourcePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolSourceOutput).ToPoolSourcePtrOutputWithContext(ctx)
+}
+
+// PoolSourcePtrInput is an input type that accepts PoolSourceArgs, PoolSourcePtr and PoolSourcePtrOutput values.
+// You can construct a concrete instance of `PoolSourcePtrInput` via:
+//
+//	        PoolSourceArgs{...}
+//
+//	or:
+//
+//	        nil
+type PoolSourcePtrInput interface {
+	pulumi.Input
+
+	ToPoolSourcePtrOutput() PoolSourcePtrOutput
+	ToPoolSourcePtrOutputWithContext(context.Context) PoolSourcePtrOutput
+}
+
+type poolSourcePtrType PoolSourceArgs
+
+func PoolSourcePtr(v *PoolSourceArgs) PoolSourcePtrInput {
+	return (*poolSourcePtrType)(v)
+}
+
+func (*poolSourcePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**PoolSource)(nil)).Elem()
+}
+
+func (i *poolSourcePtrType) ToPoolSourcePtrOutput() PoolSourcePtrOutput {
+	return i.ToPoolSourcePtrOutputWithContext(context.Background())
+}
+
+func (i *poolSourcePtrType) ToPoolSourcePtrOutputWithContext(ctx context.Context) PoolSourcePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolSourcePtrOutput)
+}
+
+// The storage behind a pool. It must exist already: the provider never formats or partitions anything.
+type PoolSourceOutput struct{ *pulumi.OutputState }
+
+func (PoolSourceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*PoolSource)(nil)).Elem()
+}
+
+func (o PoolSourceOutput) ToPoolSourceOutput() PoolSourceOutput {
+	return o
+}
+
+func (o PoolSourceOutput) ToPoolSourceOutputWithContext(ctx context.Context) PoolSourceOutput {
+	return o
+}
+
+func (o PoolSourceOutput) ToPoolSourcePtrOutput() PoolSourcePtrOutput {
+	return o.ToPoolSourcePtrOutputWithContext(context.Background())
+}
+
+func (o PoolSourceOutput) ToPoolSourcePtrOutputWithContext(ctx context.Context) PoolSourcePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v PoolSource) *PoolSource {
+		return &v
+	}).(PoolSourcePtrOutput)
+}
+
+// The CHAP (`iscsi`) or cephx (`rbd`) login.
+func (o PoolSourceOutput) Auth() PoolAuthPtrOutput {
+	return o.ApplyT(func(v PoolSource) *PoolAuth { return v.Auth }).(PoolAuthPtrOutput)
+}
+
+// For `fs`, the one block device that holds the file system. For `logical`, optionally the physical volumes, which libvirt then checks the volume group against.
+func (o PoolSourceOutput) Devices() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v PoolSource) []string { return v.Devices }).(pulumi.StringArrayOutput)
+}
+
+// The directory that the server exports (`netfs`).
+func (o PoolSourceOutput) Dir() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PoolSource) *string { return v.Dir }).(pulumi.StringPtrOutput)
+}
+
+// The file system, such as `ext4` or `xfs` (`fs`), or `nfs`, `cifs` or `glusterfs` (`netfs`). Defaults to `auto`.
+func (o PoolSourceOutput) Format() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PoolSource) *string { return v.Format }).(pulumi.StringPtrOutput)
+}
+
+// The server (`netfs`), the portal (`iscsi`), or the monitors (`rbd`).
+func (o PoolSourceOutput) Hosts() PoolHostArrayOutput {
+	return o.ApplyT(func(v PoolSource) []PoolHost { return v.Hosts }).(PoolHostArrayOutput)
+}
+
+// The IQN to log in as (`iscsi`). Defaults to the hypervisor's own.
+func (o PoolSourceOutput) Initiator() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PoolSource) *string { return v.Initiator }).(pulumi.StringPtrOutput)
+}
+
+// The name of the volume group (`logical`), the ZFS pool or dataset (`zfs`), or the Ceph pool (`rbd`).
+func (o PoolSourceOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PoolSource) *string { return v.Name }).(pulumi.StringPtrOutput)
+}
+
+// The IQN of the target (`iscsi`).
+func (o PoolSourceOutput) Target() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PoolSource) *string { return v.Target }).(pulumi.StringPtrOutput)
+}
+
+type PoolSourcePtrOutput struct{ *pulumi.OutputState }
+
+func (PoolSourcePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**PoolSource)(nil)).Elem()
+}
+
+func (o PoolSourcePtrOutput) ToPoolSourcePtrOutput() PoolSourcePtrOutput {
+	return o
+}
+
+func (o PoolSourcePtrOutput) ToPoolSourcePtrOutputWithContext(ctx context.Context) PoolSourcePtrOutput {
+	return o
+}
+
+func (o PoolSourcePtrOutput) Elem() PoolSourceOutput {
+	return o.ApplyT(func(v *PoolSource) PoolSource {
+		if v != nil {
+			return *v
+		}
+		var ret PoolSource
+		return ret
+	}).(PoolSourceOutput)
+}
+
+// The CHAP (`iscsi`) or cephx (`rbd`) login.
+func (o PoolSourcePtrOutput) Auth() PoolAuthPtrOutput {
+	return o.ApplyT(func(v *PoolSource) *PoolAuth {
+		if v == nil {
+			return nil
+		}
+		return v.Auth
+	}).(PoolAuthPtrOutput)
+}
+
+// For `fs`, the one block device that holds the file system. For `logical`, optionally the physical volumes, which libvirt then checks the volume group against.
+func (o PoolSourcePtrOutput) Devices() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *PoolSource) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Devices
+	}).(pulumi.StringArrayOutput)
+}
+
+// The directory that the server exports (`netfs`).
+func (o PoolSourcePtrOutput) Dir() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PoolSource) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Dir
+	}).(pulumi.StringPtrOutput)
+}
+
+// The file system, such as `ext4` or `xfs` (`fs`), or `nfs`, `cifs` or `glusterfs` (`netfs`). Defaults to `auto`.
+func (o PoolSourcePtrOutput) Format() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PoolSource) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Format
+	}).(pulumi.StringPtrOutput)
+}
+
+// The server (`netfs`), the portal (`iscsi`), or the monitors (`rbd`).
+func (o PoolSourcePtrOutput) Hosts() PoolHostArrayOutput {
+	return o.ApplyT(func(v *PoolSource) []PoolHost {
+		if v == nil {
+			return nil
+		}
+		return v.Hosts
+	}).(PoolHostArrayOutput)
+}
+
+// The IQN to log in as (`iscsi`). Defaults to the hypervisor's own.
+func (o PoolSourcePtrOutput) Initiator() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PoolSource) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Initiator
+	}).(pulumi.StringPtrOutput)
+}
+
+// The name of the volume group (`logical`), the ZFS pool or dataset (`zfs`), or the Ceph pool (`rbd`).
+func (o PoolSourcePtrOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PoolSource) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Name
+	}).(pulumi.StringPtrOutput)
+}
+
+// The IQN of the target (`iscsi`).
+func (o PoolSourcePtrOutput) Target() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PoolSource) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Target
+	}).(pulumi.StringPtrOutput)
+}
+
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuInput)(nil)).Elem(), DomainCpuArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuPtrInput)(nil)).Elem(), DomainCpuArgs{})
@@ -2369,6 +2910,12 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkDnsTxtArrayInput)(nil)).Elem(), NetworkDnsTxtArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkRouteInput)(nil)).Elem(), NetworkRouteArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkRouteArrayInput)(nil)).Elem(), NetworkRouteArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PoolAuthInput)(nil)).Elem(), PoolAuthArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PoolAuthPtrInput)(nil)).Elem(), PoolAuthArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PoolHostInput)(nil)).Elem(), PoolHostArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PoolHostArrayInput)(nil)).Elem(), PoolHostArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PoolSourceInput)(nil)).Elem(), PoolSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PoolSourcePtrInput)(nil)).Elem(), PoolSourceArgs{})
 	pulumi.RegisterOutputType(DomainCpuOutput{})
 	pulumi.RegisterOutputType(DomainCpuPtrOutput{})
 	pulumi.RegisterOutputType(DomainDirectInterfaceOutput{})
@@ -2401,4 +2948,10 @@ func init() {
 	pulumi.RegisterOutputType(NetworkRouteArrayOutput{})
 	pulumi.RegisterOutputType(NodeDeviceOutput{})
 	pulumi.RegisterOutputType(NodeDeviceArrayOutput{})
+	pulumi.RegisterOutputType(PoolAuthOutput{})
+	pulumi.RegisterOutputType(PoolAuthPtrOutput{})
+	pulumi.RegisterOutputType(PoolHostOutput{})
+	pulumi.RegisterOutputType(PoolHostArrayOutput{})
+	pulumi.RegisterOutputType(PoolSourceOutput{})
+	pulumi.RegisterOutputType(PoolSourcePtrOutput{})
 }

@@ -316,3 +316,68 @@ export interface NetworkRouteArgs {
     metric?: pulumi.Input<number | undefined>;
 }
 
+/**
+ * A login to a storage server.
+ */
+export interface PoolAuthArgs {
+    /**
+     * The ID of the Secret that holds the password or key, or that secret's name.
+     */
+    secretId: pulumi.Input<string>;
+    /**
+     * The user's name. For Ceph, leave out the `client.` prefix.
+     */
+    username: pulumi.Input<string>;
+}
+
+/**
+ * A storage server, as the hypervisor reaches it.
+ */
+export interface PoolHostArgs {
+    /**
+     * Its host name or IP address.
+     */
+    name: pulumi.Input<string>;
+    /**
+     * Its port, if that is not the protocol's usual one. A `netfs` pool cannot have one.
+     */
+    port?: pulumi.Input<number | undefined>;
+}
+
+/**
+ * The storage behind a pool. It must exist already: the provider never formats or partitions anything.
+ */
+export interface PoolSourceArgs {
+    /**
+     * The CHAP (`iscsi`) or cephx (`rbd`) login.
+     */
+    auth?: pulumi.Input<inputs.PoolAuthArgs | undefined>;
+    /**
+     * For `fs`, the one block device that holds the file system. For `logical`, optionally the physical volumes, which libvirt then checks the volume group against.
+     */
+    devices?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The directory that the server exports (`netfs`).
+     */
+    dir?: pulumi.Input<string | undefined>;
+    /**
+     * The file system, such as `ext4` or `xfs` (`fs`), or `nfs`, `cifs` or `glusterfs` (`netfs`). Defaults to `auto`.
+     */
+    format?: pulumi.Input<string | undefined>;
+    /**
+     * The server (`netfs`), the portal (`iscsi`), or the monitors (`rbd`).
+     */
+    hosts?: pulumi.Input<pulumi.Input<inputs.PoolHostArgs>[] | undefined>;
+    /**
+     * The IQN to log in as (`iscsi`). Defaults to the hypervisor's own.
+     */
+    initiator?: pulumi.Input<string | undefined>;
+    /**
+     * The name of the volume group (`logical`), the ZFS pool or dataset (`zfs`), or the Ceph pool (`rbd`).
+     */
+    name?: pulumi.Input<string | undefined>;
+    /**
+     * The IQN of the target (`iscsi`).
+     */
+    target?: pulumi.Input<string | undefined>;
+}

@@ -418,3 +418,69 @@ export interface NodeDevice {
     vendorId?: string;
 }
 
+/**
+ * A login to a storage server.
+ */
+export interface PoolAuth {
+    /**
+     * The ID of the Secret that holds the password or key, or that secret's name.
+     */
+    secretId: string;
+    /**
+     * The user's name. For Ceph, leave out the `client.` prefix.
+     */
+    username: string;
+}
+
+/**
+ * A storage server, as the hypervisor reaches it.
+ */
+export interface PoolHost {
+    /**
+     * Its host name or IP address.
+     */
+    name: string;
+    /**
+     * Its port, if that is not the protocol's usual one. A `netfs` pool cannot have one.
+     */
+    port?: number;
+}
+
+/**
+ * The storage behind a pool. It must exist already: the provider never formats or partitions anything.
+ */
+export interface PoolSource {
+    /**
+     * The CHAP (`iscsi`) or cephx (`rbd`) login.
+     */
+    auth?: outputs.PoolAuth;
+    /**
+     * For `fs`, the one block device that holds the file system. For `logical`, optionally the physical volumes, which libvirt then checks the volume group against.
+     */
+    devices?: string[];
+    /**
+     * The directory that the server exports (`netfs`).
+     */
+    dir?: string;
+    /**
+     * The file system, such as `ext4` or `xfs` (`fs`), or `nfs`, `cifs` or `glusterfs` (`netfs`). Defaults to `auto`.
+     */
+    format?: string;
+    /**
+     * The server (`netfs`), the portal (`iscsi`), or the monitors (`rbd`).
+     */
+    hosts?: outputs.PoolHost[];
+    /**
+     * The IQN to log in as (`iscsi`). Defaults to the hypervisor's own.
+     */
+    initiator?: string;
+    /**
+     * The name of the volume group (`logical`), the ZFS pool or dataset (`zfs`), or the Ceph pool (`rbd`).
+     */
+    name?: string;
+    /**
+     * The IQN of the target (`iscsi`).
+     */
+    target?: string;
+}
+

@@ -152,11 +152,35 @@ class NetworkMode(_builtins.str, Enum):
 @pulumi.type_token("libvirt-native:index:PoolType")
 class PoolType(_builtins.str, Enum):
     """
-    The kind of storage behind a pool.
+    The kind of storage behind a pool. A pool that the provider does not manage may have others.
     """
     DIR = "dir"
     """
     Files in a directory of the hypervisor.
+    """
+    FS = "fs"
+    """
+    Files on a block device, which libvirt mounts.
+    """
+    NETFS = "netfs"
+    """
+    Files on an NFS, CIFS or GlusterFS export, which libvirt mounts.
+    """
+    LOGICAL = "logical"
+    """
+    Logical volumes of an LVM volume group.
+    """
+    ZFS = "zfs"
+    """
+    Volumes of a ZFS pool.
+    """
+    ISCSI = "iscsi"
+    """
+    The LUNs of an iSCSI target.
+    """
+    RBD = "rbd"
+    """
+    Images in a Ceph pool.
     """
 
 

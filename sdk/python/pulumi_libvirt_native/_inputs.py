@@ -42,6 +42,12 @@ __all__ = [
     'NetworkDnsTxtArgsDict',
     'NetworkRouteArgs',
     'NetworkRouteArgsDict',
+    'PoolAuthArgs',
+    'PoolAuthArgsDict',
+    'PoolHostArgs',
+    'PoolHostArgsDict',
+    'PoolSourceArgs',
+    'PoolSourceArgsDict',
 ]
 
 class DomainCpuArgsDict(TypedDict):
@@ -1373,5 +1379,284 @@ class NetworkRouteArgs:
     @metric.setter
     def metric(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "metric", value)
+
+
+class PoolAuthArgsDict(TypedDict):
+    """
+    A login to a storage server.
+    """
+    secret_id: pulumi.Input[_builtins.str]
+    """
+    The ID of the Secret that holds the password or key, or that secret's name.
+    """
+    username: pulumi.Input[_builtins.str]
+    """
+    The user's name. For Ceph, leave out the `client.` prefix.
+    """
+
+@pulumi.input_type
+class PoolAuthArgs:
+    def __init__(__self__, *,
+                 secret_id: pulumi.Input[_builtins.str],
+                 username: pulumi.Input[_builtins.str]):
+        """
+        A login to a storage server.
+
+        :param pulumi.Input[_builtins.str] secret_id: The ID of the Secret that holds the password or key, or that secret's name.
+        :param pulumi.Input[_builtins.str] username: The user's name. For Ceph, leave out the `client.` prefix.
+        """
+        pulumi.set(__self__, "secret_id", secret_id)
+        pulumi.set(__self__, "username", username)
+
+    @_builtins.property
+    @pulumi.getter(name="secretId")
+    def secret_id(self) -> pulumi.Input[_builtins.str]:
+        """
+        The ID of the Secret that holds the password or key, or that secret's name.
+        """
+        return pulumi.get(self, "secret_id")
+
+    @secret_id.setter
+    def secret_id(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "secret_id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def username(self) -> pulumi.Input[_builtins.str]:
+        """
+        The user's name. For Ceph, leave out the `client.` prefix.
+        """
+        return pulumi.get(self, "username")
+
+    @username.setter
+    def username(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "username", value)
+
+
+class PoolHostArgsDict(TypedDict):
+    """
+    A storage server, as the hypervisor reaches it.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    Its host name or IP address.
+    """
+    port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Its port, if that is not the protocol's usual one. A `netfs` pool cannot have one.
+    """
+
+@pulumi.input_type
+class PoolHostArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[_builtins.str],
+                 port: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        A storage server, as the hypervisor reaches it.
+
+        :param pulumi.Input[_builtins.str] name: Its host name or IP address.
+        :param pulumi.Input[_builtins.int] port: Its port, if that is not the protocol's usual one. A `netfs` pool cannot have one.
+        """
+        pulumi.set(__self__, "name", name)
+        if port is not None:
+            pulumi.set(__self__, "port", port)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        Its host name or IP address.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Its port, if that is not the protocol's usual one. A `netfs` pool cannot have one.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "port", value)
+
+
+class PoolSourceArgsDict(TypedDict):
+    """
+    The storage behind a pool. It must exist already: the provider never formats or partitions anything.
+    """
+    auth: NotRequired[pulumi.Input[Optional['PoolAuthArgsDict']]]
+    """
+    The CHAP (`iscsi`) or cephx (`rbd`) login.
+    """
+    devices: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    For `fs`, the one block device that holds the file system. For `logical`, optionally the physical volumes, which libvirt then checks the volume group against.
+    """
+    dir: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The directory that the server exports (`netfs`).
+    """
+    format: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The file system, such as `ext4` or `xfs` (`fs`), or `nfs`, `cifs` or `glusterfs` (`netfs`). Defaults to `auto`.
+    """
+    hosts: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['PoolHostArgsDict']]]]]
+    """
+    The server (`netfs`), the portal (`iscsi`), or the monitors (`rbd`).
+    """
+    initiator: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The IQN to log in as (`iscsi`). Defaults to the hypervisor's own.
+    """
+    name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name of the volume group (`logical`), the ZFS pool or dataset (`zfs`), or the Ceph pool (`rbd`).
+    """
+    target: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The IQN of the target (`iscsi`).
+    """
+
+@pulumi.input_type
+class PoolSourceArgs:
+    def __init__(__self__, *,
+                 auth: pulumi.Input[Optional['PoolAuthArgs']] = None,
+                 devices: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 dir: pulumi.Input[Optional[_builtins.str]] = None,
+                 format: pulumi.Input[Optional[_builtins.str]] = None,
+                 hosts: pulumi.Input[Optional[Sequence[pulumi.Input['PoolHostArgs']]]] = None,
+                 initiator: pulumi.Input[Optional[_builtins.str]] = None,
+                 name: pulumi.Input[Optional[_builtins.str]] = None,
+                 target: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        The storage behind a pool. It must exist already: the provider never formats or partitions anything.
+
+        :param pulumi.Input['PoolAuthArgs'] auth: The CHAP (`iscsi`) or cephx (`rbd`) login.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] devices: For `fs`, the one block device that holds the file system. For `logical`, optionally the physical volumes, which libvirt then checks the volume group against.
+        :param pulumi.Input[_builtins.str] dir: The directory that the server exports (`netfs`).
+        :param pulumi.Input[_builtins.str] format: The file system, such as `ext4` or `xfs` (`fs`), or `nfs`, `cifs` or `glusterfs` (`netfs`). Defaults to `auto`.
+        :param pulumi.Input[Sequence[pulumi.Input['PoolHostArgs']]] hosts: The server (`netfs`), the portal (`iscsi`), or the monitors (`rbd`).
+        :param pulumi.Input[_builtins.str] initiator: The IQN to log in as (`iscsi`). Defaults to the hypervisor's own.
+        :param pulumi.Input[_builtins.str] name: The name of the volume group (`logical`), the ZFS pool or dataset (`zfs`), or the Ceph pool (`rbd`).
+        :param pulumi.Input[_builtins.str] target: The IQN of the target (`iscsi`).
+        """
+        if auth is not None:
+            pulumi.set(__self__, "auth", auth)
+        if devices is not None:
+            pulumi.set(__self__, "devices", devices)
+        if dir is not None:
+            pulumi.set(__self__, "dir", dir)
+        if format is not None:
+            pulumi.set(__self__, "format", format)
+        if hosts is not None:
+            pulumi.set(__self__, "hosts", hosts)
+        if initiator is not None:
+            pulumi.set(__self__, "initiator", initiator)
+        if name is not None:
+            pulumi.set(__self__, "name", name)
+        if target is not None:
+            pulumi.set(__self__, "target", target)
+
+    @_builtins.property
+    @pulumi.getter
+    def auth(self) -> pulumi.Input[Optional['PoolAuthArgs']]:
+        """
+        The CHAP (`iscsi`) or cephx (`rbd`) login.
+        """
+        return pulumi.get(self, "auth")
+
+    @auth.setter
+    def auth(self, value: pulumi.Input[Optional['PoolAuthArgs']]):
+        pulumi.set(self, "auth", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def devices(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        For `fs`, the one block device that holds the file system. For `logical`, optionally the physical volumes, which libvirt then checks the volume group against.
+        """
+        return pulumi.get(self, "devices")
+
+    @devices.setter
+    def devices(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "devices", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def dir(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The directory that the server exports (`netfs`).
+        """
+        return pulumi.get(self, "dir")
+
+    @dir.setter
+    def dir(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "dir", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def format(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The file system, such as `ext4` or `xfs` (`fs`), or `nfs`, `cifs` or `glusterfs` (`netfs`). Defaults to `auto`.
+        """
+        return pulumi.get(self, "format")
+
+    @format.setter
+    def format(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "format", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def hosts(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['PoolHostArgs']]]]:
+        """
+        The server (`netfs`), the portal (`iscsi`), or the monitors (`rbd`).
+        """
+        return pulumi.get(self, "hosts")
+
+    @hosts.setter
+    def hosts(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['PoolHostArgs']]]]):
+        pulumi.set(self, "hosts", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def initiator(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The IQN to log in as (`iscsi`). Defaults to the hypervisor's own.
+        """
+        return pulumi.get(self, "initiator")
+
+    @initiator.setter
+    def initiator(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "initiator", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name of the volume group (`logical`), the ZFS pool or dataset (`zfs`), or the Ceph pool (`rbd`).
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def target(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The IQN of the target (`iscsi`).
+        """
+        return pulumi.get(self, "target")
+
+    @target.setter
+    def target(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "target", value)
 
 

@@ -13,6 +13,7 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
 from ._enums import *
 
 __all__ = [
@@ -24,7 +25,7 @@ __all__ = [
 
 @pulumi.output_type
 class GetPoolResult:
-    def __init__(__self__, active=None, autostart=None, available_bytes=None, capacity_bytes=None, id=None, name=None, path=None, type=None):
+    def __init__(__self__, active=None, autostart=None, available_bytes=None, capacity_bytes=None, id=None, name=None, path=None, source=None, type=None):
         if active and not isinstance(active, bool):
             raise TypeError("Expected argument 'active' to be a bool")
         pulumi.set(__self__, "active", active)
@@ -46,6 +47,9 @@ class GetPoolResult:
         if path and not isinstance(path, str):
             raise TypeError("Expected argument 'path' to be a str")
         pulumi.set(__self__, "path", path)
+        if source and not isinstance(source, dict):
+            raise TypeError("Expected argument 'source' to be a dict")
+        pulumi.set(__self__, "source", source)
         if type and not isinstance(type, str):
             raise TypeError("Expected argument 'type' to be a str")
         pulumi.set(__self__, "type", type)
@@ -78,7 +82,7 @@ class GetPoolResult:
     @pulumi.getter(name="capacityBytes")
     def capacity_bytes(self) -> _builtins.float:
         """
-        The size of the file system that holds the pool.
+        The size of the storage that holds the pool.
         """
         return pulumi.get(self, "capacity_bytes")
 
@@ -102,9 +106,17 @@ class GetPoolResult:
     @pulumi.getter
     def path(self) -> Optional[_builtins.str]:
         """
-        The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+        The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
         """
         return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter
+    def source(self) -> Optional['outputs.PoolSource']:
+        """
+        The existing storage that the pool uses. Every type but `dir` needs it.
+        """
+        return pulumi.get(self, "source")
 
     @_builtins.property
     @pulumi.getter
@@ -128,6 +140,7 @@ class AwaitableGetPoolResult(GetPoolResult):
             id=self.id,
             name=self.name,
             path=self.path,
+            source=self.source,
             type=self.type)
 
 
@@ -151,6 +164,7 @@ def get_pool(name: Optional[_builtins.str] = None,
         id=pulumi.get(__ret__, 'id'),
         name=pulumi.get(__ret__, 'name'),
         path=pulumi.get(__ret__, 'path'),
+        source=pulumi.get(__ret__, 'source'),
         type=pulumi.get(__ret__, 'type'))
 def get_pool_output(name: pulumi.Input[Optional[_builtins.str]] = None,
                     opts: Optional[Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]] = None) -> pulumi.Output[GetPoolResult]:
@@ -171,4 +185,5 @@ def get_pool_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         id=pulumi.get(__response__, 'id'),
         name=pulumi.get(__response__, 'name'),
         path=pulumi.get(__response__, 'path'),
+        source=pulumi.get(__response__, 'source'),
         type=pulumi.get(__response__, 'type')))

@@ -97,7 +97,7 @@ class GetVolumeResult:
     @pulumi.getter
     def format(self) -> Optional[_builtins.str]:
         """
-        The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it.
+        The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
         """
         return pulumi.get(self, "format")
 
@@ -137,7 +137,7 @@ class GetVolumeResult:
     @pulumi.getter
     def size(self) -> Optional[_builtins.str]:
         """
-        The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused. Omitting it later keeps the present value.
+        The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
         """
         return pulumi.get(self, "size")
 

@@ -33,6 +33,9 @@ __all__ = [
     'NetworkDnsTxt',
     'NetworkRoute',
     'NodeDevice',
+    'PoolAuth',
+    'PoolHost',
+    'PoolSource',
 ]
 
 @pulumi.output_type
@@ -1248,5 +1251,199 @@ class NodeDevice(dict):
         The vendor's ID, such as `0x10de`.
         """
         return pulumi.get(self, "vendor_id")
+
+
+@pulumi.output_type
+class PoolAuth(dict):
+    """
+    A login to a storage server.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "secretId":
+            suggest = "secret_id"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in PoolAuth. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        PoolAuth.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        PoolAuth.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 secret_id: _builtins.str,
+                 username: _builtins.str):
+        """
+        A login to a storage server.
+
+        :param _builtins.str secret_id: The ID of the Secret that holds the password or key, or that secret's name.
+        :param _builtins.str username: The user's name. For Ceph, leave out the `client.` prefix.
+        """
+        pulumi.set(__self__, "secret_id", secret_id)
+        pulumi.set(__self__, "username", username)
+
+    @_builtins.property
+    @pulumi.getter(name="secretId")
+    def secret_id(self) -> _builtins.str:
+        """
+        The ID of the Secret that holds the password or key, or that secret's name.
+        """
+        return pulumi.get(self, "secret_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def username(self) -> _builtins.str:
+        """
+        The user's name. For Ceph, leave out the `client.` prefix.
+        """
+        return pulumi.get(self, "username")
+
+
+@pulumi.output_type
+class PoolHost(dict):
+    """
+    A storage server, as the hypervisor reaches it.
+    """
+    def __init__(__self__, *,
+                 name: _builtins.str,
+                 port: Optional[_builtins.int] = None):
+        """
+        A storage server, as the hypervisor reaches it.
+
+        :param _builtins.str name: Its host name or IP address.
+        :param _builtins.int port: Its port, if that is not the protocol's usual one. A `netfs` pool cannot have one.
+        """
+        pulumi.set(__self__, "name", name)
+        if port is not None:
+            pulumi.set(__self__, "port", port)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        Its host name or IP address.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> Optional[_builtins.int]:
+        """
+        Its port, if that is not the protocol's usual one. A `netfs` pool cannot have one.
+        """
+        return pulumi.get(self, "port")
+
+
+@pulumi.output_type
+class PoolSource(dict):
+    """
+    The storage behind a pool. It must exist already: the provider never formats or partitions anything.
+    """
+    def __init__(__self__, *,
+                 auth: Optional['outputs.PoolAuth'] = None,
+                 devices: Optional[Sequence[_builtins.str]] = None,
+                 dir: Optional[_builtins.str] = None,
+                 format: Optional[_builtins.str] = None,
+                 hosts: Optional[Sequence['outputs.PoolHost']] = None,
+                 initiator: Optional[_builtins.str] = None,
+                 name: Optional[_builtins.str] = None,
+                 target: Optional[_builtins.str] = None):
+        """
+        The storage behind a pool. It must exist already: the provider never formats or partitions anything.
+
+        :param 'PoolAuth' auth: The CHAP (`iscsi`) or cephx (`rbd`) login.
+        :param Sequence[_builtins.str] devices: For `fs`, the one block device that holds the file system. For `logical`, optionally the physical volumes, which libvirt then checks the volume group against.
+        :param _builtins.str dir: The directory that the server exports (`netfs`).
+        :param _builtins.str format: The file system, such as `ext4` or `xfs` (`fs`), or `nfs`, `cifs` or `glusterfs` (`netfs`). Defaults to `auto`.
+        :param Sequence['PoolHost'] hosts: The server (`netfs`), the portal (`iscsi`), or the monitors (`rbd`).
+        :param _builtins.str initiator: The IQN to log in as (`iscsi`). Defaults to the hypervisor's own.
+        :param _builtins.str name: The name of the volume group (`logical`), the ZFS pool or dataset (`zfs`), or the Ceph pool (`rbd`).
+        :param _builtins.str target: The IQN of the target (`iscsi`).
+        """
+        if auth is not None:
+            pulumi.set(__self__, "auth", auth)
+        if devices is not None:
+            pulumi.set(__self__, "devices", devices)
+        if dir is not None:
+            pulumi.set(__self__, "dir", dir)
+        if format is not None:
+            pulumi.set(__self__, "format", format)
+        if hosts is not None:
+            pulumi.set(__self__, "hosts", hosts)
+        if initiator is not None:
+            pulumi.set(__self__, "initiator", initiator)
+        if name is not None:
+            pulumi.set(__self__, "name", name)
+        if target is not None:
+            pulumi.set(__self__, "target", target)
+
+    @_builtins.property
+    @pulumi.getter
+    def auth(self) -> Optional['outputs.PoolAuth']:
+        """
+        The CHAP (`iscsi`) or cephx (`rbd`) login.
+        """
+        return pulumi.get(self, "auth")
+
+    @_builtins.property
+    @pulumi.getter
+    def devices(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        For `fs`, the one block device that holds the file system. For `logical`, optionally the physical volumes, which libvirt then checks the volume group against.
+        """
+        return pulumi.get(self, "devices")
+
+    @_builtins.property
+    @pulumi.getter
+    def dir(self) -> Optional[_builtins.str]:
+        """
+        The directory that the server exports (`netfs`).
+        """
+        return pulumi.get(self, "dir")
+
+    @_builtins.property
+    @pulumi.getter
+    def format(self) -> Optional[_builtins.str]:
+        """
+        The file system, such as `ext4` or `xfs` (`fs`), or `nfs`, `cifs` or `glusterfs` (`netfs`). Defaults to `auto`.
+        """
+        return pulumi.get(self, "format")
+
+    @_builtins.property
+    @pulumi.getter
+    def hosts(self) -> Optional[Sequence['outputs.PoolHost']]:
+        """
+        The server (`netfs`), the portal (`iscsi`), or the monitors (`rbd`).
+        """
+        return pulumi.get(self, "hosts")
+
+    @_builtins.property
+    @pulumi.getter
+    def initiator(self) -> Optional[_builtins.str]:
+        """
+        The IQN to log in as (`iscsi`). Defaults to the hypervisor's own.
+        """
+        return pulumi.get(self, "initiator")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> Optional[_builtins.str]:
+        """
+        The name of the volume group (`logical`), the ZFS pool or dataset (`zfs`), or the Ceph pool (`rbd`).
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def target(self) -> Optional[_builtins.str]:
+        """
+        The IQN of the target (`iscsi`).
+        """
+        return pulumi.get(self, "target")
 
 

@@ -13,7 +13,9 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
 from ._enums import *
+from ._inputs import *
 
 __all__ = ['PoolArgs', 'Pool']
 
@@ -23,13 +25,15 @@ class PoolArgs:
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
+                 source: pulumi.Input[Optional['PoolSourceArgs']] = None,
                  type: pulumi.Input[Optional['PoolType']] = None):
         """
         The set of arguments for constructing a Pool resource.
 
         :param pulumi.Input[_builtins.bool] autostart: Whether the pool starts when libvirt does. Defaults to `true`.
         :param pulumi.Input[_builtins.str] name: The pool's name in libvirt. Defaults to the resource's name with a random suffix.
-        :param pulumi.Input[_builtins.str] path: The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+        :param pulumi.Input[_builtins.str] path: The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
+        :param pulumi.Input['PoolSourceArgs'] source: The existing storage that the pool uses. Every type but `dir` needs it.
         :param pulumi.Input['PoolType'] type: The kind of storage. Defaults to `dir`.
         """
         if autostart is not None:
@@ -38,6 +42,8 @@ class PoolArgs:
             pulumi.set(__self__, "name", name)
         if path is not None:
             pulumi.set(__self__, "path", path)
+        if source is not None:
+            pulumi.set(__self__, "source", source)
         if type is not None:
             pulumi.set(__self__, "type", type)
 
@@ -69,13 +75,25 @@ class PoolArgs:
     @pulumi.getter
     def path(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+        The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
         """
         return pulumi.get(self, "path")
 
     @path.setter
     def path(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "path", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def source(self) -> pulumi.Input[Optional['PoolSourceArgs']]:
+        """
+        The existing storage that the pool uses. Every type but `dir` needs it.
+        """
+        return pulumi.get(self, "source")
+
+    @source.setter
+    def source(self, value: pulumi.Input[Optional['PoolSourceArgs']]):
+        pulumi.set(self, "source", value)
 
     @_builtins.property
     @pulumi.getter
@@ -99,18 +117,20 @@ class Pool(pulumi.CustomResource):
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
+                 source: pulumi.Input[Optional[Union['PoolSourceArgs', 'PoolSourceArgsDict', 'outputs.PoolSource']]] = None,
                  type: pulumi.Input[Optional['PoolType']] = None,
                  __props__=None):
         """
-        A libvirt storage pool: a directory on the hypervisor that holds volumes.
+        A libvirt storage pool: a directory, a mounted file system, an LVM volume group, a ZFS or Ceph pool, or an iSCSI target that holds volumes. Apart from a directory the storage must exist; it is never formatted or wiped.
 
-        Deleting a Pool stops and undefines it. Its directory is removed only if the Pool made it and it is empty. Import one by name or UUID.
+        Deleting a Pool stops and undefines it. Its directory or mount point is removed only if the Pool made it and it is empty. Import one by name or UUID.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] autostart: Whether the pool starts when libvirt does. Defaults to `true`.
         :param pulumi.Input[_builtins.str] name: The pool's name in libvirt. Defaults to the resource's name with a random suffix.
-        :param pulumi.Input[_builtins.str] path: The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+        :param pulumi.Input[_builtins.str] path: The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
+        :param pulumi.Input[Union['PoolSourceArgs', 'PoolSourceArgsDict', 'outputs.PoolSource']] source: The existing storage that the pool uses. Every type but `dir` needs it.
         :param pulumi.Input['PoolType'] type: The kind of storage. Defaults to `dir`.
         """
         ...
@@ -120,9 +140,9 @@ class Pool(pulumi.CustomResource):
                  args: Optional[PoolArgs] = None,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A libvirt storage pool: a directory on the hypervisor that holds volumes.
+        A libvirt storage pool: a directory, a mounted file system, an LVM volume group, a ZFS or Ceph pool, or an iSCSI target that holds volumes. Apart from a directory the storage must exist; it is never formatted or wiped.
 
-        Deleting a Pool stops and undefines it. Its directory is removed only if the Pool made it and it is empty. Import one by name or UUID.
+        Deleting a Pool stops and undefines it. Its directory or mount point is removed only if the Pool made it and it is empty. Import one by name or UUID.
 
         :param str resource_name: The name of the resource.
         :param PoolArgs args: The arguments to use to populate this resource's properties.
@@ -142,6 +162,7 @@ class Pool(pulumi.CustomResource):
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
+                 source: pulumi.Input[Optional[Union['PoolSourceArgs', 'PoolSourceArgsDict', 'outputs.PoolSource']]] = None,
                  type: pulumi.Input[Optional['PoolType']] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -155,6 +176,7 @@ class Pool(pulumi.CustomResource):
             __props__.__dict__["autostart"] = autostart
             __props__.__dict__["name"] = name
             __props__.__dict__["path"] = path
+            __props__.__dict__["source"] = source
             __props__.__dict__["type"] = type
             __props__.__dict__["active"] = None
             __props__.__dict__["available_bytes"] = None
@@ -187,6 +209,7 @@ class Pool(pulumi.CustomResource):
         __props__.__dict__["capacity_bytes"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["path"] = None
+        __props__.__dict__["source"] = None
         __props__.__dict__["type"] = None
         return Pool(resource_name, opts=opts, __props__=__props__)
 
@@ -224,7 +247,7 @@ class Pool(pulumi.CustomResource):
     @pulumi.getter(name="capacityBytes")
     def capacity_bytes(self) -> pulumi.Output[_builtins.float]:
         """
-        The size of the file system that holds the pool.
+        The size of the storage that holds the pool.
         """
         return pulumi.get(self, "capacity_bytes")
 
@@ -240,9 +263,17 @@ class Pool(pulumi.CustomResource):
     @pulumi.getter
     def path(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The directory on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given.
+        The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
         """
         return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter
+    def source(self) -> pulumi.Output[Optional['outputs.PoolSource']]:
+        """
+        The existing storage that the pool uses. Every type but `dir` needs it.
+        """
+        return pulumi.get(self, "source")
 
     @_builtins.property
     @pulumi.getter

@@ -143,10 +143,34 @@ export const PoolType = {
      * Files in a directory of the hypervisor.
      */
     Dir: "dir",
+    /**
+     * Files on a block device, which libvirt mounts.
+     */
+    Fs: "fs",
+    /**
+     * Files on an NFS, CIFS or GlusterFS export, which libvirt mounts.
+     */
+    Netfs: "netfs",
+    /**
+     * Logical volumes of an LVM volume group.
+     */
+    Logical: "logical",
+    /**
+     * Volumes of a ZFS pool.
+     */
+    Zfs: "zfs",
+    /**
+     * The LUNs of an iSCSI target.
+     */
+    Iscsi: "iscsi",
+    /**
+     * Images in a Ceph pool.
+     */
+    Rbd: "rbd",
 } as const;
 
 /**
- * The kind of storage behind a pool.
+ * The kind of storage behind a pool. A pool that the provider does not manage may have others.
  */
 export type PoolType = (typeof PoolType)[keyof typeof PoolType];
 
