@@ -33,6 +33,8 @@ func New() (infer.Provider, error) {
 			resources.Serve("index:Volume", resources.Volume{}),
 			resources.Serve("index:CloudInitDisk", resources.CloudInitDisk{}),
 			resources.Serve("index:Domain", resources.Domain{}),
+			resources.Serve("index:Snapshot", resources.Snapshot{}),
+			resources.Serve("index:Secret", resources.Secret{}),
 			resources.Serve("index:VolumeAttachment", resources.VolumeAttachment{}),
 			resources.Serve("index:DhcpReservation", resources.DhcpReservation{}),
 			resources.Serve("index:DnsRecord", resources.DNSRecord{}),

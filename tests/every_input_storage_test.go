@@ -70,7 +70,8 @@ var _ = walkInputs("Volume", inputTable{
 	},
 })
 
-var volumeTimes = regexp.MustCompile(`<timestamps>.*?</timestamps>`)
+// volumeTimes also matches what libvirt adds at its first rescan of the pool, which another case may cause.
+var volumeTimes = regexp.MustCompile(`<timestamps>.*?</timestamps>| <clusterSize.*?</clusterSize>| <features/>`)
 
 func tinyImage(content string) []byte { return fmt.Appendf(nil, "%-1024s", "image "+content) }
 

@@ -47,6 +47,7 @@ func TestFileSystemPoolNeverHarmsItsDevice(t *testing.T) {
 	// Stopping the pool would take the disk from a guest that the stack knows nothing of.
 	stranger := transientDomain(t, l, s.ID("disk"))
 	s.Remove("disk")
+	s.Up()
 	s.Patch("pool", props{"path": existing, "source": props{"devices": list{device}, "format": "ext4"}})
 	l.Exec(t, "mkdir", existing)
 	assert.Contains(t, s.UpFails().Text, "in use by the running domains "+stranger)

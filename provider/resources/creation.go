@@ -19,6 +19,8 @@ type work struct {
 	Network    *networkWork    `json:"network,omitempty"`
 	Pool       *poolWork       `json:"pool,omitempty"`
 	Volume     *volumeWork     `json:"volume,omitempty"`
+	Secret     *secretWork     `json:"secret,omitempty"`
+	Snapshot   *snapshotWork   `json:"snapshot,omitempty"`
 	Attachment *attachmentWork `json:"attachment,omitempty"`
 	Entries    *entriesWork    `json:"entries,omitempty"`
 }

@@ -70,6 +70,16 @@ export type Provider = import("./provider").Provider;
 export const Provider: typeof import("./provider").Provider = null as any;
 utilities.lazyLoad(exports, ["Provider"], () => require("./provider"));
 
+export { SecretArgs } from "./secret";
+export type Secret = import("./secret").Secret;
+export const Secret: typeof import("./secret").Secret = null as any;
+utilities.lazyLoad(exports, ["Secret"], () => require("./secret"));
+
+export { SnapshotArgs } from "./snapshot";
+export type Snapshot = import("./snapshot").Snapshot;
+export const Snapshot: typeof import("./snapshot").Snapshot = null as any;
+utilities.lazyLoad(exports, ["Snapshot"], () => require("./snapshot"));
+
 export { VirtualMachineArgs } from "./virtualMachine";
 export type VirtualMachine = import("./virtualMachine").VirtualMachine;
 export const VirtualMachine: typeof import("./virtualMachine").VirtualMachine = null as any;
@@ -114,6 +124,10 @@ const _module = {
                 return new Network(name, <any>undefined, { urn })
             case "libvirt-native:index:Pool":
                 return new Pool(name, <any>undefined, { urn })
+            case "libvirt-native:index:Secret":
+                return new Secret(name, <any>undefined, { urn })
+            case "libvirt-native:index:Snapshot":
+                return new Snapshot(name, <any>undefined, { urn })
             case "libvirt-native:index:VirtualMachine":
                 return new VirtualMachine(name, <any>undefined, { urn })
             case "libvirt-native:index:Volume":

@@ -39,8 +39,10 @@ func TestPoolsOfEveryTypeAreValidAndReadBack(t *testing.T) {
 		spec.PoolLogical: {&spec.PoolSource{Name: "vg", Devices: []spec.HostPath{"/dev/x", "/dev/y"}}, "<path>/dev/vg</path>"},
 		spec.PoolZFS:     {&spec.PoolSource{Name: "tank/vms"}, "<path>/dev/zvol/tank/vms</path>"},
 		spec.PoolISCSI: {
-			&spec.PoolSource{Hosts: one, Target: "iqn.2020-01.invalid:t", Initiator: "iqn.2020-01.invalid:i",
-				Auth: &spec.PoolAuth{Username: "u", SecretID: "chap"}},
+			&spec.PoolSource{
+				Hosts: one, Target: "iqn.2020-01.invalid:t", Initiator: "iqn.2020-01.invalid:i",
+				Auth: &spec.PoolAuth{Username: "u", SecretID: "chap"},
+			},
 			`<secret usage="chap">`,
 		},
 		spec.PoolRBD: {&spec.PoolSource{Hosts: two, Name: "vms", Auth: &spec.PoolAuth{Username: "u", SecretID: secret}}, `<auth type="ceph"`},

@@ -33,6 +33,10 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &Network{}
 	case "libvirt-native:index:Pool":
 		r = &Pool{}
+	case "libvirt-native:index:Secret":
+		r = &Secret{}
+	case "libvirt-native:index:Snapshot":
+		r = &Snapshot{}
 	case "libvirt-native:index:VirtualMachine":
 		r = &VirtualMachine{}
 	case "libvirt-native:index:Volume":

@@ -1507,6 +1507,183 @@ func (in *restartPolicyPtr) ToRestartPolicyPtrOutputWithContext(ctx context.Cont
 	return pulumi.ToOutputWithContext(ctx, in).(RestartPolicyPtrOutput)
 }
 
+// The kind of thing that a secret unlocks.
+type SecretUsage string
+
+const (
+	// The passphrase of an encrypted volume.
+	SecretUsageVolume = SecretUsage("volume")
+	// A cephx key.
+	SecretUsageCeph = SecretUsage("ceph")
+	// A CHAP password.
+	SecretUsageIscsi = SecretUsage("iscsi")
+	// The passphrase of a TLS private key.
+	SecretUsageTls = SecretUsage("tls")
+	// The passphrase of an emulated TPM's state.
+	SecretUsageVtpm = SecretUsage("vtpm")
+)
+
+func (SecretUsage) ElementType() reflect.Type {
+	return reflect.TypeOf((*SecretUsage)(nil)).Elem()
+}
+
+func (e SecretUsage) ToSecretUsageOutput() SecretUsageOutput {
+	return pulumi.ToOutput(e).(SecretUsageOutput)
+}
+
+func (e SecretUsage) ToSecretUsageOutputWithContext(ctx context.Context) SecretUsageOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(SecretUsageOutput)
+}
+
+func (e SecretUsage) ToSecretUsagePtrOutput() SecretUsagePtrOutput {
+	return e.ToSecretUsagePtrOutputWithContext(context.Background())
+}
+
+func (e SecretUsage) ToSecretUsagePtrOutputWithContext(ctx context.Context) SecretUsagePtrOutput {
+	return SecretUsage(e).ToSecretUsageOutputWithContext(ctx).ToSecretUsagePtrOutputWithContext(ctx)
+}
+
+func (e SecretUsage) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e SecretUsage) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e SecretUsage) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e SecretUsage) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type SecretUsageOutput struct{ *pulumi.OutputState }
+
+func (SecretUsageOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*SecretUsage)(nil)).Elem()
+}
+
+func (o SecretUsageOutput) ToSecretUsageOutput() SecretUsageOutput {
+	return o
+}
+
+func (o SecretUsageOutput) ToSecretUsageOutputWithContext(ctx context.Context) SecretUsageOutput {
+	return o
+}
+
+func (o SecretUsageOutput) ToSecretUsagePtrOutput() SecretUsagePtrOutput {
+	return o.ToSecretUsagePtrOutputWithContext(context.Background())
+}
+
+func (o SecretUsageOutput) ToSecretUsagePtrOutputWithContext(ctx context.Context) SecretUsagePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v SecretUsage) *SecretUsage {
+		return &v
+	}).(SecretUsagePtrOutput)
+}
+
+func (o SecretUsageOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o SecretUsageOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e SecretUsage) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o SecretUsageOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o SecretUsageOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e SecretUsage) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type SecretUsagePtrOutput struct{ *pulumi.OutputState }
+
+func (SecretUsagePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**SecretUsage)(nil)).Elem()
+}
+
+func (o SecretUsagePtrOutput) ToSecretUsagePtrOutput() SecretUsagePtrOutput {
+	return o
+}
+
+func (o SecretUsagePtrOutput) ToSecretUsagePtrOutputWithContext(ctx context.Context) SecretUsagePtrOutput {
+	return o
+}
+
+func (o SecretUsagePtrOutput) Elem() SecretUsageOutput {
+	return o.ApplyT(func(v *SecretUsage) SecretUsage {
+		if v != nil {
+			return *v
+		}
+		var ret SecretUsage
+		return ret
+	}).(SecretUsageOutput)
+}
+
+func (o SecretUsagePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o SecretUsagePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *SecretUsage) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// SecretUsageInput is an input type that accepts values of the SecretUsage enum
+// A concrete instance of `SecretUsageInput` can be one of the following:
+//
+//	SecretUsageVolume
+//	SecretUsageCeph
+//	SecretUsageIscsi
+//	SecretUsageTls
+//	SecretUsageVtpm
+type SecretUsageInput interface {
+	pulumi.Input
+
+	ToSecretUsageOutput() SecretUsageOutput
+	ToSecretUsageOutputWithContext(context.Context) SecretUsageOutput
+}
+
+var secretUsagePtrType = reflect.TypeOf((**SecretUsage)(nil)).Elem()
+
+type SecretUsagePtrInput interface {
+	pulumi.Input
+
+	ToSecretUsagePtrOutput() SecretUsagePtrOutput
+	ToSecretUsagePtrOutputWithContext(context.Context) SecretUsagePtrOutput
+}
+
+type secretUsagePtr string
+
+func SecretUsagePtr(v string) SecretUsagePtrInput {
+	return (*secretUsagePtr)(&v)
+}
+
+func (*secretUsagePtr) ElementType() reflect.Type {
+	return secretUsagePtrType
+}
+
+func (in *secretUsagePtr) ToSecretUsagePtrOutput() SecretUsagePtrOutput {
+	return pulumi.ToOutput(in).(SecretUsagePtrOutput)
+}
+
+func (in *secretUsagePtr) ToSecretUsagePtrOutputWithContext(ctx context.Context) SecretUsagePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(SecretUsagePtrOutput)
+}
+
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AddressFamilyInput)(nil)).Elem(), AddressFamily("ipv4"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AddressFamilyPtrInput)(nil)).Elem(), AddressFamily("ipv4"))
@@ -1524,6 +1701,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolTypePtrInput)(nil)).Elem(), PoolType("dir"))
 	pulumi.RegisterInputType(reflect.TypeOf((*RestartPolicyInput)(nil)).Elem(), RestartPolicy("ifNeeded"))
 	pulumi.RegisterInputType(reflect.TypeOf((*RestartPolicyPtrInput)(nil)).Elem(), RestartPolicy("ifNeeded"))
+	pulumi.RegisterInputType(reflect.TypeOf((*SecretUsageInput)(nil)).Elem(), SecretUsage("volume"))
+	pulumi.RegisterInputType(reflect.TypeOf((*SecretUsagePtrInput)(nil)).Elem(), SecretUsage("volume"))
 	pulumi.RegisterOutputType(AddressFamilyOutput{})
 	pulumi.RegisterOutputType(AddressFamilyPtrOutput{})
 	pulumi.RegisterOutputType(CpuModeOutput{})
@@ -1542,4 +1721,6 @@ func init() {
 	pulumi.RegisterOutputType(PowerStatePtrOutput{})
 	pulumi.RegisterOutputType(RestartPolicyOutput{})
 	pulumi.RegisterOutputType(RestartPolicyPtrOutput{})
+	pulumi.RegisterOutputType(SecretUsageOutput{})
+	pulumi.RegisterOutputType(SecretUsagePtrOutput{})
 }

@@ -20,6 +20,8 @@ from .get_volume import *
 from .network import *
 from .pool import *
 from .provider import *
+from .secret import *
+from .snapshot import *
 from .virtual_machine import *
 from .volume import *
 from .volume_attachment import *
@@ -47,6 +49,8 @@ _utilities.register(
    "libvirt-native:index:Domain": "Domain",
    "libvirt-native:index:Network": "Network",
    "libvirt-native:index:Pool": "Pool",
+   "libvirt-native:index:Secret": "Secret",
+   "libvirt-native:index:Snapshot": "Snapshot",
    "libvirt-native:index:VirtualMachine": "VirtualMachine",
    "libvirt-native:index:Volume": "Volume",
    "libvirt-native:index:VolumeAttachment": "VolumeAttachment"

@@ -16,6 +16,7 @@ __all__ = [
     'PoolType',
     'PowerState',
     'RestartPolicy',
+    'SecretUsage',
 ]
 
 
@@ -239,4 +240,31 @@ class RestartPolicy(_builtins.str, Enum):
     NEVER = "never"
     """
     Refuse the change: the preview fails.
+    """
+
+
+@pulumi.type_token("libvirt-native:index:SecretUsage")
+class SecretUsage(_builtins.str, Enum):
+    """
+    The kind of thing that a secret unlocks.
+    """
+    VOLUME = "volume"
+    """
+    The passphrase of an encrypted volume.
+    """
+    CEPH = "ceph"
+    """
+    A cephx key.
+    """
+    ISCSI = "iscsi"
+    """
+    A CHAP password.
+    """
+    TLS = "tls"
+    """
+    The passphrase of a TLS private key.
+    """
+    VTPM = "vtpm"
+    """
+    The passphrase of an emulated TPM's state.
     """

@@ -233,3 +233,31 @@ export const RestartPolicy = {
  * Says what to do with a change that a running VM can only take by restarting.
  */
 export type RestartPolicy = (typeof RestartPolicy)[keyof typeof RestartPolicy];
+
+export const SecretUsage = {
+    /**
+     * The passphrase of an encrypted volume.
+     */
+    Volume: "volume",
+    /**
+     * A cephx key.
+     */
+    Ceph: "ceph",
+    /**
+     * A CHAP password.
+     */
+    Iscsi: "iscsi",
+    /**
+     * The passphrase of a TLS private key.
+     */
+    Tls: "tls",
+    /**
+     * The passphrase of an emulated TPM's state.
+     */
+    Vtpm: "vtpm",
+} as const;
+
+/**
+ * The kind of thing that a secret unlocks.
+ */
+export type SecretUsage = (typeof SecretUsage)[keyof typeof SecretUsage];

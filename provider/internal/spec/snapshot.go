@@ -1,0 +1,30 @@
+package spec
+
+import (
+	"strings"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+)
+
+// SnapshotArgs are the inputs of a Snapshot.
+type SnapshotArgs struct {
+	// The ID or the name of the domain.
+	DomainID string `pulumi:"domainId" effect:"replace,none"`
+	// The snapshot's name within the domain. Defaults to the resource's name with a random suffix. Another name takes a
+	// new snapshot, and deletes this one.
+	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
+	// A note for people.
+	Description string `pulumi:"description,optional" effect:"live"`
+}
+
+// Validate implements field.Validator.
+func (s SnapshotArgs) Validate(r field.Report) {
+	refuseNonXMLText(r, s)
+	refuseCarriageReturn(r, "description", s.Description)
+	if s.DomainID == "" {
+		r.Failf("domainId", "is empty; give the id of a Domain")
+	}
+	if strings.HasPrefix(string(s.Name), ".") {
+		r.Failf("name", "libvirt allows no snapshot's name to start with a dot; choose another")
+	}
+}

@@ -1,0 +1,35 @@
+package virtxml
+
+import (
+	"cmp"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// Secret describes a secret object. Its value is set apart from the XML.
+func Secret(args spec.SecretArgs) *libvirtxml.Secret {
+	usage := &libvirtxml.SecretUsage{Type: string(args.Usage)}
+	switch args.Usage {
+	case spec.UsageVolume:
+		usage.Volume = args.Name
+	case spec.UsageISCSI:
+		usage.Target = args.Name
+	default:
+		usage.Name = args.Name
+	}
+	definition := &libvirtxml.Secret{UUID: string(args.UUID), Description: args.Description, Usage: usage, Private: "no"}
+	if args.Private {
+		definition.Private = "yes"
+	}
+	return definition
+}
+
+// SecretArgs is the inverse of Secret, and takes the value from known.
+func SecretArgs(definition *libvirtxml.Secret, known spec.SecretArgs) spec.SecretArgs {
+	usage := orZero(definition.Usage)
+	known.Usage, known.Name = spec.SecretUsage(usage.Type), cmp.Or(usage.Volume, usage.Target, usage.Name)
+	known.UUID, known.Description, known.Private = spec.SecretUUID(definition.UUID), definition.Description, definition.Private == "yes"
+	return known
+}
