@@ -32,6 +32,7 @@ func New() (infer.Provider, error) {
 			resources.Serve("index:Pool", resources.Pool{}),
 			resources.Serve("index:Volume", resources.Volume{}),
 			resources.Serve("index:CloudInitDisk", resources.CloudInitDisk{}),
+			resources.Serve("index:IgnitionDisk", resources.IgnitionDisk{}),
 			resources.Serve("index:Domain", resources.Domain{}),
 			resources.Serve("index:Snapshot", resources.Snapshot{}),
 			resources.Serve("index:Secret", resources.Secret{}),

@@ -63,7 +63,7 @@ func defineDomainByHand(t *testing.T, s *stack, machine, pool, network, address 
 	t.Cleanup(func() { _, _ = s.Lab.TryVirsh("undefine", name) })
 	return handMadeDomain{name, s.Lab.Virsh(t, "domuuid", name), props{
 		"name": name, "description": "a & b", "running": false, "machine": machine, "vcpus": 2, "memory": "0.5GiB",
-		"cpu": props{"mode": "host-model"},
+		"cpu": props{"mode": "host-model", "features": list{props{"name": "vmx", "policy": "disable"}}}, "bootOrder": list{"cdrom", "disk"},
 		"disks": list{
 			props{"volumeId": s.Lab.Virsh(t, "vol-key", name, "--pool", pool)},
 			props{"path": "/srv/" + name + ".img", "format": "qcow2", "cache": "none", "serial": "data"},

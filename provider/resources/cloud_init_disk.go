@@ -1,20 +1,14 @@
 package resources
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
-
-	"github.com/digitalocean/go-libvirt"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
 // CloudInitDisk is a cloud-init seed: an ISO labelled `cidata`, built by the provider and stored in a pool. Give its ID
@@ -35,20 +29,6 @@ type CloudInitDiskState struct {
 
 	// NameHash is the hash in the volume's name. A seed that another tool made has none.
 	NameHash string `pulumi:"__nameHash,optional"`
-}
-
-// seedReplacements recognizes a seed that the engine deletes before it creates the replacement. The engine insists on
-// that order under verbatim autonaming, and when the content depends on a resource that is itself deleted first.
-// Refusing because the domain still holds the seed would block every such update, and the inputs can rebuild a seed.
-type seedReplacements struct {
-	planned sync.Map // the IDs of the seeds that this run replaces
-	created sync.Map // the URNs of the seeds that this run has made
-}
-
-func (r *seedReplacements) deletesFirst(urn, id string) bool {
-	_, planned := r.planned.Load(id)
-	_, created := r.created.Load(urn)
-	return planned && !created
 }
 
 // Check warns of content that cloud-init would ignore, and of what an edit does to the guest.
@@ -88,10 +68,7 @@ func (CloudInitDisk) Diff(
 ) (infer.DiffResponse, error) {
 	old := req.State
 	plan := change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown)
-	if plan.Effect() == change.Replace {
-		configOf(ctx).seeds.planned.Store(req.ID, true)
-	}
-	return diffOf(plan, false), nil
+	return diffOfSeed(ctx, req.ID, plan), nil
 }
 
 // Create builds the seed and uploads it.
@@ -107,21 +84,13 @@ func (CloudInitDisk) Create(
 	if err != nil {
 		return created, err
 	}
-	pool, err := poolForNewVolume(ctx, req.Inputs.Pool)
+	volume, stored, err := storeSeed(ctx, req.URN, seedFile{"CloudInitDisk", req.Inputs.Pool, req.Inputs.VolumeName(), spec.FormatISO, iso})
 	if err != nil {
 		return created, err
 	}
-	file := virtxml.VolumeFile{Name: req.Inputs.VolumeName(), Format: spec.FormatISO, Capacity: uint64(len(iso))}
-	volume, err := makeVolume(ctx, "CloudInitDisk", pool, file, nil, func(handle libvirt.StorageVol) error {
-		return hostOf(ctx).UploadVolume(ctx, handle, bytes.NewReader(iso))
-	})
-	if err != nil {
-		return created, err
-	}
-	configOf(ctx).seeds.created.Store(req.URN, true)
 	created.ID = volume.handle.Key
 	created.Output = CloudInitDiskState{
-		CloudInitDiskArgs: req.Inputs, Stored: storedIn(pool), Path: volume.Path, NameHash: req.Inputs.Hash(),
+		CloudInitDiskArgs: req.Inputs, Stored: stored, Path: volume.Path, NameHash: req.Inputs.Hash(),
 	}
 	return created, nil
 }
@@ -163,8 +132,5 @@ func (CloudInitDisk) Update(
 
 // Delete is not held up by a running domain whose saved definition has moved on: QEMU keeps the file open.
 func (CloudInitDisk) Delete(ctx context.Context, req infer.DeleteRequest[CloudInitDiskState]) error {
-	replacementFollows := configOf(ctx).seeds.deletesFirst(req.URN, req.ID)
-	return deleteUnusedVolume(ctx, req.ID, req.State.Stored, func(use host.DiskUse) bool {
-		return !use.Live && !replacementFollows
-	})
+	return deleteSeed(ctx, req.URN, req.ID, req.State.Stored)
 }

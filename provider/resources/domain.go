@@ -10,6 +10,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
 // Domain is a virtual machine. A name, a disk and a network are enough to boot one.
@@ -33,6 +34,11 @@ type DomainState struct {
 	InterfaceStatus []DomainInterfaceStatus `pulumi:"interfaceStatus"`
 	// The inputs that are saved, but that the running VM will take only when it is next stopped and started.
 	PendingRestart []string `pulumi:"pendingRestart"`
+	// The path on the host of the firmware's code, or an empty string for the built-in one. Before libvirt 9.2, one
+	// that libvirt picks is known only while the VM runs.
+	LoaderPath string `pulumi:"loaderPath"`
+	// The path on the host of the VM's UEFI variables, or an empty string.
+	NVRAMPath string `pulumi:"nvramPath"`
 
 	// Unfinished keeps an update owed across a refresh, which erases the engine's own note of a failure.
 	Unfinished bool `pulumi:"__unfinished,optional"`
@@ -132,7 +138,10 @@ func removeDomain(ctx context.Context, domain host.Domain, known spec.DomainArgs
 	if err := syncEntries(ctx, vm.record.Entries, nil); err != nil {
 		return err
 	}
-	if err := domain.Undefine(ctx); err != nil {
+	if err := vm.deleteRetiredNVRAM(ctx); err != nil {
+		return err
+	}
+	if err := domain.Undefine(ctx, virtxml.NVRAMOutlives(vm.saved)); err != nil {
 		return err
 	}
 	return vm.awaitGone(ctx)

@@ -102,7 +102,7 @@ func (f domainForecast) disturbs(next spec.DomainInterface) bool {
 func (f domainForecast) preview(unknown field.Paths) infer.UpdateResponse[DomainState] {
 	output := f.state
 	output.DomainArgs = f.next
-	var changing field.Paths
+	changing := f.changingFirmwareOutputs()
 	if f.plan.Has("running") || f.state.Unfinished {
 		changing = append(changing, "state")
 	}

@@ -26,6 +26,7 @@ func (Domain) Update(
 	if req.Ignored.Covers("running") {
 		forecast.plan = forecast.plan.Without("running") // or a paused guest would be woken
 	}
+	forecast.warnOfLostState(ctx, req.Unknown)
 	if err := forecast.announce(ctx); err != nil || req.DryRun {
 		return forecast.preview(req.Unknown), err
 	}
@@ -267,6 +268,11 @@ func (u *domainUpdate) restore(ctx context.Context) error {
 		// The engine may have deleted the old seed already, and the guest is better off without one than off.
 		if _, err := hostOf(ctx).Volume(ctx, u.before.args.CloudInit); host.IsNotFound(err) {
 			virtxml.RemoveSeed(def, &record)
+		}
+	}
+	if u.plan.Has("ignition") && u.before.args.Ignition != "" {
+		if _, err := hostOf(ctx).Volume(ctx, u.before.args.Ignition); host.IsNotFound(err) {
+			virtxml.RemoveIgnition(def)
 		}
 	}
 	if err := u.define(ctx, def, record); err != nil {

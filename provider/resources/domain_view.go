@@ -77,6 +77,7 @@ func (vm *domainView) state(seen addressSighting) DomainState {
 		Instance:       seen.instance,
 	}
 	state.setAddresses(seen.statuses)
+	state.LoaderPath, state.NVRAMPath = virtxml.FirmwarePaths(vm.saved, vm.instance, vm.NVRAMDir())
 	return state
 }
 
@@ -158,8 +159,9 @@ func diskImage(ctx context.Context, disk spec.DomainDisk) (virtxml.DiskImage, er
 
 func newDomainEdit(ctx context.Context) *virtxml.DomainEdit {
 	return &virtxml.DomainEdit{
-		LogDir: hostOf(ctx).DomainLogDir(),
-		Image:  func(disk spec.DomainDisk) (virtxml.DiskImage, error) { return diskImage(ctx, disk) },
+		LogDir:   hostOf(ctx).DomainLogDir(),
+		NVRAMDir: hostOf(ctx).NVRAMDir(),
+		Image:    func(disk spec.DomainDisk) (virtxml.DiskImage, error) { return diskImage(ctx, disk) },
 		NetworkName: func(nameOrUUID string) (string, error) {
 			network, err := hostOf(ctx).Network(ctx, nameOrUUID)
 			if host.IsNotFound(err) {

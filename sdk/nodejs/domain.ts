@@ -58,6 +58,10 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly autostart: pulumi.Output<boolean>;
     /**
+     * The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+     */
+    declare public readonly bootOrder: pulumi.Output<enums.BootDevice[] | undefined>;
+    /**
      * The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
      */
     declare public readonly cloudInit: pulumi.Output<string | undefined>;
@@ -78,9 +82,21 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly disks: pulumi.Output<outputs.DomainDisk[] | undefined>;
     /**
+     * The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+     */
+    declare public readonly firmware: pulumi.Output<outputs.DomainFirmware | undefined>;
+    /**
      * Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
      */
     declare public readonly forceStop: pulumi.Output<boolean | undefined>;
+    /**
+     * Backs the memory with the host's huge pages. `{}` takes the host's default size.
+     */
+    declare public readonly hugePages: pulumi.Output<outputs.DomainHugePages | undefined>;
+    /**
+     * The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+     */
+    declare public readonly ignition: pulumi.Output<string | undefined>;
     /**
      * The path on the host of the initial RAM disk for `kernel`.
      */
@@ -106,6 +122,10 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly kernel: pulumi.Output<string | undefined>;
     /**
+     * The path on the host of the firmware's code, or an empty string for the built-in one. Before libvirt 9.2, one that libvirt picks is known only while the VM runs.
+     */
+    declare public /*out*/ readonly loaderPath: pulumi.Output<string>;
+    /**
      * QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM. Omitting it later keeps the present value.
      */
     declare public readonly machine: pulumi.Output<string | undefined>;
@@ -126,9 +146,17 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly name: pulumi.Output<string>;
     /**
+     * The path on the host of the VM's UEFI variables, or an empty string.
+     */
+    declare public /*out*/ readonly nvramPath: pulumi.Output<string>;
+    /**
      * The inputs that are saved, but that the running VM will take only when it is next stopped and started.
      */
     declare public /*out*/ readonly pendingRestart: pulumi.Output<string[]>;
+    /**
+     * Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+     */
+    declare public readonly qemuArgs: pulumi.Output<string[] | undefined>;
     /**
      * Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
      */
@@ -146,6 +174,10 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly shutdownTimeout: pulumi.Output<string>;
     /**
+     * What the guest reads about its machine from SMBIOS.
+     */
+    declare public readonly smbios: pulumi.Output<outputs.DomainSmbios | undefined>;
+    /**
      * The VM's power state.
      */
     declare public /*out*/ readonly state: pulumi.Output<enums.PowerState>;
@@ -153,6 +185,10 @@ export class Domain extends pulumi.CustomResource {
      * Labels of your own, kept in the domain's metadata.
      */
     declare public readonly tags: pulumi.Output<{[key: string]: string} | undefined>;
+    /**
+     * An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+     */
+    declare public readonly tpm: pulumi.Output<outputs.DomainTpm | undefined>;
     /**
      * The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
      */
@@ -179,12 +215,16 @@ export class Domain extends pulumi.CustomResource {
         if (!opts.id) {
             resourceInputs["arch"] = args?.arch;
             resourceInputs["autostart"] = args?.autostart;
+            resourceInputs["bootOrder"] = args?.bootOrder;
             resourceInputs["cloudInit"] = args?.cloudInit;
             resourceInputs["cmdline"] = args?.cmdline;
             resourceInputs["cpu"] = args?.cpu;
             resourceInputs["description"] = args?.description;
             resourceInputs["disks"] = args?.disks;
+            resourceInputs["firmware"] = args?.firmware;
             resourceInputs["forceStop"] = args?.forceStop;
+            resourceInputs["hugePages"] = args?.hugePages;
+            resourceInputs["ignition"] = args?.ignition;
             resourceInputs["initrd"] = args?.initrd;
             resourceInputs["interfaces"] = args?.interfaces;
             resourceInputs["kernel"] = args?.kernel;
@@ -193,46 +233,60 @@ export class Domain extends pulumi.CustomResource {
             resourceInputs["maxVcpus"] = args?.maxVcpus;
             resourceInputs["memory"] = args?.memory;
             resourceInputs["name"] = args?.name;
+            resourceInputs["qemuArgs"] = args?.qemuArgs;
             resourceInputs["restartGroup"] = args?.restartGroup;
             resourceInputs["restartPolicy"] = args?.restartPolicy;
             resourceInputs["running"] = args?.running;
             resourceInputs["shutdownTimeout"] = args?.shutdownTimeout;
+            resourceInputs["smbios"] = args?.smbios;
             resourceInputs["tags"] = args?.tags;
+            resourceInputs["tpm"] = args?.tpm;
             resourceInputs["type"] = args?.type;
             resourceInputs["vcpus"] = args?.vcpus;
             resourceInputs["waitFor"] = args?.waitFor;
             resourceInputs["interfaceStatus"] = undefined /*out*/;
             resourceInputs["ipAddress"] = undefined /*out*/;
             resourceInputs["ipAddresses"] = undefined /*out*/;
+            resourceInputs["loaderPath"] = undefined /*out*/;
+            resourceInputs["nvramPath"] = undefined /*out*/;
             resourceInputs["pendingRestart"] = undefined /*out*/;
             resourceInputs["state"] = undefined /*out*/;
         } else {
             resourceInputs["arch"] = undefined /*out*/;
             resourceInputs["autostart"] = undefined /*out*/;
+            resourceInputs["bootOrder"] = undefined /*out*/;
             resourceInputs["cloudInit"] = undefined /*out*/;
             resourceInputs["cmdline"] = undefined /*out*/;
             resourceInputs["cpu"] = undefined /*out*/;
             resourceInputs["description"] = undefined /*out*/;
             resourceInputs["disks"] = undefined /*out*/;
+            resourceInputs["firmware"] = undefined /*out*/;
             resourceInputs["forceStop"] = undefined /*out*/;
+            resourceInputs["hugePages"] = undefined /*out*/;
+            resourceInputs["ignition"] = undefined /*out*/;
             resourceInputs["initrd"] = undefined /*out*/;
             resourceInputs["interfaceStatus"] = undefined /*out*/;
             resourceInputs["interfaces"] = undefined /*out*/;
             resourceInputs["ipAddress"] = undefined /*out*/;
             resourceInputs["ipAddresses"] = undefined /*out*/;
             resourceInputs["kernel"] = undefined /*out*/;
+            resourceInputs["loaderPath"] = undefined /*out*/;
             resourceInputs["machine"] = undefined /*out*/;
             resourceInputs["maxMemory"] = undefined /*out*/;
             resourceInputs["maxVcpus"] = undefined /*out*/;
             resourceInputs["memory"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
+            resourceInputs["nvramPath"] = undefined /*out*/;
             resourceInputs["pendingRestart"] = undefined /*out*/;
+            resourceInputs["qemuArgs"] = undefined /*out*/;
             resourceInputs["restartGroup"] = undefined /*out*/;
             resourceInputs["restartPolicy"] = undefined /*out*/;
             resourceInputs["running"] = undefined /*out*/;
             resourceInputs["shutdownTimeout"] = undefined /*out*/;
+            resourceInputs["smbios"] = undefined /*out*/;
             resourceInputs["state"] = undefined /*out*/;
             resourceInputs["tags"] = undefined /*out*/;
+            resourceInputs["tpm"] = undefined /*out*/;
             resourceInputs["type"] = undefined /*out*/;
             resourceInputs["vcpus"] = undefined /*out*/;
             resourceInputs["waitFor"] = undefined /*out*/;
@@ -255,6 +309,10 @@ export interface DomainArgs {
      */
     autostart?: pulumi.Input<boolean | undefined>;
     /**
+     * The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+     */
+    bootOrder?: pulumi.Input<pulumi.Input<enums.BootDevice>[] | undefined>;
+    /**
      * The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
      */
     cloudInit?: pulumi.Input<string | undefined>;
@@ -275,9 +333,21 @@ export interface DomainArgs {
      */
     disks?: pulumi.Input<pulumi.Input<inputs.DomainDiskArgs>[] | undefined>;
     /**
+     * The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+     */
+    firmware?: pulumi.Input<inputs.DomainFirmwareArgs | undefined>;
+    /**
      * Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
      */
     forceStop?: pulumi.Input<boolean | undefined>;
+    /**
+     * Backs the memory with the host's huge pages. `{}` takes the host's default size.
+     */
+    hugePages?: pulumi.Input<inputs.DomainHugePagesArgs | undefined>;
+    /**
+     * The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+     */
+    ignition?: pulumi.Input<string | undefined>;
     /**
      * The path on the host of the initial RAM disk for `kernel`.
      */
@@ -311,6 +381,10 @@ export interface DomainArgs {
      */
     name?: pulumi.Input<string | undefined>;
     /**
+     * Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+     */
+    qemuArgs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
      * Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
      */
     restartGroup?: pulumi.Input<string | undefined>;
@@ -327,9 +401,17 @@ export interface DomainArgs {
      */
     shutdownTimeout?: pulumi.Input<string | undefined>;
     /**
+     * What the guest reads about its machine from SMBIOS.
+     */
+    smbios?: pulumi.Input<inputs.DomainSmbiosArgs | undefined>;
+    /**
      * Labels of your own, kept in the domain's metadata.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+     */
+    tpm?: pulumi.Input<inputs.DomainTpmArgs | undefined>;
     /**
      * The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
      */

@@ -34,6 +34,10 @@ export interface GetDomainResult {
      */
     readonly autostart: boolean;
     /**
+     * The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+     */
+    readonly bootOrder?: enums.BootDevice[];
+    /**
      * The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
      */
     readonly cloudInit?: string;
@@ -54,13 +58,25 @@ export interface GetDomainResult {
      */
     readonly disks?: outputs.DomainDisk[];
     /**
+     * The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+     */
+    readonly firmware?: outputs.DomainFirmware;
+    /**
      * Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
      */
     readonly forceStop?: boolean;
     /**
+     * Backs the memory with the host's huge pages. `{}` takes the host's default size.
+     */
+    readonly hugePages?: outputs.DomainHugePages;
+    /**
      * The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
      */
     readonly id: string;
+    /**
+     * The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+     */
+    readonly ignition?: string;
     /**
      * The path on the host of the initial RAM disk for `kernel`.
      */
@@ -86,6 +102,10 @@ export interface GetDomainResult {
      */
     readonly kernel?: string;
     /**
+     * The path on the host of the firmware's code, or an empty string for the built-in one. Before libvirt 9.2, one that libvirt picks is known only while the VM runs.
+     */
+    readonly loaderPath: string;
+    /**
      * QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM. Omitting it later keeps the present value.
      */
     readonly machine?: string;
@@ -106,9 +126,17 @@ export interface GetDomainResult {
      */
     readonly name: string;
     /**
+     * The path on the host of the VM's UEFI variables, or an empty string.
+     */
+    readonly nvramPath: string;
+    /**
      * The inputs that are saved, but that the running VM will take only when it is next stopped and started.
      */
     readonly pendingRestart: string[];
+    /**
+     * Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+     */
+    readonly qemuArgs?: string[];
     /**
      * Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
      */
@@ -126,6 +154,10 @@ export interface GetDomainResult {
      */
     readonly shutdownTimeout: string;
     /**
+     * What the guest reads about its machine from SMBIOS.
+     */
+    readonly smbios?: outputs.DomainSmbios;
+    /**
      * The VM's power state.
      */
     readonly state: enums.PowerState;
@@ -133,6 +165,10 @@ export interface GetDomainResult {
      * Labels of your own, kept in the domain's metadata.
      */
     readonly tags?: {[key: string]: string};
+    /**
+     * An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+     */
+    readonly tpm?: outputs.DomainTpm;
     /**
      * The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
      */

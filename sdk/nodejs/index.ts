@@ -55,6 +55,11 @@ export const getVolume: typeof import("./getVolume").getVolume = null as any;
 export const getVolumeOutput: typeof import("./getVolume").getVolumeOutput = null as any;
 utilities.lazyLoad(exports, ["getVolume","getVolumeOutput"], () => require("./getVolume"));
 
+export { IgnitionDiskArgs } from "./ignitionDisk";
+export type IgnitionDisk = import("./ignitionDisk").IgnitionDisk;
+export const IgnitionDisk: typeof import("./ignitionDisk").IgnitionDisk = null as any;
+utilities.lazyLoad(exports, ["IgnitionDisk"], () => require("./ignitionDisk"));
+
 export { NetworkArgs } from "./network";
 export type Network = import("./network").Network;
 export const Network: typeof import("./network").Network = null as any;
@@ -120,6 +125,8 @@ const _module = {
                 return new DnsRecord(name, <any>undefined, { urn })
             case "libvirt-native:index:Domain":
                 return new Domain(name, <any>undefined, { urn })
+            case "libvirt-native:index:IgnitionDisk":
+                return new IgnitionDisk(name, <any>undefined, { urn })
             case "libvirt-native:index:Network":
                 return new Network(name, <any>undefined, { urn })
             case "libvirt-native:index:Pool":

@@ -10,8 +10,9 @@ import (
 // Domain plans the change from old to next. It also returns next settled: with what it omits and old has chosen
 // filled in, such as the memory, disk targets and MACs. Only new devices are left without a target or a MAC.
 func Domain(old, next spec.DomainArgs, unknown field.Paths) (Plan, spec.DomainArgs) {
-	next = Keep(old, next)
-	plan := Between(explicitCPU(old), explicitCPU(next), unknown).Without("disks", "interfaces", "__disksUnknownAtCheck")
+	next = continuePlatform(old, Keep(old, next))
+	plan := Between(explicit(old), explicit(next), unknown).Without("disks", "interfaces", "__disksUnknownAtCheck")
+	plan = withoutSpelledOutBootOrder(plan, old, next, unknown)
 	if next.Machine == spec.MachineFamily(old.Machine) {
 		plan = plan.Without("machine")
 	}
@@ -26,10 +27,9 @@ func Domain(old, next spec.DomainArgs, unknown field.Paths) (Plan, spec.DomainAr
 	return slices.Concat(plan, planOf("disks", disks, unknown), planOf("interfaces", interfaces, unknown)), next
 }
 
-// explicitCPU spells out what an omitted CPU setting stands for, so that two spellings of one CPU are no change.
-func explicitCPU(d spec.DomainArgs) spec.DomainArgs {
-	cpu := d.EffectiveCPU()
-	d.CPU = &cpu
+// explicit spells out what an omitted CPU setting or firmware stands for, so that two spellings of one are no change.
+func explicit(d spec.DomainArgs) spec.DomainArgs {
+	d.CPU, d.Firmware = new(d.EffectiveCPU()), new(d.EffectiveFirmware())
 	return d
 }
 

@@ -54,7 +54,7 @@ func fingerprint(args spec.DomainArgs, input string) string {
 		return string(args.Memory)
 	}
 	// Inputs are plain data, which always encodes.
-	encoded, _ := json.Marshal(f.In(reflect.ValueOf(explicitCPU(args))).Interface())
+	encoded, _ := json.Marshal(f.In(reflect.ValueOf(explicit(args))).Interface())
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])
 }

@@ -165,10 +165,14 @@ func (d Domain) Persistent(ctx context.Context) (bool, error) {
 
 // Undefine removes a stopped domain with all that libvirt keeps for it, but not its disks. The flags go together,
 // because an undefine that is refused for one reason has already acted on the others.
-func (d Domain) Undefine(ctx context.Context) error {
-	const everything = libvirt.DomainUndefineManagedSave | libvirt.DomainUndefineSnapshotsMetadata |
-		libvirt.DomainUndefineNvram | libvirt.DomainUndefineCheckpointsMetadata
-	return d.do(ctx, "undefine", func(l *libvirt.Libvirt) error { return l.DomainUndefineFlags(d.Domain, everything) })
+func (d Domain) Undefine(ctx context.Context, keepNVRAM bool) error {
+	flags := libvirt.DomainUndefineManagedSave | libvirt.DomainUndefineSnapshotsMetadata | libvirt.DomainUndefineCheckpointsMetadata
+	if keepNVRAM {
+		flags |= libvirt.DomainUndefineKeepNvram
+	} else {
+		flags |= libvirt.DomainUndefineNvram
+	}
+	return d.do(ctx, "undefine", func(l *libvirt.Libvirt) error { return l.DomainUndefineFlags(d.Domain, flags) })
 }
 
 var powerStates = map[libvirt.DomainState]spec.PowerState{

@@ -54,7 +54,7 @@ func bootSmallGuest(t *testing.T, l *lab.Lab) Domain {
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		ctx := context.WithoutCancel(t.Context())
-		assert.NoError(t, errors.Join(d.ForceOff(ctx), d.Undefine(ctx)))
+		assert.NoError(t, errors.Join(d.ForceOff(ctx), d.Undefine(ctx, false)))
 	})
 	_, err = d.ReadGuestFile(t.Context(), "/init")
 	require.ErrorIs(t, err, ErrNoAgent, "the domain is off")

@@ -129,7 +129,7 @@ func surveyDisks(l *libvirt.Libvirt) (map[string][]DiskUse, error) {
 			if err != nil {
 				return nil, fmt.Errorf("read domain %q: %w", domain.Name, err)
 			}
-			indexDisks(disks, DiskUse{Domain: domain, Live: view.live}, definition.Devices)
+			indexDisks(disks, DiskUse{Domain: domain, Live: view.live}, &definition)
 		}
 	}
 	return disks, surveyManagedSaves(l, disks)
@@ -153,12 +153,18 @@ func surveyManagedSaves(l *libvirt.Libvirt, disks map[string][]DiskUse) error {
 		if err != nil {
 			return fmt.Errorf("read the managed save of domain %q: %w", domain.Name, err)
 		}
-		indexDisks(disks, DiskUse{Domain: domain, ManagedSave: true}, definition.Devices)
+		indexDisks(disks, DiskUse{Domain: domain, ManagedSave: true}, &definition)
 	}
 	return nil
 }
 
-func indexDisks(disks map[string][]DiskUse, use DiskUse, devices *libvirtxml.DomainDeviceList) {
+func indexDisks(disks map[string][]DiskUse, use DiskUse, def *libvirtxml.Domain) {
+	// QEMU reads this file at every start, that of a managed save too.
+	if file := virtxml.IgnitionFile(def); file != "" {
+		use.Target = "ignition"
+		disks[path.Clean(file)] = append(disks[path.Clean(file)], use)
+	}
+	devices := def.Devices
 	if devices == nil {
 		return
 	}

@@ -31,6 +31,8 @@ type DomainArgs struct {
 	MaxMemory Size `pulumi:"maxMemory,optional" effect:"restart"`
 	// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
 	CPU *DomainCPU `pulumi:"cpu,optional" omitted:"defaults" effect:"restart"`
+	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
+	HugePages *DomainHugePages `pulumi:"hugePages,optional" effect:"restart"`
 
 	// The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning.
 	Type DomainType `pulumi:"type,optional" omitted:"keep" effect:"restart"`
@@ -38,6 +40,18 @@ type DomainArgs struct {
 	Arch Token `pulumi:"arch,optional" omitted:"keep" effect:"replace"`
 	// QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM.
 	Machine Token `pulumi:"machine,optional" omitted:"keep" effect:"restart"`
+	// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM.
+	Firmware *DomainFirmware `pulumi:"firmware,optional" omitted:"keep" effect:"restart"`
+	// An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+	TPM *DomainTPM `pulumi:"tpm,optional" effect:"restart"`
+	// What the guest reads about its machine from SMBIOS.
+	SMBIOS *DomainSMBIOS `pulumi:"smbios,optional" omitted:"defaults" effect:"restart"`
+	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+	QEMUArgs []string `pulumi:"qemuArgs,optional" effect:"restart"`
+	// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+	BootOrder []BootDevice `pulumi:"bootOrder,optional" effect:"restart"`
+	// The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+	Ignition string `pulumi:"ignition,optional" effect:"restart"`
 	// The path on the host of a kernel to boot directly, without a boot loader.
 	Kernel HostPath `pulumi:"kernel,optional" effect:"restart"`
 	// The path on the host of the initial RAM disk for `kernel`.
@@ -87,6 +101,7 @@ func (d DomainArgs) MemoryLimitMiB() uint64 { return max(d.Memory.WholeMiB(), d.
 // Validate implements field.Validator.
 func (d DomainArgs) Validate(r field.Report) {
 	d.ValidateLimits(r)
+	d.validatePlatform(r)
 	if d.Memory != "" && d.Memory.Bytes() < leastMemory {
 		r.Failf("memory", "%s is too little for any guest; check the unit, as in \"512MiB\"", d.Memory)
 	}
@@ -106,9 +121,11 @@ func (d DomainArgs) Validate(r field.Report) {
 
 // ValidateLimits checks the inputs that bound each other. It runs again once omitted ones have their kept values.
 func (d DomainArgs) ValidateLimits(r field.Report) {
+	d.validateFirmware(r)
 	if r.Unknown("vcpus", "maxVcpus", "memory", "maxMemory", "cpu") {
 		return
 	}
+	d.validateTuningLimits(r)
 	if d.MaxVCPUs != 0 && d.MaxVCPUs < d.VCPUs {
 		r.Failf("maxVcpus", "%d is less than vcpus (%d); raise it, or lower vcpus", d.MaxVCPUs, d.VCPUs)
 	}

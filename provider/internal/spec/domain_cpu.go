@@ -17,6 +17,14 @@ type DomainCPU struct {
 	Cores int `pulumi:"cores,optional" range:"1,4096"`
 	// The number of threads in a core.
 	Threads int `pulumi:"threads,optional" range:"1,4096"`
+	// Flags to add to the model, or to take from it.
+	Features []DomainCPUFeature `pulumi:"features,optional" order:"any"`
+	// The host's CPUs that the VM may run on, such as `4-7,12`. `pins` and `emulatorCpus` override it.
+	HostCPUs CPUSet `pulumi:"hostCpus,optional"`
+	// The host's CPUs for single vCPUs.
+	Pins []DomainCPUPin `pulumi:"pins,optional" order:"any"`
+	// The host's CPUs for QEMU's own threads.
+	EmulatorCPUs CPUSet `pulumi:"emulatorCpus,optional"`
 }
 
 // TotalThreads is the number of vCPUs that the topology holds, or zero when there is no topology.
@@ -30,6 +38,7 @@ func (c DomainCPU) TotalThreads() int {
 // Validate implements field.Validator.
 func (c DomainCPU) Validate(r field.Report) {
 	validateLine(r, "model", c.Model)
+	c.validateTuning(r)
 	if c.Model != "" && c.Mode != "" && c.Mode != CPUCustom && field.Known(c.Mode) {
 		r.Failf("model", "cannot be combined with mode %q; remove one of them", c.Mode)
 	}
@@ -67,7 +76,7 @@ func (d DomainArgs) EffectiveCPU() DomainCPU {
 		cpu.Mode = CPUCustom
 	case d.Type != QEMU:
 		cpu.Mode = CPUHostPassthrough
-	case d.Arch == "aarch64":
+	case d.Arch == AArch64:
 		cpu.Mode, cpu.Model = CPUCustom, "cortex-a57"
 	case d.Arch == "x86_64":
 		cpu.Mode, cpu.Model = CPUCustom, "qemu64"

@@ -49,3 +49,12 @@ func validateDnsmasqValue(r field.Report, path, text string) {
 			`put the whole text in double quotes, and write \" and \\ inside them`)
 	}
 }
+
+// validateLines applies validateLine to every string in a struct.
+func validateLines(r field.Report, inputs any) {
+	field.Walk(inputs, func(path string, v reflect.Value) {
+		if v.Kind() == reflect.String {
+			validateLine(r, path, v.String())
+		}
+	})
+}

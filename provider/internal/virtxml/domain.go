@@ -27,7 +27,13 @@ var domainSections = []domainSection{
 	{[]string{"description"}, writeDescription, readDescription},
 	{[]string{"vcpus", "maxVcpus"}, writeVCPUs, readVCPUs},
 	{[]string{"memory", "maxMemory"}, writeMemory, readMemory},
-	{[]string{"cpu"}, writeCPU, readCPU},
+	{[]string{"cpu.mode", "cpu.model", "cpu.sockets", "cpu.cores", "cpu.threads", "cpu.features"}, writeCPU, readCPU},
+	{[]string{"cpu.hostCpus", "cpu.pins", "cpu.emulatorCpus"}, writePinning, readCPUTuning},
+	{[]string{"hugePages"}, writeHugePages, readHugePages},
+	{[]string{"tpm"}, writeTPM, readTPM},
+	{[]string{"smbios"}, writeSMBIOS, readSMBIOS},
+	{[]string{"ignition"}, writeIgnition, readIgnition},
+	{[]string{"qemuArgs"}, writeQEMUArgs, readQEMUArgs},
 	{[]string{"kernel", "initrd", "cmdline"}, writeKernel, readKernel},
 }
 
@@ -43,6 +49,8 @@ type DomainEdit struct {
 	NetworkName func(string) (string, error)
 	// LogDir is where a new domain logs its console. Without it there is no log.
 	LogDir string
+	// NVRAMDir is where libvirt keeps UEFI variables, if that is known.
+	NVRAMDir string
 }
 
 // Create fills in a new definition. It returns args with the targets and MACs that it chose.
@@ -62,6 +70,11 @@ func (e *DomainEdit) apply(old, next spec.DomainArgs, changes func(inputs ...str
 			section.write(e.Def, next)
 		}
 	}
+	if changes("firmware") {
+		if next.Firmware, err = e.writeFirmware(old, next); err != nil {
+			return next, err
+		}
+	}
 	if next.Disks, err = e.writeDisks(old.Disks, next); err != nil {
 		return next, err
 	}
@@ -73,7 +86,7 @@ func (e *DomainEdit) apply(old, next spec.DomainArgs, changes func(inputs ...str
 	if next.Interfaces, err = e.writeInterfaces(old.Interfaces, next.Interfaces); err != nil {
 		return next, err
 	}
-	if bootsAnotherDisk(old.Disks, next.Disks) {
+	if changes("bootOrder") || bootsAnotherDisk(old.Disks, next.Disks) || lostBootDevice(e.Def, next) {
 		writeBootOrder(e.Def, next)
 	}
 	if changes("machine", "disks", "interfaces") {
@@ -94,6 +107,8 @@ func DomainArgs(def *libvirtxml.Domain, record Record, known spec.DomainArgs) sp
 	args.Disks = readDisks(def, record, known.Disks)
 	args.CloudInit = readSeed(def, record)
 	args.Interfaces = readInterfaces(def, record, known.Interfaces)
+	readFirmware(def, &args)
+	readBootOrder(def, &args, known)
 	return args
 }
 

@@ -1,6 +1,7 @@
 package virtxml
 
 import (
+	"maps"
 	"slices"
 
 	"libvirt.org/go/libvirtxml"
@@ -12,8 +13,13 @@ func bootsAnotherDisk(old, next []spec.DomainDisk) bool {
 	return len(next) > 0 && (len(old) == 0 || old[0].Target != next[0].Target)
 }
 
-// writeBootOrder boots the first disk, and falls back between a CD and a hard disk as an installation needs. Data
-// disks are left out, so that a broken system never boots whatever they hold.
+// lostBootDevice reports whether the device that stood for an entry of bootOrder is gone, so that another must.
+func lostBootDevice(def *libvirtxml.Domain, args spec.DomainArgs) bool {
+	return len(args.BootOrder) > 0 && !slices.Equal(bootOrderOf(def, args), args.BootOrder)
+}
+
+// writeBootOrder numbers the first device of each kind. Data disks are left out, so that a broken system never boots
+// whatever they hold.
 func writeBootOrder(def *libvirtxml.Domain, args spec.DomainArgs) {
 	def.OS.BootDevices = nil
 	for i := range def.Devices.Disks {
@@ -25,10 +31,48 @@ func writeBootOrder(def *libvirtxml.Domain, args spec.DomainArgs) {
 	for i := range def.Devices.Hostdevs {
 		def.Devices.Hostdevs[i].Boot = nil
 	}
-	first := args.Disks[0]
-	DiskAt(def, string(first.Target)).Boot = &libvirtxml.DomainDeviceBoot{Order: 1}
-	if other, ok := find(args.Disks, func(d spec.DomainDisk) bool { return d.Device != first.Device }); ok {
-		DiskAt(def, string(other.Target)).Boot = &libvirtxml.DomainDeviceBoot{Order: 2}
+	for i, kind := range args.EffectiveBootOrder() {
+		boot := &libvirtxml.DomainDeviceBoot{Order: uint(i + 1)}
+		if disk, ok := find(args.Disks, func(d spec.DomainDisk) bool { return spec.BootDevice(d.Device) == kind }); ok {
+			DiskAt(def, string(disk.Target)).Boot = boot
+		} else if kind == spec.BootNetwork && len(args.Interfaces) > 0 {
+			InterfaceWith(def, string(args.Interfaces[0].MAC)).Boot = boot
+		}
+	}
+}
+
+var bootDevices = map[string]spec.BootDevice{"hd": spec.BootDisk, "cdrom": spec.BootCDROM, "network": spec.BootNetwork}
+
+// bootOrderOf reads either of libvirt's notations, which exclude each other, for the devices that args has.
+func bootOrderOf(def *libvirtxml.Domain, args spec.DomainArgs) []spec.BootDevice {
+	numbered := map[uint]spec.BootDevice{}
+	for i, device := range def.OS.BootDevices {
+		numbered[uint(i+1)] = bootDevices[device.Dev]
+	}
+	for _, disk := range args.Disks {
+		numbered[orZero(DiskAt(def, string(disk.Target)).Boot).Order] = spec.BootDevice(disk.Device)
+	}
+	for _, nic := range args.Interfaces {
+		numbered[orZero(InterfaceWith(def, string(nic.MAC)).Boot).Order] = spec.BootNetwork
+	}
+	var order []spec.BootDevice
+	for _, number := range slices.Sorted(maps.Keys(numbered)) {
+		if kind := numbered[number]; number != 0 && args.HasDevice(kind) && !slices.Contains(order, kind) {
+			order = append(order, kind)
+		}
+	}
+	return order
+}
+
+// readBootOrder needs the disks and interfaces to be read. An order that only lacks the default's fallback stays omitted.
+func readBootOrder(def *libvirtxml.Domain, args *spec.DomainArgs, known spec.DomainArgs) {
+	// The disk that boots has been put first, but with a bootOrder, one of the other kind may have that place.
+	if len(known.BootOrder) > 0 && len(known.Disks) > 0 && len(args.Disks) > 0 && known.Disks[0].Device != args.Disks[0].Device {
+		sortLike(args.Disks, known.Disks, func(d spec.DomainDisk) spec.Token { return d.Target })
+	}
+	actual, usual := bootOrderOf(def, *args), args.DefaultBootOrder()
+	if len(known.BootOrder) > 0 || !slices.Equal(actual, usual[:min(len(actual), len(usual))]) {
+		args.BootOrder = actual
 	}
 }
 

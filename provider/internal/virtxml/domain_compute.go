@@ -5,7 +5,6 @@ import (
 
 	"libvirt.org/go/libvirtxml"
 
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
@@ -13,6 +12,11 @@ func writeVCPUs(def *libvirtxml.Domain, args spec.DomainArgs) {
 	vcpu := ensure(&def.VCPU)
 	vcpu.Current, vcpu.Value = uint(args.VCPUs), uint(args.VCPULimit())
 	def.VCPUs = nil // A list of single vCPUs would contradict the new counts.
+	// Under emulation libvirt picks version 2 of ARM's interrupt controller, which serves eight CPUs.
+	const gicV2CPUs = 8
+	if args.Arch == spec.AArch64 && args.Type == spec.QEMU && args.VCPULimit() > gicV2CPUs {
+		ensure(&ensure(&def.Features).GIC).Version = "3"
+	}
 }
 
 func readVCPUs(def *libvirtxml.Domain, args *spec.DomainArgs) {
@@ -48,15 +52,22 @@ func writeCPU(def *libvirtxml.Domain, args spec.DomainArgs) {
 	want, cpu := args.EffectiveCPU(), ensure(&def.CPU)
 	if have := cpuOf(def); have.Mode != want.Mode || have.Model != want.Model {
 		// Each mode has attributes of its own, which libvirt refuses under another.
-		*cpu = libvirtxml.DomainCPU{Mode: string(want.Mode), Features: cpu.Features, Numa: cpu.Numa}
+		*cpu = libvirtxml.DomainCPU{Mode: string(want.Mode), Numa: cpu.Numa}
 		if want.Model != "" {
 			cpu.Model = &libvirtxml.DomainCPUModel{Value: want.Model}
 		}
 	}
-	cpu.Topology = nil
-	if want.TotalThreads() != 0 {
-		cpu.Topology = &libvirtxml.DomainCPUTopology{Sockets: want.Sockets, Cores: want.Cores, Threads: want.Threads}
+	if !sameTopology(cpuOf(def), want) {
+		cpu.Topology = nil
+		if want.TotalThreads() != 0 {
+			cpu.Topology = &libvirtxml.DomainCPUTopology{Sockets: want.Sockets, Cores: want.Cores, Threads: want.Threads}
+		}
 	}
+	writeCPUFeatures(def, args)
+}
+
+func sameTopology(a, b spec.DomainCPU) bool {
+	return a.Sockets == b.Sockets && a.Cores == b.Cores && a.Threads == b.Threads
 }
 
 func cpuOf(def *libvirtxml.Domain) spec.DomainCPU {
@@ -77,11 +88,13 @@ func readCPU(def *libvirtxml.Domain, args *spec.DomainArgs) {
 	if known.Mode == "" || actual.Mode == "" || actual.Mode == spec.CPUCustom && actual.Model == "" {
 		actual.Mode, actual.Model = known.Mode, known.Model
 	}
-	if actual == known {
+	sameModel, cpu := actual.Mode == known.Mode && actual.Model == known.Model, orZero(args.CPU)
+	if sameModel && sameTopology(actual, known) {
 		return
 	}
-	if actual.Mode == known.Mode && actual.Model == known.Model {
-		actual.Mode, actual.Model = field.OrDefaults(args.CPU).Mode, field.OrDefaults(args.CPU).Model
+	if !sameModel {
+		cpu.Mode, cpu.Model = actual.Mode, actual.Model
 	}
-	args.CPU = &actual
+	cpu.Sockets, cpu.Cores, cpu.Threads = actual.Sockets, actual.Cores, actual.Threads
+	args.CPU = &cpu
 }

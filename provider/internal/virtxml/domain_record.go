@@ -35,6 +35,8 @@ type Record struct {
 	Interfaces []RecordedInterface `xml:"interface"`
 	// Entries are the DHCP and DNS entries that the domain owns.
 	Entries []RecordedEntry `xml:"entry"`
+	// RetiredNVRAM lists the files of earlier firmwares, the latest first.
+	RetiredNVRAM []RetiredNVRAM `xml:"retiredNvram"`
 	// StaleLeases are the expiry times of the leases that the interfaces had before the last start.
 	StaleLeases []int64 `xml:"staleLease"`
 	// Pending is only ever set in an instance's copy.

@@ -21,6 +21,8 @@ type Domain struct {
 	Arch pulumi.StringPtrOutput `pulumi:"arch"`
 	// Whether the VM starts when the host does. Defaults to `false`.
 	Autostart pulumi.BoolOutput `pulumi:"autostart"`
+	// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+	BootOrder BootDeviceArrayOutput `pulumi:"bootOrder"`
 	// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
 	CloudInit pulumi.StringPtrOutput `pulumi:"cloudInit"`
 	// The command line for `kernel`.
@@ -31,8 +33,14 @@ type Domain struct {
 	Description pulumi.StringPtrOutput `pulumi:"description"`
 	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
 	Disks DomainDiskArrayOutput `pulumi:"disks"`
+	// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+	Firmware DomainFirmwarePtrOutput `pulumi:"firmware"`
 	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 	ForceStop pulumi.BoolPtrOutput `pulumi:"forceStop"`
+	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
+	HugePages DomainHugePagesPtrOutput `pulumi:"hugePages"`
+	// The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+	Ignition pulumi.StringPtrOutput `pulumi:"ignition"`
 	// The path on the host of the initial RAM disk for `kernel`.
 	Initrd pulumi.StringPtrOutput `pulumi:"initrd"`
 	// The MAC and addresses of each entry of `interfaces`, in that order.
@@ -45,6 +53,8 @@ type Domain struct {
 	IpAddresses pulumi.StringArrayOutput `pulumi:"ipAddresses"`
 	// The path on the host of a kernel to boot directly, without a boot loader.
 	Kernel pulumi.StringPtrOutput `pulumi:"kernel"`
+	// The path on the host of the firmware's code, or an empty string for the built-in one. Before libvirt 9.2, one that libvirt picks is known only while the VM runs.
+	LoaderPath pulumi.StringOutput `pulumi:"loaderPath"`
 	// QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM. Omitting it later keeps the present value.
 	Machine pulumi.StringPtrOutput `pulumi:"machine"`
 	// The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
@@ -55,8 +65,12 @@ type Domain struct {
 	Memory pulumi.StringPtrOutput `pulumi:"memory"`
 	// The domain's name. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringOutput `pulumi:"name"`
+	// The path on the host of the VM's UEFI variables, or an empty string.
+	NvramPath pulumi.StringOutput `pulumi:"nvramPath"`
 	// The inputs that are saved, but that the running VM will take only when it is next stopped and started.
 	PendingRestart pulumi.StringArrayOutput `pulumi:"pendingRestart"`
+	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+	QemuArgs pulumi.StringArrayOutput `pulumi:"qemuArgs"`
 	// Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup pulumi.StringPtrOutput `pulumi:"restartGroup"`
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
@@ -65,10 +79,14 @@ type Domain struct {
 	Running pulumi.BoolOutput `pulumi:"running"`
 	// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout pulumi.StringOutput `pulumi:"shutdownTimeout"`
+	// What the guest reads about its machine from SMBIOS.
+	Smbios DomainSmbiosPtrOutput `pulumi:"smbios"`
 	// The VM's power state.
 	State PowerStateOutput `pulumi:"state"`
 	// Labels of your own, kept in the domain's metadata.
 	Tags pulumi.StringMapOutput `pulumi:"tags"`
+	// An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+	Tpm DomainTpmPtrOutput `pulumi:"tpm"`
 	// The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
 	Type DomainTypePtrOutput `pulumi:"type"`
 	// The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
@@ -127,6 +145,8 @@ type domainArgs struct {
 	Arch *string `pulumi:"arch"`
 	// Whether the VM starts when the host does. Defaults to `false`.
 	Autostart *bool `pulumi:"autostart"`
+	// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+	BootOrder []BootDevice `pulumi:"bootOrder"`
 	// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
 	CloudInit *string `pulumi:"cloudInit"`
 	// The command line for `kernel`.
@@ -137,8 +157,14 @@ type domainArgs struct {
 	Description *string `pulumi:"description"`
 	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
 	Disks []DomainDisk `pulumi:"disks"`
+	// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+	Firmware *DomainFirmware `pulumi:"firmware"`
 	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 	ForceStop *bool `pulumi:"forceStop"`
+	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
+	HugePages *DomainHugePages `pulumi:"hugePages"`
+	// The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+	Ignition *string `pulumi:"ignition"`
 	// The path on the host of the initial RAM disk for `kernel`.
 	Initrd *string `pulumi:"initrd"`
 	// The network interfaces. An entry is matched by `name`, else `mac`, else its network, and last by its place.
@@ -155,6 +181,8 @@ type domainArgs struct {
 	Memory *string `pulumi:"memory"`
 	// The domain's name. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
+	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+	QemuArgs []string `pulumi:"qemuArgs"`
 	// Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup *string `pulumi:"restartGroup"`
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
@@ -163,8 +191,12 @@ type domainArgs struct {
 	Running *bool `pulumi:"running"`
 	// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout *string `pulumi:"shutdownTimeout"`
+	// What the guest reads about its machine from SMBIOS.
+	Smbios *DomainSmbios `pulumi:"smbios"`
 	// Labels of your own, kept in the domain's metadata.
 	Tags map[string]string `pulumi:"tags"`
+	// An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+	Tpm *DomainTpm `pulumi:"tpm"`
 	// The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
 	Type *DomainType `pulumi:"type"`
 	// The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
@@ -179,6 +211,8 @@ type DomainArgs struct {
 	Arch pulumi.StringPtrInput
 	// Whether the VM starts when the host does. Defaults to `false`.
 	Autostart pulumi.BoolPtrInput
+	// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+	BootOrder BootDeviceArrayInput
 	// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
 	CloudInit pulumi.StringPtrInput
 	// The command line for `kernel`.
@@ -189,8 +223,14 @@ type DomainArgs struct {
 	Description pulumi.StringPtrInput
 	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
 	Disks DomainDiskArrayInput
+	// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+	Firmware DomainFirmwarePtrInput
 	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 	ForceStop pulumi.BoolPtrInput
+	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
+	HugePages DomainHugePagesPtrInput
+	// The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+	Ignition pulumi.StringPtrInput
 	// The path on the host of the initial RAM disk for `kernel`.
 	Initrd pulumi.StringPtrInput
 	// The network interfaces. An entry is matched by `name`, else `mac`, else its network, and last by its place.
@@ -207,6 +247,8 @@ type DomainArgs struct {
 	Memory pulumi.StringPtrInput
 	// The domain's name. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
+	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+	QemuArgs pulumi.StringArrayInput
 	// Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup pulumi.StringPtrInput
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
@@ -215,8 +257,12 @@ type DomainArgs struct {
 	Running pulumi.BoolPtrInput
 	// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout pulumi.StringPtrInput
+	// What the guest reads about its machine from SMBIOS.
+	Smbios DomainSmbiosPtrInput
 	// Labels of your own, kept in the domain's metadata.
 	Tags pulumi.StringMapInput
+	// An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+	Tpm DomainTpmPtrInput
 	// The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
 	Type DomainTypePtrInput
 	// The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
@@ -272,6 +318,11 @@ func (o DomainOutput) Autostart() pulumi.BoolOutput {
 	return o.ApplyT(func(v *Domain) pulumi.BoolOutput { return v.Autostart }).(pulumi.BoolOutput)
 }
 
+// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+func (o DomainOutput) BootOrder() BootDeviceArrayOutput {
+	return o.ApplyT(func(v *Domain) BootDeviceArrayOutput { return v.BootOrder }).(BootDeviceArrayOutput)
+}
+
 // The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
 func (o DomainOutput) CloudInit() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.CloudInit }).(pulumi.StringPtrOutput)
@@ -297,9 +348,24 @@ func (o DomainOutput) Disks() DomainDiskArrayOutput {
 	return o.ApplyT(func(v *Domain) DomainDiskArrayOutput { return v.Disks }).(DomainDiskArrayOutput)
 }
 
+// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+func (o DomainOutput) Firmware() DomainFirmwarePtrOutput {
+	return o.ApplyT(func(v *Domain) DomainFirmwarePtrOutput { return v.Firmware }).(DomainFirmwarePtrOutput)
+}
+
 // Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 func (o DomainOutput) ForceStop() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.BoolPtrOutput { return v.ForceStop }).(pulumi.BoolPtrOutput)
+}
+
+// Backs the memory with the host's huge pages. `{}` takes the host's default size.
+func (o DomainOutput) HugePages() DomainHugePagesPtrOutput {
+	return o.ApplyT(func(v *Domain) DomainHugePagesPtrOutput { return v.HugePages }).(DomainHugePagesPtrOutput)
+}
+
+// The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+func (o DomainOutput) Ignition() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.Ignition }).(pulumi.StringPtrOutput)
 }
 
 // The path on the host of the initial RAM disk for `kernel`.
@@ -332,6 +398,11 @@ func (o DomainOutput) Kernel() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.Kernel }).(pulumi.StringPtrOutput)
 }
 
+// The path on the host of the firmware's code, or an empty string for the built-in one. Before libvirt 9.2, one that libvirt picks is known only while the VM runs.
+func (o DomainOutput) LoaderPath() pulumi.StringOutput {
+	return o.ApplyT(func(v *Domain) pulumi.StringOutput { return v.LoaderPath }).(pulumi.StringOutput)
+}
+
 // QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM. Omitting it later keeps the present value.
 func (o DomainOutput) Machine() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.Machine }).(pulumi.StringPtrOutput)
@@ -357,9 +428,19 @@ func (o DomainOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
 }
 
+// The path on the host of the VM's UEFI variables, or an empty string.
+func (o DomainOutput) NvramPath() pulumi.StringOutput {
+	return o.ApplyT(func(v *Domain) pulumi.StringOutput { return v.NvramPath }).(pulumi.StringOutput)
+}
+
 // The inputs that are saved, but that the running VM will take only when it is next stopped and started.
 func (o DomainOutput) PendingRestart() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringArrayOutput { return v.PendingRestart }).(pulumi.StringArrayOutput)
+}
+
+// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+func (o DomainOutput) QemuArgs() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Domain) pulumi.StringArrayOutput { return v.QemuArgs }).(pulumi.StringArrayOutput)
 }
 
 // Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
@@ -382,6 +463,11 @@ func (o DomainOutput) ShutdownTimeout() pulumi.StringOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringOutput { return v.ShutdownTimeout }).(pulumi.StringOutput)
 }
 
+// What the guest reads about its machine from SMBIOS.
+func (o DomainOutput) Smbios() DomainSmbiosPtrOutput {
+	return o.ApplyT(func(v *Domain) DomainSmbiosPtrOutput { return v.Smbios }).(DomainSmbiosPtrOutput)
+}
+
 // The VM's power state.
 func (o DomainOutput) State() PowerStateOutput {
 	return o.ApplyT(func(v *Domain) PowerStateOutput { return v.State }).(PowerStateOutput)
@@ -390,6 +476,11 @@ func (o DomainOutput) State() PowerStateOutput {
 // Labels of your own, kept in the domain's metadata.
 func (o DomainOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringMapOutput { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+func (o DomainOutput) Tpm() DomainTpmPtrOutput {
+	return o.ApplyT(func(v *Domain) DomainTpmPtrOutput { return v.Tpm }).(DomainTpmPtrOutput)
 }
 
 // The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.

@@ -32,6 +32,8 @@ type LookupDomainResult struct {
 	Arch *string `pulumi:"arch"`
 	// Whether the VM starts when the host does. Defaults to `false`.
 	Autostart bool `pulumi:"autostart"`
+	// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+	BootOrder []BootDevice `pulumi:"bootOrder"`
 	// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
 	CloudInit *string `pulumi:"cloudInit"`
 	// The command line for `kernel`.
@@ -42,10 +44,16 @@ type LookupDomainResult struct {
 	Description *string `pulumi:"description"`
 	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
 	Disks []DomainDisk `pulumi:"disks"`
+	// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+	Firmware *DomainFirmware `pulumi:"firmware"`
 	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 	ForceStop *bool `pulumi:"forceStop"`
+	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
+	HugePages *DomainHugePages `pulumi:"hugePages"`
 	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
 	Id string `pulumi:"id"`
+	// The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+	Ignition *string `pulumi:"ignition"`
 	// The path on the host of the initial RAM disk for `kernel`.
 	Initrd *string `pulumi:"initrd"`
 	// The MAC and addresses of each entry of `interfaces`, in that order.
@@ -58,6 +66,8 @@ type LookupDomainResult struct {
 	IpAddresses []string `pulumi:"ipAddresses"`
 	// The path on the host of a kernel to boot directly, without a boot loader.
 	Kernel *string `pulumi:"kernel"`
+	// The path on the host of the firmware's code, or an empty string for the built-in one. Before libvirt 9.2, one that libvirt picks is known only while the VM runs.
+	LoaderPath string `pulumi:"loaderPath"`
 	// QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM. Omitting it later keeps the present value.
 	Machine *string `pulumi:"machine"`
 	// The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
@@ -68,8 +78,12 @@ type LookupDomainResult struct {
 	Memory *string `pulumi:"memory"`
 	// The domain's name. Defaults to the resource's name with a random suffix.
 	Name string `pulumi:"name"`
+	// The path on the host of the VM's UEFI variables, or an empty string.
+	NvramPath string `pulumi:"nvramPath"`
 	// The inputs that are saved, but that the running VM will take only when it is next stopped and started.
 	PendingRestart []string `pulumi:"pendingRestart"`
+	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+	QemuArgs []string `pulumi:"qemuArgs"`
 	// Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup *string `pulumi:"restartGroup"`
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
@@ -78,10 +92,14 @@ type LookupDomainResult struct {
 	Running bool `pulumi:"running"`
 	// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout string `pulumi:"shutdownTimeout"`
+	// What the guest reads about its machine from SMBIOS.
+	Smbios *DomainSmbios `pulumi:"smbios"`
 	// The VM's power state.
 	State PowerState `pulumi:"state"`
 	// Labels of your own, kept in the domain's metadata.
 	Tags map[string]string `pulumi:"tags"`
+	// An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+	Tpm *DomainTpm `pulumi:"tpm"`
 	// The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
 	Type *DomainType `pulumi:"type"`
 	// The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
@@ -128,6 +146,11 @@ func (o LookupDomainResultOutput) Autostart() pulumi.BoolOutput {
 	return o.ApplyT(func(v LookupDomainResult) bool { return v.Autostart }).(pulumi.BoolOutput)
 }
 
+// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+func (o LookupDomainResultOutput) BootOrder() BootDeviceArrayOutput {
+	return o.ApplyT(func(v LookupDomainResult) []BootDevice { return v.BootOrder }).(BootDeviceArrayOutput)
+}
+
 // The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
 func (o LookupDomainResultOutput) CloudInit() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *string { return v.CloudInit }).(pulumi.StringPtrOutput)
@@ -153,14 +176,29 @@ func (o LookupDomainResultOutput) Disks() DomainDiskArrayOutput {
 	return o.ApplyT(func(v LookupDomainResult) []DomainDisk { return v.Disks }).(DomainDiskArrayOutput)
 }
 
+// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+func (o LookupDomainResultOutput) Firmware() DomainFirmwarePtrOutput {
+	return o.ApplyT(func(v LookupDomainResult) *DomainFirmware { return v.Firmware }).(DomainFirmwarePtrOutput)
+}
+
 // Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 func (o LookupDomainResultOutput) ForceStop() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *bool { return v.ForceStop }).(pulumi.BoolPtrOutput)
 }
 
+// Backs the memory with the host's huge pages. `{}` takes the host's default size.
+func (o LookupDomainResultOutput) HugePages() DomainHugePagesPtrOutput {
+	return o.ApplyT(func(v LookupDomainResult) *DomainHugePages { return v.HugePages }).(DomainHugePagesPtrOutput)
+}
+
 // The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
 func (o LookupDomainResultOutput) Id() pulumi.StringOutput {
 	return o.ApplyT(func(v LookupDomainResult) string { return v.Id }).(pulumi.StringOutput)
+}
+
+// The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+func (o LookupDomainResultOutput) Ignition() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v LookupDomainResult) *string { return v.Ignition }).(pulumi.StringPtrOutput)
 }
 
 // The path on the host of the initial RAM disk for `kernel`.
@@ -193,6 +231,11 @@ func (o LookupDomainResultOutput) Kernel() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *string { return v.Kernel }).(pulumi.StringPtrOutput)
 }
 
+// The path on the host of the firmware's code, or an empty string for the built-in one. Before libvirt 9.2, one that libvirt picks is known only while the VM runs.
+func (o LookupDomainResultOutput) LoaderPath() pulumi.StringOutput {
+	return o.ApplyT(func(v LookupDomainResult) string { return v.LoaderPath }).(pulumi.StringOutput)
+}
+
 // QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM. Omitting it later keeps the present value.
 func (o LookupDomainResultOutput) Machine() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *string { return v.Machine }).(pulumi.StringPtrOutput)
@@ -218,9 +261,19 @@ func (o LookupDomainResultOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v LookupDomainResult) string { return v.Name }).(pulumi.StringOutput)
 }
 
+// The path on the host of the VM's UEFI variables, or an empty string.
+func (o LookupDomainResultOutput) NvramPath() pulumi.StringOutput {
+	return o.ApplyT(func(v LookupDomainResult) string { return v.NvramPath }).(pulumi.StringOutput)
+}
+
 // The inputs that are saved, but that the running VM will take only when it is next stopped and started.
 func (o LookupDomainResultOutput) PendingRestart() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v LookupDomainResult) []string { return v.PendingRestart }).(pulumi.StringArrayOutput)
+}
+
+// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+func (o LookupDomainResultOutput) QemuArgs() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v LookupDomainResult) []string { return v.QemuArgs }).(pulumi.StringArrayOutput)
 }
 
 // Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
@@ -243,6 +296,11 @@ func (o LookupDomainResultOutput) ShutdownTimeout() pulumi.StringOutput {
 	return o.ApplyT(func(v LookupDomainResult) string { return v.ShutdownTimeout }).(pulumi.StringOutput)
 }
 
+// What the guest reads about its machine from SMBIOS.
+func (o LookupDomainResultOutput) Smbios() DomainSmbiosPtrOutput {
+	return o.ApplyT(func(v LookupDomainResult) *DomainSmbios { return v.Smbios }).(DomainSmbiosPtrOutput)
+}
+
 // The VM's power state.
 func (o LookupDomainResultOutput) State() PowerStateOutput {
 	return o.ApplyT(func(v LookupDomainResult) PowerState { return v.State }).(PowerStateOutput)
@@ -251,6 +309,11 @@ func (o LookupDomainResultOutput) State() PowerStateOutput {
 // Labels of your own, kept in the domain's metadata.
 func (o LookupDomainResultOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v LookupDomainResult) map[string]string { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+func (o LookupDomainResultOutput) Tpm() DomainTpmPtrOutput {
+	return o.ApplyT(func(v LookupDomainResult) *DomainTpm { return v.Tpm }).(DomainTpmPtrOutput)
 }
 
 // The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.

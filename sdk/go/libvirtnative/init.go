@@ -29,6 +29,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &DnsRecord{}
 	case "libvirt-native:index:Domain":
 		r = &Domain{}
+	case "libvirt-native:index:IgnitionDisk":
+		r = &IgnitionDisk{}
 	case "libvirt-native:index:Network":
 		r = &Network{}
 	case "libvirt-native:index:Pool":

@@ -184,6 +184,222 @@ func (in *addressFamilyPtr) ToAddressFamilyPtrOutputWithContext(ctx context.Cont
 	return pulumi.ToOutputWithContext(ctx, in).(AddressFamilyPtrOutput)
 }
 
+// A kind of device that a VM can boot from.
+type BootDevice string
+
+const (
+	// The first hard disk in `disks`.
+	BootDeviceDisk = BootDevice("disk")
+	// The first CD drive in `disks`.
+	BootDeviceCdrom = BootDevice("cdrom")
+	// The first entry of `interfaces`, by PXE.
+	BootDeviceNetwork = BootDevice("network")
+)
+
+func (BootDevice) ElementType() reflect.Type {
+	return reflect.TypeOf((*BootDevice)(nil)).Elem()
+}
+
+func (e BootDevice) ToBootDeviceOutput() BootDeviceOutput {
+	return pulumi.ToOutput(e).(BootDeviceOutput)
+}
+
+func (e BootDevice) ToBootDeviceOutputWithContext(ctx context.Context) BootDeviceOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(BootDeviceOutput)
+}
+
+func (e BootDevice) ToBootDevicePtrOutput() BootDevicePtrOutput {
+	return e.ToBootDevicePtrOutputWithContext(context.Background())
+}
+
+func (e BootDevice) ToBootDevicePtrOutputWithContext(ctx context.Context) BootDevicePtrOutput {
+	return BootDevice(e).ToBootDeviceOutputWithContext(ctx).ToBootDevicePtrOutputWithContext(ctx)
+}
+
+func (e BootDevice) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e BootDevice) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e BootDevice) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e BootDevice) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type BootDeviceOutput struct{ *pulumi.OutputState }
+
+func (BootDeviceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*BootDevice)(nil)).Elem()
+}
+
+func (o BootDeviceOutput) ToBootDeviceOutput() BootDeviceOutput {
+	return o
+}
+
+func (o BootDeviceOutput) ToBootDeviceOutputWithContext(ctx context.Context) BootDeviceOutput {
+	return o
+}
+
+func (o BootDeviceOutput) ToBootDevicePtrOutput() BootDevicePtrOutput {
+	return o.ToBootDevicePtrOutputWithContext(context.Background())
+}
+
+func (o BootDeviceOutput) ToBootDevicePtrOutputWithContext(ctx context.Context) BootDevicePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v BootDevice) *BootDevice {
+		return &v
+	}).(BootDevicePtrOutput)
+}
+
+func (o BootDeviceOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o BootDeviceOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e BootDevice) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o BootDeviceOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o BootDeviceOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e BootDevice) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type BootDevicePtrOutput struct{ *pulumi.OutputState }
+
+func (BootDevicePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**BootDevice)(nil)).Elem()
+}
+
+func (o BootDevicePtrOutput) ToBootDevicePtrOutput() BootDevicePtrOutput {
+	return o
+}
+
+func (o BootDevicePtrOutput) ToBootDevicePtrOutputWithContext(ctx context.Context) BootDevicePtrOutput {
+	return o
+}
+
+func (o BootDevicePtrOutput) Elem() BootDeviceOutput {
+	return o.ApplyT(func(v *BootDevice) BootDevice {
+		if v != nil {
+			return *v
+		}
+		var ret BootDevice
+		return ret
+	}).(BootDeviceOutput)
+}
+
+func (o BootDevicePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o BootDevicePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *BootDevice) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// BootDeviceInput is an input type that accepts values of the BootDevice enum
+// A concrete instance of `BootDeviceInput` can be one of the following:
+//
+//	BootDeviceDisk
+//	BootDeviceCdrom
+//	BootDeviceNetwork
+type BootDeviceInput interface {
+	pulumi.Input
+
+	ToBootDeviceOutput() BootDeviceOutput
+	ToBootDeviceOutputWithContext(context.Context) BootDeviceOutput
+}
+
+var bootDevicePtrType = reflect.TypeOf((**BootDevice)(nil)).Elem()
+
+type BootDevicePtrInput interface {
+	pulumi.Input
+
+	ToBootDevicePtrOutput() BootDevicePtrOutput
+	ToBootDevicePtrOutputWithContext(context.Context) BootDevicePtrOutput
+}
+
+type bootDevicePtr string
+
+func BootDevicePtr(v string) BootDevicePtrInput {
+	return (*bootDevicePtr)(&v)
+}
+
+func (*bootDevicePtr) ElementType() reflect.Type {
+	return bootDevicePtrType
+}
+
+func (in *bootDevicePtr) ToBootDevicePtrOutput() BootDevicePtrOutput {
+	return pulumi.ToOutput(in).(BootDevicePtrOutput)
+}
+
+func (in *bootDevicePtr) ToBootDevicePtrOutputWithContext(ctx context.Context) BootDevicePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(BootDevicePtrOutput)
+}
+
+// BootDeviceArrayInput is an input type that accepts BootDeviceArray and BootDeviceArrayOutput values.
+// You can construct a concrete instance of `BootDeviceArrayInput` via:
+//
+//	BootDeviceArray{ BootDeviceArgs{...} }
+type BootDeviceArrayInput interface {
+	pulumi.Input
+
+	ToBootDeviceArrayOutput() BootDeviceArrayOutput
+	ToBootDeviceArrayOutputWithContext(context.Context) BootDeviceArrayOutput
+}
+
+type BootDeviceArray []BootDevice
+
+func (BootDeviceArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]BootDevice)(nil)).Elem()
+}
+
+func (i BootDeviceArray) ToBootDeviceArrayOutput() BootDeviceArrayOutput {
+	return i.ToBootDeviceArrayOutputWithContext(context.Background())
+}
+
+func (i BootDeviceArray) ToBootDeviceArrayOutputWithContext(ctx context.Context) BootDeviceArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(BootDeviceArrayOutput)
+}
+
+type BootDeviceArrayOutput struct{ *pulumi.OutputState }
+
+func (BootDeviceArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]BootDevice)(nil)).Elem()
+}
+
+func (o BootDeviceArrayOutput) ToBootDeviceArrayOutput() BootDeviceArrayOutput {
+	return o
+}
+
+func (o BootDeviceArrayOutput) ToBootDeviceArrayOutputWithContext(ctx context.Context) BootDeviceArrayOutput {
+	return o
+}
+
+func (o BootDeviceArrayOutput) Index(i pulumi.IntInput) BootDeviceOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) BootDevice {
+		return vs[0].([]BootDevice)[vs[1].(int)]
+	}).(BootDeviceOutput)
+}
+
 // Says how a guest's CPU model is chosen.
 type CpuMode string
 
@@ -869,6 +1085,174 @@ func (in *domainTypePtr) ToDomainTypePtrOutput() DomainTypePtrOutput {
 
 func (in *domainTypePtr) ToDomainTypePtrOutputWithContext(ctx context.Context) DomainTypePtrOutput {
 	return pulumi.ToOutputWithContext(ctx, in).(DomainTypePtrOutput)
+}
+
+// A kind of firmware.
+type FirmwareType string
+
+const (
+	// The machine's built-in firmware: SeaBIOS on x86, and none on ARM.
+	FirmwareTypeBios = FirmwareType("bios")
+	// UEFI, which needs OVMF or AAVMF on the host.
+	FirmwareTypeUefi = FirmwareType("uefi")
+)
+
+func (FirmwareType) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirmwareType)(nil)).Elem()
+}
+
+func (e FirmwareType) ToFirmwareTypeOutput() FirmwareTypeOutput {
+	return pulumi.ToOutput(e).(FirmwareTypeOutput)
+}
+
+func (e FirmwareType) ToFirmwareTypeOutputWithContext(ctx context.Context) FirmwareTypeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(FirmwareTypeOutput)
+}
+
+func (e FirmwareType) ToFirmwareTypePtrOutput() FirmwareTypePtrOutput {
+	return e.ToFirmwareTypePtrOutputWithContext(context.Background())
+}
+
+func (e FirmwareType) ToFirmwareTypePtrOutputWithContext(ctx context.Context) FirmwareTypePtrOutput {
+	return FirmwareType(e).ToFirmwareTypeOutputWithContext(ctx).ToFirmwareTypePtrOutputWithContext(ctx)
+}
+
+func (e FirmwareType) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FirmwareType) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FirmwareType) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e FirmwareType) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type FirmwareTypeOutput struct{ *pulumi.OutputState }
+
+func (FirmwareTypeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirmwareType)(nil)).Elem()
+}
+
+func (o FirmwareTypeOutput) ToFirmwareTypeOutput() FirmwareTypeOutput {
+	return o
+}
+
+func (o FirmwareTypeOutput) ToFirmwareTypeOutputWithContext(ctx context.Context) FirmwareTypeOutput {
+	return o
+}
+
+func (o FirmwareTypeOutput) ToFirmwareTypePtrOutput() FirmwareTypePtrOutput {
+	return o.ToFirmwareTypePtrOutputWithContext(context.Background())
+}
+
+func (o FirmwareTypeOutput) ToFirmwareTypePtrOutputWithContext(ctx context.Context) FirmwareTypePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v FirmwareType) *FirmwareType {
+		return &v
+	}).(FirmwareTypePtrOutput)
+}
+
+func (o FirmwareTypeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o FirmwareTypeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FirmwareType) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o FirmwareTypeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FirmwareTypeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FirmwareType) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type FirmwareTypePtrOutput struct{ *pulumi.OutputState }
+
+func (FirmwareTypePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**FirmwareType)(nil)).Elem()
+}
+
+func (o FirmwareTypePtrOutput) ToFirmwareTypePtrOutput() FirmwareTypePtrOutput {
+	return o
+}
+
+func (o FirmwareTypePtrOutput) ToFirmwareTypePtrOutputWithContext(ctx context.Context) FirmwareTypePtrOutput {
+	return o
+}
+
+func (o FirmwareTypePtrOutput) Elem() FirmwareTypeOutput {
+	return o.ApplyT(func(v *FirmwareType) FirmwareType {
+		if v != nil {
+			return *v
+		}
+		var ret FirmwareType
+		return ret
+	}).(FirmwareTypeOutput)
+}
+
+func (o FirmwareTypePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FirmwareTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *FirmwareType) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// FirmwareTypeInput is an input type that accepts values of the FirmwareType enum
+// A concrete instance of `FirmwareTypeInput` can be one of the following:
+//
+//	FirmwareTypeBios
+//	FirmwareTypeUefi
+type FirmwareTypeInput interface {
+	pulumi.Input
+
+	ToFirmwareTypeOutput() FirmwareTypeOutput
+	ToFirmwareTypeOutputWithContext(context.Context) FirmwareTypeOutput
+}
+
+var firmwareTypePtrType = reflect.TypeOf((**FirmwareType)(nil)).Elem()
+
+type FirmwareTypePtrInput interface {
+	pulumi.Input
+
+	ToFirmwareTypePtrOutput() FirmwareTypePtrOutput
+	ToFirmwareTypePtrOutputWithContext(context.Context) FirmwareTypePtrOutput
+}
+
+type firmwareTypePtr string
+
+func FirmwareTypePtr(v string) FirmwareTypePtrInput {
+	return (*firmwareTypePtr)(&v)
+}
+
+func (*firmwareTypePtr) ElementType() reflect.Type {
+	return firmwareTypePtrType
+}
+
+func (in *firmwareTypePtr) ToFirmwareTypePtrOutput() FirmwareTypePtrOutput {
+	return pulumi.ToOutput(in).(FirmwareTypePtrOutput)
+}
+
+func (in *firmwareTypePtr) ToFirmwareTypePtrOutputWithContext(ctx context.Context) FirmwareTypePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(FirmwareTypePtrOutput)
 }
 
 // Says how guests reach the world beyond the host.
@@ -1687,6 +2071,9 @@ func (in *secretUsagePtr) ToSecretUsagePtrOutputWithContext(ctx context.Context)
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AddressFamilyInput)(nil)).Elem(), AddressFamily("ipv4"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AddressFamilyPtrInput)(nil)).Elem(), AddressFamily("ipv4"))
+	pulumi.RegisterInputType(reflect.TypeOf((*BootDeviceInput)(nil)).Elem(), BootDevice("disk"))
+	pulumi.RegisterInputType(reflect.TypeOf((*BootDevicePtrInput)(nil)).Elem(), BootDevice("disk"))
+	pulumi.RegisterInputType(reflect.TypeOf((*BootDeviceArrayInput)(nil)).Elem(), BootDeviceArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CpuModeInput)(nil)).Elem(), CpuMode("host-passthrough"))
 	pulumi.RegisterInputType(reflect.TypeOf((*CpuModePtrInput)(nil)).Elem(), CpuMode("host-passthrough"))
 	pulumi.RegisterInputType(reflect.TypeOf((*DirectModeInput)(nil)).Elem(), DirectMode("bridge"))
@@ -1695,6 +2082,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DiskDevicePtrInput)(nil)).Elem(), DiskDevice("disk"))
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainTypeInput)(nil)).Elem(), DomainType("kvm"))
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainTypePtrInput)(nil)).Elem(), DomainType("kvm"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FirmwareTypeInput)(nil)).Elem(), FirmwareType("bios"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FirmwareTypePtrInput)(nil)).Elem(), FirmwareType("bios"))
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkModeInput)(nil)).Elem(), NetworkMode("nat"))
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkModePtrInput)(nil)).Elem(), NetworkMode("nat"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolTypeInput)(nil)).Elem(), PoolType("dir"))
@@ -1705,6 +2094,9 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*SecretUsagePtrInput)(nil)).Elem(), SecretUsage("volume"))
 	pulumi.RegisterOutputType(AddressFamilyOutput{})
 	pulumi.RegisterOutputType(AddressFamilyPtrOutput{})
+	pulumi.RegisterOutputType(BootDeviceOutput{})
+	pulumi.RegisterOutputType(BootDevicePtrOutput{})
+	pulumi.RegisterOutputType(BootDeviceArrayOutput{})
 	pulumi.RegisterOutputType(CpuModeOutput{})
 	pulumi.RegisterOutputType(CpuModePtrOutput{})
 	pulumi.RegisterOutputType(DirectModeOutput{})
@@ -1713,6 +2105,8 @@ func init() {
 	pulumi.RegisterOutputType(DiskDevicePtrOutput{})
 	pulumi.RegisterOutputType(DomainTypeOutput{})
 	pulumi.RegisterOutputType(DomainTypePtrOutput{})
+	pulumi.RegisterOutputType(FirmwareTypeOutput{})
+	pulumi.RegisterOutputType(FirmwareTypePtrOutput{})
 	pulumi.RegisterOutputType(NetworkModeOutput{})
 	pulumi.RegisterOutputType(NetworkModePtrOutput{})
 	pulumi.RegisterOutputType(PoolTypeOutput{})

@@ -17,10 +17,18 @@ var _ = internal.GetEnvOrDefault
 type DomainCpu struct {
 	// The number of cores in a socket.
 	Cores *int `pulumi:"cores"`
+	// The host's CPUs for QEMU's own threads.
+	EmulatorCpus *string `pulumi:"emulatorCpus"`
+	// Flags to add to the model, or to take from it.
+	Features []DomainCpuFeature `pulumi:"features"`
+	// The host's CPUs that the VM may run on, such as `4-7,12`. `pins` and `emulatorCpus` override it.
+	HostCpus *string `pulumi:"hostCpus"`
 	// How the model is chosen. Defaults to `custom` when `model` is set.
 	Mode *CpuMode `pulumi:"mode"`
 	// A model that libvirt knows, such as `Skylake-Server`. `virsh cpu-models ARCH` lists them.
 	Model *string `pulumi:"model"`
+	// The host's CPUs for single vCPUs.
+	Pins []DomainCpuPin `pulumi:"pins"`
 	// The number of sockets. With `cores` and `threads`, each 1 when omitted, it must multiply to `maxVcpus`, or to `vcpus` if that is not set.
 	Sockets *int `pulumi:"sockets"`
 	// The number of threads in a core.
@@ -42,10 +50,18 @@ type DomainCpuInput interface {
 type DomainCpuArgs struct {
 	// The number of cores in a socket.
 	Cores pulumi.IntPtrInput `pulumi:"cores"`
+	// The host's CPUs for QEMU's own threads.
+	EmulatorCpus pulumi.StringPtrInput `pulumi:"emulatorCpus"`
+	// Flags to add to the model, or to take from it.
+	Features DomainCpuFeatureArrayInput `pulumi:"features"`
+	// The host's CPUs that the VM may run on, such as `4-7,12`. `pins` and `emulatorCpus` override it.
+	HostCpus pulumi.StringPtrInput `pulumi:"hostCpus"`
 	// How the model is chosen. Defaults to `custom` when `model` is set.
 	Mode CpuModePtrInput `pulumi:"mode"`
 	// A model that libvirt knows, such as `Skylake-Server`. `virsh cpu-models ARCH` lists them.
 	Model pulumi.StringPtrInput `pulumi:"model"`
+	// The host's CPUs for single vCPUs.
+	Pins DomainCpuPinArrayInput `pulumi:"pins"`
 	// The number of sockets. With `cores` and `threads`, each 1 when omitted, it must multiply to `maxVcpus`, or to `vcpus` if that is not set.
 	Sockets pulumi.IntPtrInput `pulumi:"sockets"`
 	// The number of threads in a core.
@@ -135,6 +151,21 @@ func (o DomainCpuOutput) Cores() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DomainCpu) *int { return v.Cores }).(pulumi.IntPtrOutput)
 }
 
+// The host's CPUs for QEMU's own threads.
+func (o DomainCpuOutput) EmulatorCpus() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainCpu) *string { return v.EmulatorCpus }).(pulumi.StringPtrOutput)
+}
+
+// Flags to add to the model, or to take from it.
+func (o DomainCpuOutput) Features() DomainCpuFeatureArrayOutput {
+	return o.ApplyT(func(v DomainCpu) []DomainCpuFeature { return v.Features }).(DomainCpuFeatureArrayOutput)
+}
+
+// The host's CPUs that the VM may run on, such as `4-7,12`. `pins` and `emulatorCpus` override it.
+func (o DomainCpuOutput) HostCpus() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainCpu) *string { return v.HostCpus }).(pulumi.StringPtrOutput)
+}
+
 // How the model is chosen. Defaults to `custom` when `model` is set.
 func (o DomainCpuOutput) Mode() CpuModePtrOutput {
 	return o.ApplyT(func(v DomainCpu) *CpuMode { return v.Mode }).(CpuModePtrOutput)
@@ -143,6 +174,11 @@ func (o DomainCpuOutput) Mode() CpuModePtrOutput {
 // A model that libvirt knows, such as `Skylake-Server`. `virsh cpu-models ARCH` lists them.
 func (o DomainCpuOutput) Model() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainCpu) *string { return v.Model }).(pulumi.StringPtrOutput)
+}
+
+// The host's CPUs for single vCPUs.
+func (o DomainCpuOutput) Pins() DomainCpuPinArrayOutput {
+	return o.ApplyT(func(v DomainCpu) []DomainCpuPin { return v.Pins }).(DomainCpuPinArrayOutput)
 }
 
 // The number of sockets. With `cores` and `threads`, each 1 when omitted, it must multiply to `maxVcpus`, or to `vcpus` if that is not set.
@@ -189,6 +225,36 @@ func (o DomainCpuPtrOutput) Cores() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
+// The host's CPUs for QEMU's own threads.
+func (o DomainCpuPtrOutput) EmulatorCpus() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainCpu) *string {
+		if v == nil {
+			return nil
+		}
+		return v.EmulatorCpus
+	}).(pulumi.StringPtrOutput)
+}
+
+// Flags to add to the model, or to take from it.
+func (o DomainCpuPtrOutput) Features() DomainCpuFeatureArrayOutput {
+	return o.ApplyT(func(v *DomainCpu) []DomainCpuFeature {
+		if v == nil {
+			return nil
+		}
+		return v.Features
+	}).(DomainCpuFeatureArrayOutput)
+}
+
+// The host's CPUs that the VM may run on, such as `4-7,12`. `pins` and `emulatorCpus` override it.
+func (o DomainCpuPtrOutput) HostCpus() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainCpu) *string {
+		if v == nil {
+			return nil
+		}
+		return v.HostCpus
+	}).(pulumi.StringPtrOutput)
+}
+
 // How the model is chosen. Defaults to `custom` when `model` is set.
 func (o DomainCpuPtrOutput) Mode() CpuModePtrOutput {
 	return o.ApplyT(func(v *DomainCpu) *CpuMode {
@@ -209,6 +275,16 @@ func (o DomainCpuPtrOutput) Model() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// The host's CPUs for single vCPUs.
+func (o DomainCpuPtrOutput) Pins() DomainCpuPinArrayOutput {
+	return o.ApplyT(func(v *DomainCpu) []DomainCpuPin {
+		if v == nil {
+			return nil
+		}
+		return v.Pins
+	}).(DomainCpuPinArrayOutput)
+}
+
 // The number of sockets. With `cores` and `threads`, each 1 when omitted, it must multiply to `maxVcpus`, or to `vcpus` if that is not set.
 func (o DomainCpuPtrOutput) Sockets() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *DomainCpu) *int {
@@ -227,6 +303,224 @@ func (o DomainCpuPtrOutput) Threads() pulumi.IntPtrOutput {
 		}
 		return v.Threads
 	}).(pulumi.IntPtrOutput)
+}
+
+// Adds a flag to the CPU's model, or takes one away.
+type DomainCpuFeature struct {
+	// libvirt's name for the flag, such as `vmx` or `avx2`.
+	Name string `pulumi:"name"`
+	// What to do about it: `require`, `disable`, `optional`, `force` or `forbid`. Defaults to `require`.
+	Policy *string `pulumi:"policy"`
+}
+
+// DomainCpuFeatureInput is an input type that accepts DomainCpuFeatureArgs and DomainCpuFeatureOutput values.
+// You can construct a concrete instance of `DomainCpuFeatureInput` via:
+//
+//	DomainCpuFeatureArgs{...}
+type DomainCpuFeatureInput interface {
+	pulumi.Input
+
+	ToDomainCpuFeatureOutput() DomainCpuFeatureOutput
+	ToDomainCpuFeatureOutputWithContext(context.Context) DomainCpuFeatureOutput
+}
+
+// Adds a flag to the CPU's model, or takes one away.
+type DomainCpuFeatureArgs struct {
+	// libvirt's name for the flag, such as `vmx` or `avx2`.
+	Name pulumi.StringInput `pulumi:"name"`
+	// What to do about it: `require`, `disable`, `optional`, `force` or `forbid`. Defaults to `require`.
+	Policy pulumi.StringPtrInput `pulumi:"policy"`
+}
+
+func (DomainCpuFeatureArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainCpuFeature)(nil)).Elem()
+}
+
+func (i DomainCpuFeatureArgs) ToDomainCpuFeatureOutput() DomainCpuFeatureOutput {
+	return i.ToDomainCpuFeatureOutputWithContext(context.Background())
+}
+
+func (i DomainCpuFeatureArgs) ToDomainCpuFeatureOutputWithContext(ctx context.Context) DomainCpuFeatureOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainCpuFeatureOutput)
+}
+
+// DomainCpuFeatureArrayInput is an input type that accepts DomainCpuFeatureArray and DomainCpuFeatureArrayOutput values.
+// You can construct a concrete instance of `DomainCpuFeatureArrayInput` via:
+//
+//	DomainCpuFeatureArray{ DomainCpuFeatureArgs{...} }
+type DomainCpuFeatureArrayInput interface {
+	pulumi.Input
+
+	ToDomainCpuFeatureArrayOutput() DomainCpuFeatureArrayOutput
+	ToDomainCpuFeatureArrayOutputWithContext(context.Context) DomainCpuFeatureArrayOutput
+}
+
+type DomainCpuFeatureArray []DomainCpuFeatureInput
+
+func (DomainCpuFeatureArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DomainCpuFeature)(nil)).Elem()
+}
+
+func (i DomainCpuFeatureArray) ToDomainCpuFeatureArrayOutput() DomainCpuFeatureArrayOutput {
+	return i.ToDomainCpuFeatureArrayOutputWithContext(context.Background())
+}
+
+func (i DomainCpuFeatureArray) ToDomainCpuFeatureArrayOutputWithContext(ctx context.Context) DomainCpuFeatureArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainCpuFeatureArrayOutput)
+}
+
+// Adds a flag to the CPU's model, or takes one away.
+type DomainCpuFeatureOutput struct{ *pulumi.OutputState }
+
+func (DomainCpuFeatureOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainCpuFeature)(nil)).Elem()
+}
+
+func (o DomainCpuFeatureOutput) ToDomainCpuFeatureOutput() DomainCpuFeatureOutput {
+	return o
+}
+
+func (o DomainCpuFeatureOutput) ToDomainCpuFeatureOutputWithContext(ctx context.Context) DomainCpuFeatureOutput {
+	return o
+}
+
+// libvirt's name for the flag, such as `vmx` or `avx2`.
+func (o DomainCpuFeatureOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v DomainCpuFeature) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// What to do about it: `require`, `disable`, `optional`, `force` or `forbid`. Defaults to `require`.
+func (o DomainCpuFeatureOutput) Policy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainCpuFeature) *string { return v.Policy }).(pulumi.StringPtrOutput)
+}
+
+type DomainCpuFeatureArrayOutput struct{ *pulumi.OutputState }
+
+func (DomainCpuFeatureArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DomainCpuFeature)(nil)).Elem()
+}
+
+func (o DomainCpuFeatureArrayOutput) ToDomainCpuFeatureArrayOutput() DomainCpuFeatureArrayOutput {
+	return o
+}
+
+func (o DomainCpuFeatureArrayOutput) ToDomainCpuFeatureArrayOutputWithContext(ctx context.Context) DomainCpuFeatureArrayOutput {
+	return o
+}
+
+func (o DomainCpuFeatureArrayOutput) Index(i pulumi.IntInput) DomainCpuFeatureOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) DomainCpuFeature {
+		return vs[0].([]DomainCpuFeature)[vs[1].(int)]
+	}).(DomainCpuFeatureOutput)
+}
+
+// Keeps one vCPU on some of the host's CPUs.
+type DomainCpuPin struct {
+	// The host's CPUs, such as `2` or `4-7,12`.
+	HostCpus string `pulumi:"hostCpus"`
+	// The vCPU's number, from 0.
+	Vcpu int `pulumi:"vcpu"`
+}
+
+// DomainCpuPinInput is an input type that accepts DomainCpuPinArgs and DomainCpuPinOutput values.
+// You can construct a concrete instance of `DomainCpuPinInput` via:
+//
+//	DomainCpuPinArgs{...}
+type DomainCpuPinInput interface {
+	pulumi.Input
+
+	ToDomainCpuPinOutput() DomainCpuPinOutput
+	ToDomainCpuPinOutputWithContext(context.Context) DomainCpuPinOutput
+}
+
+// Keeps one vCPU on some of the host's CPUs.
+type DomainCpuPinArgs struct {
+	// The host's CPUs, such as `2` or `4-7,12`.
+	HostCpus pulumi.StringInput `pulumi:"hostCpus"`
+	// The vCPU's number, from 0.
+	Vcpu pulumi.IntInput `pulumi:"vcpu"`
+}
+
+func (DomainCpuPinArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainCpuPin)(nil)).Elem()
+}
+
+func (i DomainCpuPinArgs) ToDomainCpuPinOutput() DomainCpuPinOutput {
+	return i.ToDomainCpuPinOutputWithContext(context.Background())
+}
+
+func (i DomainCpuPinArgs) ToDomainCpuPinOutputWithContext(ctx context.Context) DomainCpuPinOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainCpuPinOutput)
+}
+
+// DomainCpuPinArrayInput is an input type that accepts DomainCpuPinArray and DomainCpuPinArrayOutput values.
+// You can construct a concrete instance of `DomainCpuPinArrayInput` via:
+//
+//	DomainCpuPinArray{ DomainCpuPinArgs{...} }
+type DomainCpuPinArrayInput interface {
+	pulumi.Input
+
+	ToDomainCpuPinArrayOutput() DomainCpuPinArrayOutput
+	ToDomainCpuPinArrayOutputWithContext(context.Context) DomainCpuPinArrayOutput
+}
+
+type DomainCpuPinArray []DomainCpuPinInput
+
+func (DomainCpuPinArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DomainCpuPin)(nil)).Elem()
+}
+
+func (i DomainCpuPinArray) ToDomainCpuPinArrayOutput() DomainCpuPinArrayOutput {
+	return i.ToDomainCpuPinArrayOutputWithContext(context.Background())
+}
+
+func (i DomainCpuPinArray) ToDomainCpuPinArrayOutputWithContext(ctx context.Context) DomainCpuPinArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainCpuPinArrayOutput)
+}
+
+// Keeps one vCPU on some of the host's CPUs.
+type DomainCpuPinOutput struct{ *pulumi.OutputState }
+
+func (DomainCpuPinOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainCpuPin)(nil)).Elem()
+}
+
+func (o DomainCpuPinOutput) ToDomainCpuPinOutput() DomainCpuPinOutput {
+	return o
+}
+
+func (o DomainCpuPinOutput) ToDomainCpuPinOutputWithContext(ctx context.Context) DomainCpuPinOutput {
+	return o
+}
+
+// The host's CPUs, such as `2` or `4-7,12`.
+func (o DomainCpuPinOutput) HostCpus() pulumi.StringOutput {
+	return o.ApplyT(func(v DomainCpuPin) string { return v.HostCpus }).(pulumi.StringOutput)
+}
+
+// The vCPU's number, from 0.
+func (o DomainCpuPinOutput) Vcpu() pulumi.IntOutput {
+	return o.ApplyT(func(v DomainCpuPin) int { return v.Vcpu }).(pulumi.IntOutput)
+}
+
+type DomainCpuPinArrayOutput struct{ *pulumi.OutputState }
+
+func (DomainCpuPinArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DomainCpuPin)(nil)).Elem()
+}
+
+func (o DomainCpuPinArrayOutput) ToDomainCpuPinArrayOutput() DomainCpuPinArrayOutput {
+	return o
+}
+
+func (o DomainCpuPinArrayOutput) ToDomainCpuPinArrayOutputWithContext(ctx context.Context) DomainCpuPinArrayOutput {
+	return o
+}
+
+func (o DomainCpuPinArrayOutput) Index(i pulumi.IntInput) DomainCpuPinOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) DomainCpuPin {
+		return vs[0].([]DomainCpuPin)[vs[1].(int)]
+	}).(DomainCpuPinOutput)
 }
 
 // Shares one of the host's interfaces through macvtap.
@@ -560,6 +854,362 @@ func (o DomainDiskArrayOutput) Index(i pulumi.IntInput) DomainDiskOutput {
 	}).(DomainDiskOutput)
 }
 
+// The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
+type DomainFirmware struct {
+	// The path on the host of the firmware's code. Defaults to the one that libvirt picks.
+	Loader *string `pulumi:"loader"`
+	// The path on the host of the VM's UEFI variables. libvirt creates the file if it is missing. One outside libvirt's own `qemu/nvram` directory outlives the domain.
+	Nvram *string `pulumi:"nvram"`
+	// The path on the host of the file that a new NVRAM is copied from. It must match `loader`.
+	NvramTemplate *string `pulumi:"nvramTemplate"`
+	// Whether UEFI boots only signed code. libvirt then picks a build that has keys enrolled. On x86 it needs `q35`.
+	SecureBoot *bool `pulumi:"secureBoot"`
+	// The kind of firmware.
+	Type FirmwareType `pulumi:"type"`
+}
+
+// DomainFirmwareInput is an input type that accepts DomainFirmwareArgs and DomainFirmwareOutput values.
+// You can construct a concrete instance of `DomainFirmwareInput` via:
+//
+//	DomainFirmwareArgs{...}
+type DomainFirmwareInput interface {
+	pulumi.Input
+
+	ToDomainFirmwareOutput() DomainFirmwareOutput
+	ToDomainFirmwareOutputWithContext(context.Context) DomainFirmwareOutput
+}
+
+// The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
+type DomainFirmwareArgs struct {
+	// The path on the host of the firmware's code. Defaults to the one that libvirt picks.
+	Loader pulumi.StringPtrInput `pulumi:"loader"`
+	// The path on the host of the VM's UEFI variables. libvirt creates the file if it is missing. One outside libvirt's own `qemu/nvram` directory outlives the domain.
+	Nvram pulumi.StringPtrInput `pulumi:"nvram"`
+	// The path on the host of the file that a new NVRAM is copied from. It must match `loader`.
+	NvramTemplate pulumi.StringPtrInput `pulumi:"nvramTemplate"`
+	// Whether UEFI boots only signed code. libvirt then picks a build that has keys enrolled. On x86 it needs `q35`.
+	SecureBoot pulumi.BoolPtrInput `pulumi:"secureBoot"`
+	// The kind of firmware.
+	Type FirmwareTypeInput `pulumi:"type"`
+}
+
+func (DomainFirmwareArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainFirmware)(nil)).Elem()
+}
+
+func (i DomainFirmwareArgs) ToDomainFirmwareOutput() DomainFirmwareOutput {
+	return i.ToDomainFirmwareOutputWithContext(context.Background())
+}
+
+func (i DomainFirmwareArgs) ToDomainFirmwareOutputWithContext(ctx context.Context) DomainFirmwareOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainFirmwareOutput)
+}
+
+func (i DomainFirmwareArgs) ToDomainFirmwarePtrOutput() DomainFirmwarePtrOutput {
+	return i.ToDomainFirmwarePtrOutputWithContext(context.Background())
+}
+
+func (i DomainFirmwareArgs) ToDomainFirmwarePtrOutputWithContext(ctx context.Context) DomainFirmwarePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainFirmwareOutput).ToDomainFirmwarePtrOutputWithContext(ctx)
+}
+
+// DomainFirmwarePtrInput is an input type that accepts DomainFirmwareArgs, DomainFirmwarePtr and DomainFirmwarePtrOutput values.
+// You can construct a concrete instance of `DomainFirmwarePtrInput` via:
+//
+//	        DomainFirmwareArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainFirmwarePtrInput interface {
+	pulumi.Input
+
+	ToDomainFirmwarePtrOutput() DomainFirmwarePtrOutput
+	ToDomainFirmwarePtrOutputWithContext(context.Context) DomainFirmwarePtrOutput
+}
+
+type domainFirmwarePtrType DomainFirmwareArgs
+
+func DomainFirmwarePtr(v *DomainFirmwareArgs) DomainFirmwarePtrInput {
+	return (*domainFirmwarePtrType)(v)
+}
+
+func (*domainFirmwarePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainFirmware)(nil)).Elem()
+}
+
+func (i *domainFirmwarePtrType) ToDomainFirmwarePtrOutput() DomainFirmwarePtrOutput {
+	return i.ToDomainFirmwarePtrOutputWithContext(context.Background())
+}
+
+func (i *domainFirmwarePtrType) ToDomainFirmwarePtrOutputWithContext(ctx context.Context) DomainFirmwarePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainFirmwarePtrOutput)
+}
+
+// The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
+type DomainFirmwareOutput struct{ *pulumi.OutputState }
+
+func (DomainFirmwareOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainFirmware)(nil)).Elem()
+}
+
+func (o DomainFirmwareOutput) ToDomainFirmwareOutput() DomainFirmwareOutput {
+	return o
+}
+
+func (o DomainFirmwareOutput) ToDomainFirmwareOutputWithContext(ctx context.Context) DomainFirmwareOutput {
+	return o
+}
+
+func (o DomainFirmwareOutput) ToDomainFirmwarePtrOutput() DomainFirmwarePtrOutput {
+	return o.ToDomainFirmwarePtrOutputWithContext(context.Background())
+}
+
+func (o DomainFirmwareOutput) ToDomainFirmwarePtrOutputWithContext(ctx context.Context) DomainFirmwarePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainFirmware) *DomainFirmware {
+		return &v
+	}).(DomainFirmwarePtrOutput)
+}
+
+// The path on the host of the firmware's code. Defaults to the one that libvirt picks.
+func (o DomainFirmwareOutput) Loader() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainFirmware) *string { return v.Loader }).(pulumi.StringPtrOutput)
+}
+
+// The path on the host of the VM's UEFI variables. libvirt creates the file if it is missing. One outside libvirt's own `qemu/nvram` directory outlives the domain.
+func (o DomainFirmwareOutput) Nvram() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainFirmware) *string { return v.Nvram }).(pulumi.StringPtrOutput)
+}
+
+// The path on the host of the file that a new NVRAM is copied from. It must match `loader`.
+func (o DomainFirmwareOutput) NvramTemplate() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainFirmware) *string { return v.NvramTemplate }).(pulumi.StringPtrOutput)
+}
+
+// Whether UEFI boots only signed code. libvirt then picks a build that has keys enrolled. On x86 it needs `q35`.
+func (o DomainFirmwareOutput) SecureBoot() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v DomainFirmware) *bool { return v.SecureBoot }).(pulumi.BoolPtrOutput)
+}
+
+// The kind of firmware.
+func (o DomainFirmwareOutput) Type() FirmwareTypeOutput {
+	return o.ApplyT(func(v DomainFirmware) FirmwareType { return v.Type }).(FirmwareTypeOutput)
+}
+
+type DomainFirmwarePtrOutput struct{ *pulumi.OutputState }
+
+func (DomainFirmwarePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainFirmware)(nil)).Elem()
+}
+
+func (o DomainFirmwarePtrOutput) ToDomainFirmwarePtrOutput() DomainFirmwarePtrOutput {
+	return o
+}
+
+func (o DomainFirmwarePtrOutput) ToDomainFirmwarePtrOutputWithContext(ctx context.Context) DomainFirmwarePtrOutput {
+	return o
+}
+
+func (o DomainFirmwarePtrOutput) Elem() DomainFirmwareOutput {
+	return o.ApplyT(func(v *DomainFirmware) DomainFirmware {
+		if v != nil {
+			return *v
+		}
+		var ret DomainFirmware
+		return ret
+	}).(DomainFirmwareOutput)
+}
+
+// The path on the host of the firmware's code. Defaults to the one that libvirt picks.
+func (o DomainFirmwarePtrOutput) Loader() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainFirmware) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Loader
+	}).(pulumi.StringPtrOutput)
+}
+
+// The path on the host of the VM's UEFI variables. libvirt creates the file if it is missing. One outside libvirt's own `qemu/nvram` directory outlives the domain.
+func (o DomainFirmwarePtrOutput) Nvram() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainFirmware) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Nvram
+	}).(pulumi.StringPtrOutput)
+}
+
+// The path on the host of the file that a new NVRAM is copied from. It must match `loader`.
+func (o DomainFirmwarePtrOutput) NvramTemplate() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainFirmware) *string {
+		if v == nil {
+			return nil
+		}
+		return v.NvramTemplate
+	}).(pulumi.StringPtrOutput)
+}
+
+// Whether UEFI boots only signed code. libvirt then picks a build that has keys enrolled. On x86 it needs `q35`.
+func (o DomainFirmwarePtrOutput) SecureBoot() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *DomainFirmware) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.SecureBoot
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The kind of firmware.
+func (o DomainFirmwarePtrOutput) Type() FirmwareTypePtrOutput {
+	return o.ApplyT(func(v *DomainFirmware) *FirmwareType {
+		if v == nil {
+			return nil
+		}
+		return &v.Type
+	}).(FirmwareTypePtrOutput)
+}
+
+// Backs a VM's memory with huge pages, which the host must have reserved.
+type DomainHugePages struct {
+	// The size of a page, such as `2MiB` or `1GiB`. Defaults to the host's.
+	Size *string `pulumi:"size"`
+}
+
+// DomainHugePagesInput is an input type that accepts DomainHugePagesArgs and DomainHugePagesOutput values.
+// You can construct a concrete instance of `DomainHugePagesInput` via:
+//
+//	DomainHugePagesArgs{...}
+type DomainHugePagesInput interface {
+	pulumi.Input
+
+	ToDomainHugePagesOutput() DomainHugePagesOutput
+	ToDomainHugePagesOutputWithContext(context.Context) DomainHugePagesOutput
+}
+
+// Backs a VM's memory with huge pages, which the host must have reserved.
+type DomainHugePagesArgs struct {
+	// The size of a page, such as `2MiB` or `1GiB`. Defaults to the host's.
+	Size pulumi.StringPtrInput `pulumi:"size"`
+}
+
+func (DomainHugePagesArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainHugePages)(nil)).Elem()
+}
+
+func (i DomainHugePagesArgs) ToDomainHugePagesOutput() DomainHugePagesOutput {
+	return i.ToDomainHugePagesOutputWithContext(context.Background())
+}
+
+func (i DomainHugePagesArgs) ToDomainHugePagesOutputWithContext(ctx context.Context) DomainHugePagesOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainHugePagesOutput)
+}
+
+func (i DomainHugePagesArgs) ToDomainHugePagesPtrOutput() DomainHugePagesPtrOutput {
+	return i.ToDomainHugePagesPtrOutputWithContext(context.Background())
+}
+
+func (i DomainHugePagesArgs) ToDomainHugePagesPtrOutputWithContext(ctx context.Context) DomainHugePagesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainHugePagesOutput).ToDomainHugePagesPtrOutputWithContext(ctx)
+}
+
+// DomainHugePagesPtrInput is an input type that accepts DomainHugePagesArgs, DomainHugePagesPtr and DomainHugePagesPtrOutput values.
+// You can construct a concrete instance of `DomainHugePagesPtrInput` via:
+//
+//	        DomainHugePagesArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainHugePagesPtrInput interface {
+	pulumi.Input
+
+	ToDomainHugePagesPtrOutput() DomainHugePagesPtrOutput
+	ToDomainHugePagesPtrOutputWithContext(context.Context) DomainHugePagesPtrOutput
+}
+
+type domainHugePagesPtrType DomainHugePagesArgs
+
+func DomainHugePagesPtr(v *DomainHugePagesArgs) DomainHugePagesPtrInput {
+	return (*domainHugePagesPtrType)(v)
+}
+
+func (*domainHugePagesPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainHugePages)(nil)).Elem()
+}
+
+func (i *domainHugePagesPtrType) ToDomainHugePagesPtrOutput() DomainHugePagesPtrOutput {
+	return i.ToDomainHugePagesPtrOutputWithContext(context.Background())
+}
+
+func (i *domainHugePagesPtrType) ToDomainHugePagesPtrOutputWithContext(ctx context.Context) DomainHugePagesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainHugePagesPtrOutput)
+}
+
+// Backs a VM's memory with huge pages, which the host must have reserved.
+type DomainHugePagesOutput struct{ *pulumi.OutputState }
+
+func (DomainHugePagesOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainHugePages)(nil)).Elem()
+}
+
+func (o DomainHugePagesOutput) ToDomainHugePagesOutput() DomainHugePagesOutput {
+	return o
+}
+
+func (o DomainHugePagesOutput) ToDomainHugePagesOutputWithContext(ctx context.Context) DomainHugePagesOutput {
+	return o
+}
+
+func (o DomainHugePagesOutput) ToDomainHugePagesPtrOutput() DomainHugePagesPtrOutput {
+	return o.ToDomainHugePagesPtrOutputWithContext(context.Background())
+}
+
+func (o DomainHugePagesOutput) ToDomainHugePagesPtrOutputWithContext(ctx context.Context) DomainHugePagesPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainHugePages) *DomainHugePages {
+		return &v
+	}).(DomainHugePagesPtrOutput)
+}
+
+// The size of a page, such as `2MiB` or `1GiB`. Defaults to the host's.
+func (o DomainHugePagesOutput) Size() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainHugePages) *string { return v.Size }).(pulumi.StringPtrOutput)
+}
+
+type DomainHugePagesPtrOutput struct{ *pulumi.OutputState }
+
+func (DomainHugePagesPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainHugePages)(nil)).Elem()
+}
+
+func (o DomainHugePagesPtrOutput) ToDomainHugePagesPtrOutput() DomainHugePagesPtrOutput {
+	return o
+}
+
+func (o DomainHugePagesPtrOutput) ToDomainHugePagesPtrOutputWithContext(ctx context.Context) DomainHugePagesPtrOutput {
+	return o
+}
+
+func (o DomainHugePagesPtrOutput) Elem() DomainHugePagesOutput {
+	return o.ApplyT(func(v *DomainHugePages) DomainHugePages {
+		if v != nil {
+			return *v
+		}
+		var ret DomainHugePages
+		return ret
+	}).(DomainHugePagesOutput)
+}
+
+// The size of a page, such as `2MiB` or `1GiB`. Defaults to the host's.
+func (o DomainHugePagesPtrOutput) Size() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainHugePages) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Size
+	}).(pulumi.StringPtrOutput)
+}
+
 // A network interface of a domain. Set one of `network`, `bridge` and `direct`.
 type DomainInterface struct {
 	// Addresses to reserve in the network's DHCP server, at most one of each family. DHCPv6 finds the guest by `hostname`. A running guest takes a new address at its next renewal, or at once with `waitForLease`.
@@ -799,6 +1449,438 @@ func (o DomainInterfaceStatusArrayOutput) Index(i pulumi.IntInput) DomainInterfa
 	return pulumi.All(o, i).ApplyT(func(vs []interface{}) DomainInterfaceStatus {
 		return vs[0].([]DomainInterfaceStatus)[vs[1].(int)]
 	}).(DomainInterfaceStatusOutput)
+}
+
+// What the guest reads about its machine, with dmidecode or from /sys/class/dmi/id.
+type DomainSmbios struct {
+	// The chassis's asset tag.
+	AssetTag *string `pulumi:"assetTag"`
+	// The system's family.
+	Family *string `pulumi:"family"`
+	// The system's manufacturer.
+	Manufacturer *string `pulumi:"manufacturer"`
+	// Free strings, such as systemd's `io.systemd.credential:NAME=VALUE`. QEMU's command line shows them on the host.
+	OemStrings []string `pulumi:"oemStrings"`
+	// The system's product name.
+	Product *string `pulumi:"product"`
+	// The system's serial number. cloud-init takes a data source from it, as in `ds=nocloud;s=URL`.
+	Serial *string `pulumi:"serial"`
+	// The system's SKU.
+	Sku *string `pulumi:"sku"`
+	// The system's version.
+	Version *string `pulumi:"version"`
+}
+
+// DomainSmbiosInput is an input type that accepts DomainSmbiosArgs and DomainSmbiosOutput values.
+// You can construct a concrete instance of `DomainSmbiosInput` via:
+//
+//	DomainSmbiosArgs{...}
+type DomainSmbiosInput interface {
+	pulumi.Input
+
+	ToDomainSmbiosOutput() DomainSmbiosOutput
+	ToDomainSmbiosOutputWithContext(context.Context) DomainSmbiosOutput
+}
+
+// What the guest reads about its machine, with dmidecode or from /sys/class/dmi/id.
+type DomainSmbiosArgs struct {
+	// The chassis's asset tag.
+	AssetTag pulumi.StringPtrInput `pulumi:"assetTag"`
+	// The system's family.
+	Family pulumi.StringPtrInput `pulumi:"family"`
+	// The system's manufacturer.
+	Manufacturer pulumi.StringPtrInput `pulumi:"manufacturer"`
+	// Free strings, such as systemd's `io.systemd.credential:NAME=VALUE`. QEMU's command line shows them on the host.
+	OemStrings pulumi.StringArrayInput `pulumi:"oemStrings"`
+	// The system's product name.
+	Product pulumi.StringPtrInput `pulumi:"product"`
+	// The system's serial number. cloud-init takes a data source from it, as in `ds=nocloud;s=URL`.
+	Serial pulumi.StringPtrInput `pulumi:"serial"`
+	// The system's SKU.
+	Sku pulumi.StringPtrInput `pulumi:"sku"`
+	// The system's version.
+	Version pulumi.StringPtrInput `pulumi:"version"`
+}
+
+func (DomainSmbiosArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainSmbios)(nil)).Elem()
+}
+
+func (i DomainSmbiosArgs) ToDomainSmbiosOutput() DomainSmbiosOutput {
+	return i.ToDomainSmbiosOutputWithContext(context.Background())
+}
+
+func (i DomainSmbiosArgs) ToDomainSmbiosOutputWithContext(ctx context.Context) DomainSmbiosOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainSmbiosOutput)
+}
+
+func (i DomainSmbiosArgs) ToDomainSmbiosPtrOutput() DomainSmbiosPtrOutput {
+	return i.ToDomainSmbiosPtrOutputWithContext(context.Background())
+}
+
+func (i DomainSmbiosArgs) ToDomainSmbiosPtrOutputWithContext(ctx context.Context) DomainSmbiosPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainSmbiosOutput).ToDomainSmbiosPtrOutputWithContext(ctx)
+}
+
+// DomainSmbiosPtrInput is an input type that accepts DomainSmbiosArgs, DomainSmbiosPtr and DomainSmbiosPtrOutput values.
+// You can construct a concrete instance of `DomainSmbiosPtrInput` via:
+//
+//	        DomainSmbiosArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainSmbiosPtrInput interface {
+	pulumi.Input
+
+	ToDomainSmbiosPtrOutput() DomainSmbiosPtrOutput
+	ToDomainSmbiosPtrOutputWithContext(context.Context) DomainSmbiosPtrOutput
+}
+
+type domainSmbiosPtrType DomainSmbiosArgs
+
+func DomainSmbiosPtr(v *DomainSmbiosArgs) DomainSmbiosPtrInput {
+	return (*domainSmbiosPtrType)(v)
+}
+
+func (*domainSmbiosPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainSmbios)(nil)).Elem()
+}
+
+func (i *domainSmbiosPtrType) ToDomainSmbiosPtrOutput() DomainSmbiosPtrOutput {
+	return i.ToDomainSmbiosPtrOutputWithContext(context.Background())
+}
+
+func (i *domainSmbiosPtrType) ToDomainSmbiosPtrOutputWithContext(ctx context.Context) DomainSmbiosPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainSmbiosPtrOutput)
+}
+
+// What the guest reads about its machine, with dmidecode or from /sys/class/dmi/id.
+type DomainSmbiosOutput struct{ *pulumi.OutputState }
+
+func (DomainSmbiosOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainSmbios)(nil)).Elem()
+}
+
+func (o DomainSmbiosOutput) ToDomainSmbiosOutput() DomainSmbiosOutput {
+	return o
+}
+
+func (o DomainSmbiosOutput) ToDomainSmbiosOutputWithContext(ctx context.Context) DomainSmbiosOutput {
+	return o
+}
+
+func (o DomainSmbiosOutput) ToDomainSmbiosPtrOutput() DomainSmbiosPtrOutput {
+	return o.ToDomainSmbiosPtrOutputWithContext(context.Background())
+}
+
+func (o DomainSmbiosOutput) ToDomainSmbiosPtrOutputWithContext(ctx context.Context) DomainSmbiosPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainSmbios) *DomainSmbios {
+		return &v
+	}).(DomainSmbiosPtrOutput)
+}
+
+// The chassis's asset tag.
+func (o DomainSmbiosOutput) AssetTag() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainSmbios) *string { return v.AssetTag }).(pulumi.StringPtrOutput)
+}
+
+// The system's family.
+func (o DomainSmbiosOutput) Family() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainSmbios) *string { return v.Family }).(pulumi.StringPtrOutput)
+}
+
+// The system's manufacturer.
+func (o DomainSmbiosOutput) Manufacturer() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainSmbios) *string { return v.Manufacturer }).(pulumi.StringPtrOutput)
+}
+
+// Free strings, such as systemd's `io.systemd.credential:NAME=VALUE`. QEMU's command line shows them on the host.
+func (o DomainSmbiosOutput) OemStrings() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v DomainSmbios) []string { return v.OemStrings }).(pulumi.StringArrayOutput)
+}
+
+// The system's product name.
+func (o DomainSmbiosOutput) Product() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainSmbios) *string { return v.Product }).(pulumi.StringPtrOutput)
+}
+
+// The system's serial number. cloud-init takes a data source from it, as in `ds=nocloud;s=URL`.
+func (o DomainSmbiosOutput) Serial() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainSmbios) *string { return v.Serial }).(pulumi.StringPtrOutput)
+}
+
+// The system's SKU.
+func (o DomainSmbiosOutput) Sku() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainSmbios) *string { return v.Sku }).(pulumi.StringPtrOutput)
+}
+
+// The system's version.
+func (o DomainSmbiosOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainSmbios) *string { return v.Version }).(pulumi.StringPtrOutput)
+}
+
+type DomainSmbiosPtrOutput struct{ *pulumi.OutputState }
+
+func (DomainSmbiosPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainSmbios)(nil)).Elem()
+}
+
+func (o DomainSmbiosPtrOutput) ToDomainSmbiosPtrOutput() DomainSmbiosPtrOutput {
+	return o
+}
+
+func (o DomainSmbiosPtrOutput) ToDomainSmbiosPtrOutputWithContext(ctx context.Context) DomainSmbiosPtrOutput {
+	return o
+}
+
+func (o DomainSmbiosPtrOutput) Elem() DomainSmbiosOutput {
+	return o.ApplyT(func(v *DomainSmbios) DomainSmbios {
+		if v != nil {
+			return *v
+		}
+		var ret DomainSmbios
+		return ret
+	}).(DomainSmbiosOutput)
+}
+
+// The chassis's asset tag.
+func (o DomainSmbiosPtrOutput) AssetTag() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainSmbios) *string {
+		if v == nil {
+			return nil
+		}
+		return v.AssetTag
+	}).(pulumi.StringPtrOutput)
+}
+
+// The system's family.
+func (o DomainSmbiosPtrOutput) Family() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainSmbios) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Family
+	}).(pulumi.StringPtrOutput)
+}
+
+// The system's manufacturer.
+func (o DomainSmbiosPtrOutput) Manufacturer() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainSmbios) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Manufacturer
+	}).(pulumi.StringPtrOutput)
+}
+
+// Free strings, such as systemd's `io.systemd.credential:NAME=VALUE`. QEMU's command line shows them on the host.
+func (o DomainSmbiosPtrOutput) OemStrings() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *DomainSmbios) []string {
+		if v == nil {
+			return nil
+		}
+		return v.OemStrings
+	}).(pulumi.StringArrayOutput)
+}
+
+// The system's product name.
+func (o DomainSmbiosPtrOutput) Product() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainSmbios) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Product
+	}).(pulumi.StringPtrOutput)
+}
+
+// The system's serial number. cloud-init takes a data source from it, as in `ds=nocloud;s=URL`.
+func (o DomainSmbiosPtrOutput) Serial() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainSmbios) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Serial
+	}).(pulumi.StringPtrOutput)
+}
+
+// The system's SKU.
+func (o DomainSmbiosPtrOutput) Sku() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainSmbios) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Sku
+	}).(pulumi.StringPtrOutput)
+}
+
+// The system's version.
+func (o DomainSmbiosPtrOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainSmbios) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Version
+	}).(pulumi.StringPtrOutput)
+}
+
+// An emulated Trusted Platform Module, which needs swtpm on the host.
+type DomainTpm struct {
+	// The interface, such as `tpm-tis` or `tpm-crb`. libvirt picks it for a new TPM, and after that it is kept.
+	Model *string `pulumi:"model"`
+	// The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
+	Version *string `pulumi:"version"`
+}
+
+// DomainTpmInput is an input type that accepts DomainTpmArgs and DomainTpmOutput values.
+// You can construct a concrete instance of `DomainTpmInput` via:
+//
+//	DomainTpmArgs{...}
+type DomainTpmInput interface {
+	pulumi.Input
+
+	ToDomainTpmOutput() DomainTpmOutput
+	ToDomainTpmOutputWithContext(context.Context) DomainTpmOutput
+}
+
+// An emulated Trusted Platform Module, which needs swtpm on the host.
+type DomainTpmArgs struct {
+	// The interface, such as `tpm-tis` or `tpm-crb`. libvirt picks it for a new TPM, and after that it is kept.
+	Model pulumi.StringPtrInput `pulumi:"model"`
+	// The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
+	Version pulumi.StringPtrInput `pulumi:"version"`
+}
+
+func (DomainTpmArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainTpm)(nil)).Elem()
+}
+
+func (i DomainTpmArgs) ToDomainTpmOutput() DomainTpmOutput {
+	return i.ToDomainTpmOutputWithContext(context.Background())
+}
+
+func (i DomainTpmArgs) ToDomainTpmOutputWithContext(ctx context.Context) DomainTpmOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainTpmOutput)
+}
+
+func (i DomainTpmArgs) ToDomainTpmPtrOutput() DomainTpmPtrOutput {
+	return i.ToDomainTpmPtrOutputWithContext(context.Background())
+}
+
+func (i DomainTpmArgs) ToDomainTpmPtrOutputWithContext(ctx context.Context) DomainTpmPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainTpmOutput).ToDomainTpmPtrOutputWithContext(ctx)
+}
+
+// DomainTpmPtrInput is an input type that accepts DomainTpmArgs, DomainTpmPtr and DomainTpmPtrOutput values.
+// You can construct a concrete instance of `DomainTpmPtrInput` via:
+//
+//	        DomainTpmArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainTpmPtrInput interface {
+	pulumi.Input
+
+	ToDomainTpmPtrOutput() DomainTpmPtrOutput
+	ToDomainTpmPtrOutputWithContext(context.Context) DomainTpmPtrOutput
+}
+
+type domainTpmPtrType DomainTpmArgs
+
+func DomainTpmPtr(v *DomainTpmArgs) DomainTpmPtrInput {
+	return (*domainTpmPtrType)(v)
+}
+
+func (*domainTpmPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainTpm)(nil)).Elem()
+}
+
+func (i *domainTpmPtrType) ToDomainTpmPtrOutput() DomainTpmPtrOutput {
+	return i.ToDomainTpmPtrOutputWithContext(context.Background())
+}
+
+func (i *domainTpmPtrType) ToDomainTpmPtrOutputWithContext(ctx context.Context) DomainTpmPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainTpmPtrOutput)
+}
+
+// An emulated Trusted Platform Module, which needs swtpm on the host.
+type DomainTpmOutput struct{ *pulumi.OutputState }
+
+func (DomainTpmOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainTpm)(nil)).Elem()
+}
+
+func (o DomainTpmOutput) ToDomainTpmOutput() DomainTpmOutput {
+	return o
+}
+
+func (o DomainTpmOutput) ToDomainTpmOutputWithContext(ctx context.Context) DomainTpmOutput {
+	return o
+}
+
+func (o DomainTpmOutput) ToDomainTpmPtrOutput() DomainTpmPtrOutput {
+	return o.ToDomainTpmPtrOutputWithContext(context.Background())
+}
+
+func (o DomainTpmOutput) ToDomainTpmPtrOutputWithContext(ctx context.Context) DomainTpmPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainTpm) *DomainTpm {
+		return &v
+	}).(DomainTpmPtrOutput)
+}
+
+// The interface, such as `tpm-tis` or `tpm-crb`. libvirt picks it for a new TPM, and after that it is kept.
+func (o DomainTpmOutput) Model() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainTpm) *string { return v.Model }).(pulumi.StringPtrOutput)
+}
+
+// The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
+func (o DomainTpmOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainTpm) *string { return v.Version }).(pulumi.StringPtrOutput)
+}
+
+type DomainTpmPtrOutput struct{ *pulumi.OutputState }
+
+func (DomainTpmPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainTpm)(nil)).Elem()
+}
+
+func (o DomainTpmPtrOutput) ToDomainTpmPtrOutput() DomainTpmPtrOutput {
+	return o
+}
+
+func (o DomainTpmPtrOutput) ToDomainTpmPtrOutputWithContext(ctx context.Context) DomainTpmPtrOutput {
+	return o
+}
+
+func (o DomainTpmPtrOutput) Elem() DomainTpmOutput {
+	return o.ApplyT(func(v *DomainTpm) DomainTpm {
+		if v != nil {
+			return *v
+		}
+		var ret DomainTpm
+		return ret
+	}).(DomainTpmOutput)
+}
+
+// The interface, such as `tpm-tis` or `tpm-crb`. libvirt picks it for a new TPM, and after that it is kept.
+func (o DomainTpmPtrOutput) Model() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainTpm) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Model
+	}).(pulumi.StringPtrOutput)
+}
+
+// The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
+func (o DomainTpmPtrOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainTpm) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Version
+	}).(pulumi.StringPtrOutput)
 }
 
 // Says when a started VM counts as ready, besides each interface's `waitForLease`.
@@ -2886,12 +3968,24 @@ func (o PoolSourcePtrOutput) Target() pulumi.StringPtrOutput {
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuInput)(nil)).Elem(), DomainCpuArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuPtrInput)(nil)).Elem(), DomainCpuArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuFeatureInput)(nil)).Elem(), DomainCpuFeatureArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuFeatureArrayInput)(nil)).Elem(), DomainCpuFeatureArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuPinInput)(nil)).Elem(), DomainCpuPinArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuPinArrayInput)(nil)).Elem(), DomainCpuPinArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainDirectInterfaceInput)(nil)).Elem(), DomainDirectInterfaceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainDirectInterfacePtrInput)(nil)).Elem(), DomainDirectInterfaceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainDiskInput)(nil)).Elem(), DomainDiskArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainDiskArrayInput)(nil)).Elem(), DomainDiskArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainFirmwareInput)(nil)).Elem(), DomainFirmwareArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainFirmwarePtrInput)(nil)).Elem(), DomainFirmwareArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainHugePagesInput)(nil)).Elem(), DomainHugePagesArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainHugePagesPtrInput)(nil)).Elem(), DomainHugePagesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainInterfaceInput)(nil)).Elem(), DomainInterfaceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainInterfaceArrayInput)(nil)).Elem(), DomainInterfaceArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainSmbiosInput)(nil)).Elem(), DomainSmbiosArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainSmbiosPtrInput)(nil)).Elem(), DomainSmbiosArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainTpmInput)(nil)).Elem(), DomainTpmArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainTpmPtrInput)(nil)).Elem(), DomainTpmArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainWaitForInput)(nil)).Elem(), DomainWaitForArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainWaitForPtrInput)(nil)).Elem(), DomainWaitForArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkDhcpInput)(nil)).Elem(), NetworkDhcpArgs{})
@@ -2918,14 +4012,26 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolSourcePtrInput)(nil)).Elem(), PoolSourceArgs{})
 	pulumi.RegisterOutputType(DomainCpuOutput{})
 	pulumi.RegisterOutputType(DomainCpuPtrOutput{})
+	pulumi.RegisterOutputType(DomainCpuFeatureOutput{})
+	pulumi.RegisterOutputType(DomainCpuFeatureArrayOutput{})
+	pulumi.RegisterOutputType(DomainCpuPinOutput{})
+	pulumi.RegisterOutputType(DomainCpuPinArrayOutput{})
 	pulumi.RegisterOutputType(DomainDirectInterfaceOutput{})
 	pulumi.RegisterOutputType(DomainDirectInterfacePtrOutput{})
 	pulumi.RegisterOutputType(DomainDiskOutput{})
 	pulumi.RegisterOutputType(DomainDiskArrayOutput{})
+	pulumi.RegisterOutputType(DomainFirmwareOutput{})
+	pulumi.RegisterOutputType(DomainFirmwarePtrOutput{})
+	pulumi.RegisterOutputType(DomainHugePagesOutput{})
+	pulumi.RegisterOutputType(DomainHugePagesPtrOutput{})
 	pulumi.RegisterOutputType(DomainInterfaceOutput{})
 	pulumi.RegisterOutputType(DomainInterfaceArrayOutput{})
 	pulumi.RegisterOutputType(DomainInterfaceStatusOutput{})
 	pulumi.RegisterOutputType(DomainInterfaceStatusArrayOutput{})
+	pulumi.RegisterOutputType(DomainSmbiosOutput{})
+	pulumi.RegisterOutputType(DomainSmbiosPtrOutput{})
+	pulumi.RegisterOutputType(DomainTpmOutput{})
+	pulumi.RegisterOutputType(DomainTpmPtrOutput{})
 	pulumi.RegisterOutputType(DomainWaitForOutput{})
 	pulumi.RegisterOutputType(DomainWaitForPtrOutput{})
 	pulumi.RegisterOutputType(GuestSupportOutput{})

@@ -15,6 +15,18 @@ export interface DomainCpuArgs {
      */
     cores?: pulumi.Input<number | undefined>;
     /**
+     * The host's CPUs for QEMU's own threads.
+     */
+    emulatorCpus?: pulumi.Input<string | undefined>;
+    /**
+     * Flags to add to the model, or to take from it.
+     */
+    features?: pulumi.Input<pulumi.Input<inputs.DomainCpuFeatureArgs>[] | undefined>;
+    /**
+     * The host's CPUs that the VM may run on, such as `4-7,12`. `pins` and `emulatorCpus` override it.
+     */
+    hostCpus?: pulumi.Input<string | undefined>;
+    /**
      * How the model is chosen. Defaults to `custom` when `model` is set.
      */
     mode?: pulumi.Input<enums.CpuMode | undefined>;
@@ -23,6 +35,10 @@ export interface DomainCpuArgs {
      */
     model?: pulumi.Input<string | undefined>;
     /**
+     * The host's CPUs for single vCPUs.
+     */
+    pins?: pulumi.Input<pulumi.Input<inputs.DomainCpuPinArgs>[] | undefined>;
+    /**
      * The number of sockets. With `cores` and `threads`, each 1 when omitted, it must multiply to `maxVcpus`, or to `vcpus` if that is not set.
      */
     sockets?: pulumi.Input<number | undefined>;
@@ -30,6 +46,34 @@ export interface DomainCpuArgs {
      * The number of threads in a core.
      */
     threads?: pulumi.Input<number | undefined>;
+}
+
+/**
+ * Adds a flag to the CPU's model, or takes one away.
+ */
+export interface DomainCpuFeatureArgs {
+    /**
+     * libvirt's name for the flag, such as `vmx` or `avx2`.
+     */
+    name: pulumi.Input<string>;
+    /**
+     * What to do about it: `require`, `disable`, `optional`, `force` or `forbid`. Defaults to `require`.
+     */
+    policy?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * Keeps one vCPU on some of the host's CPUs.
+ */
+export interface DomainCpuPinArgs {
+    /**
+     * The host's CPUs, such as `2` or `4-7,12`.
+     */
+    hostCpus: pulumi.Input<string>;
+    /**
+     * The vCPU's number, from 0.
+     */
+    vcpu: pulumi.Input<number>;
 }
 
 /**
@@ -89,6 +133,42 @@ export interface DomainDiskArgs {
 }
 
 /**
+ * The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
+ */
+export interface DomainFirmwareArgs {
+    /**
+     * The path on the host of the firmware's code. Defaults to the one that libvirt picks.
+     */
+    loader?: pulumi.Input<string | undefined>;
+    /**
+     * The path on the host of the VM's UEFI variables. libvirt creates the file if it is missing. One outside libvirt's own `qemu/nvram` directory outlives the domain.
+     */
+    nvram?: pulumi.Input<string | undefined>;
+    /**
+     * The path on the host of the file that a new NVRAM is copied from. It must match `loader`.
+     */
+    nvramTemplate?: pulumi.Input<string | undefined>;
+    /**
+     * Whether UEFI boots only signed code. libvirt then picks a build that has keys enrolled. On x86 it needs `q35`.
+     */
+    secureBoot?: pulumi.Input<boolean | undefined>;
+    /**
+     * The kind of firmware.
+     */
+    type: pulumi.Input<enums.FirmwareType>;
+}
+
+/**
+ * Backs a VM's memory with huge pages, which the host must have reserved.
+ */
+export interface DomainHugePagesArgs {
+    /**
+     * The size of a page, such as `2MiB` or `1GiB`. Defaults to the host's.
+     */
+    size?: pulumi.Input<string | undefined>;
+}
+
+/**
  * A network interface of a domain. Set one of `network`, `bridge` and `direct`.
  */
 export interface DomainInterfaceArgs {
@@ -132,6 +212,58 @@ export interface DomainInterfaceArgs {
      * Wait, after every start, until this interface has an address.
      */
     waitForLease?: pulumi.Input<boolean | undefined>;
+}
+
+/**
+ * What the guest reads about its machine, with dmidecode or from /sys/class/dmi/id.
+ */
+export interface DomainSmbiosArgs {
+    /**
+     * The chassis's asset tag.
+     */
+    assetTag?: pulumi.Input<string | undefined>;
+    /**
+     * The system's family.
+     */
+    family?: pulumi.Input<string | undefined>;
+    /**
+     * The system's manufacturer.
+     */
+    manufacturer?: pulumi.Input<string | undefined>;
+    /**
+     * Free strings, such as systemd's `io.systemd.credential:NAME=VALUE`. QEMU's command line shows them on the host.
+     */
+    oemStrings?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The system's product name.
+     */
+    product?: pulumi.Input<string | undefined>;
+    /**
+     * The system's serial number. cloud-init takes a data source from it, as in `ds=nocloud;s=URL`.
+     */
+    serial?: pulumi.Input<string | undefined>;
+    /**
+     * The system's SKU.
+     */
+    sku?: pulumi.Input<string | undefined>;
+    /**
+     * The system's version.
+     */
+    version?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * An emulated Trusted Platform Module, which needs swtpm on the host.
+ */
+export interface DomainTpmArgs {
+    /**
+     * The interface, such as `tpm-tis` or `tpm-crb`. libvirt picks it for a new TPM, and after that it is kept.
+     */
+    model?: pulumi.Input<string | undefined>;
+    /**
+     * The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
+     */
+    version?: pulumi.Input<string | undefined>;
 }
 
 /**

@@ -15,6 +15,18 @@ export interface DomainCpu {
      */
     cores?: number;
     /**
+     * The host's CPUs for QEMU's own threads.
+     */
+    emulatorCpus?: string;
+    /**
+     * Flags to add to the model, or to take from it.
+     */
+    features?: outputs.DomainCpuFeature[];
+    /**
+     * The host's CPUs that the VM may run on, such as `4-7,12`. `pins` and `emulatorCpus` override it.
+     */
+    hostCpus?: string;
+    /**
      * How the model is chosen. Defaults to `custom` when `model` is set.
      */
     mode?: enums.CpuMode;
@@ -23,6 +35,10 @@ export interface DomainCpu {
      */
     model?: string;
     /**
+     * The host's CPUs for single vCPUs.
+     */
+    pins?: outputs.DomainCpuPin[];
+    /**
      * The number of sockets. With `cores` and `threads`, each 1 when omitted, it must multiply to `maxVcpus`, or to `vcpus` if that is not set.
      */
     sockets?: number;
@@ -30,6 +46,34 @@ export interface DomainCpu {
      * The number of threads in a core.
      */
     threads?: number;
+}
+
+/**
+ * Adds a flag to the CPU's model, or takes one away.
+ */
+export interface DomainCpuFeature {
+    /**
+     * libvirt's name for the flag, such as `vmx` or `avx2`.
+     */
+    name: string;
+    /**
+     * What to do about it: `require`, `disable`, `optional`, `force` or `forbid`. Defaults to `require`.
+     */
+    policy?: string;
+}
+
+/**
+ * Keeps one vCPU on some of the host's CPUs.
+ */
+export interface DomainCpuPin {
+    /**
+     * The host's CPUs, such as `2` or `4-7,12`.
+     */
+    hostCpus: string;
+    /**
+     * The vCPU's number, from 0.
+     */
+    vcpu: number;
 }
 
 /**
@@ -86,6 +130,42 @@ export interface DomainDisk {
      * The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
      */
     volumeId?: string;
+}
+
+/**
+ * The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
+ */
+export interface DomainFirmware {
+    /**
+     * The path on the host of the firmware's code. Defaults to the one that libvirt picks.
+     */
+    loader?: string;
+    /**
+     * The path on the host of the VM's UEFI variables. libvirt creates the file if it is missing. One outside libvirt's own `qemu/nvram` directory outlives the domain.
+     */
+    nvram?: string;
+    /**
+     * The path on the host of the file that a new NVRAM is copied from. It must match `loader`.
+     */
+    nvramTemplate?: string;
+    /**
+     * Whether UEFI boots only signed code. libvirt then picks a build that has keys enrolled. On x86 it needs `q35`.
+     */
+    secureBoot?: boolean;
+    /**
+     * The kind of firmware.
+     */
+    type: enums.FirmwareType;
+}
+
+/**
+ * Backs a VM's memory with huge pages, which the host must have reserved.
+ */
+export interface DomainHugePages {
+    /**
+     * The size of a page, such as `2MiB` or `1GiB`. Defaults to the host's.
+     */
+    size?: string;
 }
 
 /**
@@ -150,6 +230,58 @@ export interface DomainInterfaceStatus {
      * Where the addresses came from: `agent`, `lease` or `arp`.
      */
     source?: string;
+}
+
+/**
+ * What the guest reads about its machine, with dmidecode or from /sys/class/dmi/id.
+ */
+export interface DomainSmbios {
+    /**
+     * The chassis's asset tag.
+     */
+    assetTag?: string;
+    /**
+     * The system's family.
+     */
+    family?: string;
+    /**
+     * The system's manufacturer.
+     */
+    manufacturer?: string;
+    /**
+     * Free strings, such as systemd's `io.systemd.credential:NAME=VALUE`. QEMU's command line shows them on the host.
+     */
+    oemStrings?: string[];
+    /**
+     * The system's product name.
+     */
+    product?: string;
+    /**
+     * The system's serial number. cloud-init takes a data source from it, as in `ds=nocloud;s=URL`.
+     */
+    serial?: string;
+    /**
+     * The system's SKU.
+     */
+    sku?: string;
+    /**
+     * The system's version.
+     */
+    version?: string;
+}
+
+/**
+ * An emulated Trusted Platform Module, which needs swtpm on the host.
+ */
+export interface DomainTpm {
+    /**
+     * The interface, such as `tpm-tis` or `tpm-crb`. libvirt picks it for a new TPM, and after that it is kept.
+     */
+    model?: string;
+    /**
+     * The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
+     */
+    version?: string;
 }
 
 /**

@@ -17,6 +17,7 @@ from .get_network import *
 from .get_node_devices import *
 from .get_pool import *
 from .get_volume import *
+from .ignition_disk import *
 from .network import *
 from .pool import *
 from .provider import *
@@ -47,6 +48,7 @@ _utilities.register(
    "libvirt-native:index:DhcpReservation": "DhcpReservation",
    "libvirt-native:index:DnsRecord": "DnsRecord",
    "libvirt-native:index:Domain": "Domain",
+   "libvirt-native:index:IgnitionDisk": "IgnitionDisk",
    "libvirt-native:index:Network": "Network",
    "libvirt-native:index:Pool": "Pool",
    "libvirt-native:index:Secret": "Secret",

@@ -8,10 +8,12 @@ from enum import Enum
 
 __all__ = [
     'AddressFamily',
+    'BootDevice',
     'CpuMode',
     'DirectMode',
     'DiskDevice',
     'DomainType',
+    'FirmwareType',
     'NetworkMode',
     'PoolType',
     'PowerState',
@@ -40,6 +42,25 @@ class AddressFamily(_builtins.str, Enum):
     ANY = "any"
     """
     Whichever address comes first.
+    """
+
+
+@pulumi.type_token("libvirt-native:index:BootDevice")
+class BootDevice(_builtins.str, Enum):
+    """
+    A kind of device that a VM can boot from.
+    """
+    DISK = "disk"
+    """
+    The first hard disk in `disks`.
+    """
+    CDROM = "cdrom"
+    """
+    The first CD drive in `disks`.
+    """
+    NETWORK = "network"
+    """
+    The first entry of `interfaces`, by PXE.
     """
 
 
@@ -120,6 +141,21 @@ class DomainType(_builtins.str, Enum):
     HVF = "hvf"
     """
     QEMU with macOS's hardware acceleration.
+    """
+
+
+@pulumi.type_token("libvirt-native:index:FirmwareType")
+class FirmwareType(_builtins.str, Enum):
+    """
+    A kind of firmware.
+    """
+    BIOS = "bios"
+    """
+    The machine's built-in firmware: SeaBIOS on x86, and none on ARM.
+    """
+    UEFI = "uefi"
+    """
+    UEFI, which needs OVMF or AAVMF on the host.
     """
 
 

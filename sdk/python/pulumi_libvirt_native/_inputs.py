@@ -18,12 +18,24 @@ from ._enums import *
 __all__ = [
     'DomainCpuArgs',
     'DomainCpuArgsDict',
+    'DomainCpuFeatureArgs',
+    'DomainCpuFeatureArgsDict',
+    'DomainCpuPinArgs',
+    'DomainCpuPinArgsDict',
     'DomainDirectInterfaceArgs',
     'DomainDirectInterfaceArgsDict',
     'DomainDiskArgs',
     'DomainDiskArgsDict',
+    'DomainFirmwareArgs',
+    'DomainFirmwareArgsDict',
+    'DomainHugePagesArgs',
+    'DomainHugePagesArgsDict',
     'DomainInterfaceArgs',
     'DomainInterfaceArgsDict',
+    'DomainSmbiosArgs',
+    'DomainSmbiosArgsDict',
+    'DomainTpmArgs',
+    'DomainTpmArgsDict',
     'DomainWaitForArgs',
     'DomainWaitForArgsDict',
     'NetworkDhcpArgs',
@@ -58,6 +70,18 @@ class DomainCpuArgsDict(TypedDict):
     """
     The number of cores in a socket.
     """
+    emulator_cpus: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The host's CPUs for QEMU's own threads.
+    """
+    features: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['DomainCpuFeatureArgsDict']]]]]
+    """
+    Flags to add to the model, or to take from it.
+    """
+    host_cpus: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The host's CPUs that the VM may run on, such as `4-7,12`. `pins` and `emulatorCpus` override it.
+    """
     mode: NotRequired[pulumi.Input[Optional['CpuMode']]]
     """
     How the model is chosen. Defaults to `custom` when `model` is set.
@@ -65,6 +89,10 @@ class DomainCpuArgsDict(TypedDict):
     model: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     A model that libvirt knows, such as `Skylake-Server`. `virsh cpu-models ARCH` lists them.
+    """
+    pins: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['DomainCpuPinArgsDict']]]]]
+    """
+    The host's CPUs for single vCPUs.
     """
     sockets: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -79,25 +107,41 @@ class DomainCpuArgsDict(TypedDict):
 class DomainCpuArgs:
     def __init__(__self__, *,
                  cores: pulumi.Input[Optional[_builtins.int]] = None,
+                 emulator_cpus: pulumi.Input[Optional[_builtins.str]] = None,
+                 features: pulumi.Input[Optional[Sequence[pulumi.Input['DomainCpuFeatureArgs']]]] = None,
+                 host_cpus: pulumi.Input[Optional[_builtins.str]] = None,
                  mode: pulumi.Input[Optional['CpuMode']] = None,
                  model: pulumi.Input[Optional[_builtins.str]] = None,
+                 pins: pulumi.Input[Optional[Sequence[pulumi.Input['DomainCpuPinArgs']]]] = None,
                  sockets: pulumi.Input[Optional[_builtins.int]] = None,
                  threads: pulumi.Input[Optional[_builtins.int]] = None):
         """
         The processor that a guest sees.
 
         :param pulumi.Input[_builtins.int] cores: The number of cores in a socket.
+        :param pulumi.Input[_builtins.str] emulator_cpus: The host's CPUs for QEMU's own threads.
+        :param pulumi.Input[Sequence[pulumi.Input['DomainCpuFeatureArgs']]] features: Flags to add to the model, or to take from it.
+        :param pulumi.Input[_builtins.str] host_cpus: The host's CPUs that the VM may run on, such as `4-7,12`. `pins` and `emulatorCpus` override it.
         :param pulumi.Input['CpuMode'] mode: How the model is chosen. Defaults to `custom` when `model` is set.
         :param pulumi.Input[_builtins.str] model: A model that libvirt knows, such as `Skylake-Server`. `virsh cpu-models ARCH` lists them.
+        :param pulumi.Input[Sequence[pulumi.Input['DomainCpuPinArgs']]] pins: The host's CPUs for single vCPUs.
         :param pulumi.Input[_builtins.int] sockets: The number of sockets. With `cores` and `threads`, each 1 when omitted, it must multiply to `maxVcpus`, or to `vcpus` if that is not set.
         :param pulumi.Input[_builtins.int] threads: The number of threads in a core.
         """
         if cores is not None:
             pulumi.set(__self__, "cores", cores)
+        if emulator_cpus is not None:
+            pulumi.set(__self__, "emulator_cpus", emulator_cpus)
+        if features is not None:
+            pulumi.set(__self__, "features", features)
+        if host_cpus is not None:
+            pulumi.set(__self__, "host_cpus", host_cpus)
         if mode is not None:
             pulumi.set(__self__, "mode", mode)
         if model is not None:
             pulumi.set(__self__, "model", model)
+        if pins is not None:
+            pulumi.set(__self__, "pins", pins)
         if sockets is not None:
             pulumi.set(__self__, "sockets", sockets)
         if threads is not None:
@@ -114,6 +158,42 @@ class DomainCpuArgs:
     @cores.setter
     def cores(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "cores", value)
+
+    @_builtins.property
+    @pulumi.getter(name="emulatorCpus")
+    def emulator_cpus(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The host's CPUs for QEMU's own threads.
+        """
+        return pulumi.get(self, "emulator_cpus")
+
+    @emulator_cpus.setter
+    def emulator_cpus(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "emulator_cpus", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def features(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainCpuFeatureArgs']]]]:
+        """
+        Flags to add to the model, or to take from it.
+        """
+        return pulumi.get(self, "features")
+
+    @features.setter
+    def features(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['DomainCpuFeatureArgs']]]]):
+        pulumi.set(self, "features", value)
+
+    @_builtins.property
+    @pulumi.getter(name="hostCpus")
+    def host_cpus(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The host's CPUs that the VM may run on, such as `4-7,12`. `pins` and `emulatorCpus` override it.
+        """
+        return pulumi.get(self, "host_cpus")
+
+    @host_cpus.setter
+    def host_cpus(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host_cpus", value)
 
     @_builtins.property
     @pulumi.getter
@@ -141,6 +221,18 @@ class DomainCpuArgs:
 
     @_builtins.property
     @pulumi.getter
+    def pins(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainCpuPinArgs']]]]:
+        """
+        The host's CPUs for single vCPUs.
+        """
+        return pulumi.get(self, "pins")
+
+    @pins.setter
+    def pins(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['DomainCpuPinArgs']]]]):
+        pulumi.set(self, "pins", value)
+
+    @_builtins.property
+    @pulumi.getter
     def sockets(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
         The number of sockets. With `cores` and `threads`, each 1 when omitted, it must multiply to `maxVcpus`, or to `vcpus` if that is not set.
@@ -162,6 +254,111 @@ class DomainCpuArgs:
     @threads.setter
     def threads(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "threads", value)
+
+
+class DomainCpuFeatureArgsDict(TypedDict):
+    """
+    Adds a flag to the CPU's model, or takes one away.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    libvirt's name for the flag, such as `vmx` or `avx2`.
+    """
+    policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    What to do about it: `require`, `disable`, `optional`, `force` or `forbid`. Defaults to `require`.
+    """
+
+@pulumi.input_type
+class DomainCpuFeatureArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[_builtins.str],
+                 policy: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Adds a flag to the CPU's model, or takes one away.
+
+        :param pulumi.Input[_builtins.str] name: libvirt's name for the flag, such as `vmx` or `avx2`.
+        :param pulumi.Input[_builtins.str] policy: What to do about it: `require`, `disable`, `optional`, `force` or `forbid`. Defaults to `require`.
+        """
+        pulumi.set(__self__, "name", name)
+        if policy is not None:
+            pulumi.set(__self__, "policy", policy)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        libvirt's name for the flag, such as `vmx` or `avx2`.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def policy(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        What to do about it: `require`, `disable`, `optional`, `force` or `forbid`. Defaults to `require`.
+        """
+        return pulumi.get(self, "policy")
+
+    @policy.setter
+    def policy(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "policy", value)
+
+
+class DomainCpuPinArgsDict(TypedDict):
+    """
+    Keeps one vCPU on some of the host's CPUs.
+    """
+    host_cpus: pulumi.Input[_builtins.str]
+    """
+    The host's CPUs, such as `2` or `4-7,12`.
+    """
+    vcpu: pulumi.Input[_builtins.int]
+    """
+    The vCPU's number, from 0.
+    """
+
+@pulumi.input_type
+class DomainCpuPinArgs:
+    def __init__(__self__, *,
+                 host_cpus: pulumi.Input[_builtins.str],
+                 vcpu: pulumi.Input[_builtins.int]):
+        """
+        Keeps one vCPU on some of the host's CPUs.
+
+        :param pulumi.Input[_builtins.str] host_cpus: The host's CPUs, such as `2` or `4-7,12`.
+        :param pulumi.Input[_builtins.int] vcpu: The vCPU's number, from 0.
+        """
+        pulumi.set(__self__, "host_cpus", host_cpus)
+        pulumi.set(__self__, "vcpu", vcpu)
+
+    @_builtins.property
+    @pulumi.getter(name="hostCpus")
+    def host_cpus(self) -> pulumi.Input[_builtins.str]:
+        """
+        The host's CPUs, such as `2` or `4-7,12`.
+        """
+        return pulumi.get(self, "host_cpus")
+
+    @host_cpus.setter
+    def host_cpus(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "host_cpus", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def vcpu(self) -> pulumi.Input[_builtins.int]:
+        """
+        The vCPU's number, from 0.
+        """
+        return pulumi.get(self, "vcpu")
+
+    @vcpu.setter
+    def vcpu(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "vcpu", value)
 
 
 class DomainDirectInterfaceArgsDict(TypedDict):
@@ -411,6 +608,153 @@ class DomainDiskArgs:
         pulumi.set(self, "volume_id", value)
 
 
+class DomainFirmwareArgsDict(TypedDict):
+    """
+    The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
+    """
+    type: pulumi.Input['FirmwareType']
+    """
+    The kind of firmware.
+    """
+    loader: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The path on the host of the firmware's code. Defaults to the one that libvirt picks.
+    """
+    nvram: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The path on the host of the VM's UEFI variables. libvirt creates the file if it is missing. One outside libvirt's own `qemu/nvram` directory outlives the domain.
+    """
+    nvram_template: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The path on the host of the file that a new NVRAM is copied from. It must match `loader`.
+    """
+    secure_boot: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether UEFI boots only signed code. libvirt then picks a build that has keys enrolled. On x86 it needs `q35`.
+    """
+
+@pulumi.input_type
+class DomainFirmwareArgs:
+    def __init__(__self__, *,
+                 type: pulumi.Input['FirmwareType'],
+                 loader: pulumi.Input[Optional[_builtins.str]] = None,
+                 nvram: pulumi.Input[Optional[_builtins.str]] = None,
+                 nvram_template: pulumi.Input[Optional[_builtins.str]] = None,
+                 secure_boot: pulumi.Input[Optional[_builtins.bool]] = None):
+        """
+        The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
+
+        :param pulumi.Input['FirmwareType'] type: The kind of firmware.
+        :param pulumi.Input[_builtins.str] loader: The path on the host of the firmware's code. Defaults to the one that libvirt picks.
+        :param pulumi.Input[_builtins.str] nvram: The path on the host of the VM's UEFI variables. libvirt creates the file if it is missing. One outside libvirt's own `qemu/nvram` directory outlives the domain.
+        :param pulumi.Input[_builtins.str] nvram_template: The path on the host of the file that a new NVRAM is copied from. It must match `loader`.
+        :param pulumi.Input[_builtins.bool] secure_boot: Whether UEFI boots only signed code. libvirt then picks a build that has keys enrolled. On x86 it needs `q35`.
+        """
+        pulumi.set(__self__, "type", type)
+        if loader is not None:
+            pulumi.set(__self__, "loader", loader)
+        if nvram is not None:
+            pulumi.set(__self__, "nvram", nvram)
+        if nvram_template is not None:
+            pulumi.set(__self__, "nvram_template", nvram_template)
+        if secure_boot is not None:
+            pulumi.set(__self__, "secure_boot", secure_boot)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> pulumi.Input['FirmwareType']:
+        """
+        The kind of firmware.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: pulumi.Input['FirmwareType']):
+        pulumi.set(self, "type", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def loader(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The path on the host of the firmware's code. Defaults to the one that libvirt picks.
+        """
+        return pulumi.get(self, "loader")
+
+    @loader.setter
+    def loader(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "loader", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def nvram(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The path on the host of the VM's UEFI variables. libvirt creates the file if it is missing. One outside libvirt's own `qemu/nvram` directory outlives the domain.
+        """
+        return pulumi.get(self, "nvram")
+
+    @nvram.setter
+    def nvram(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "nvram", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nvramTemplate")
+    def nvram_template(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The path on the host of the file that a new NVRAM is copied from. It must match `loader`.
+        """
+        return pulumi.get(self, "nvram_template")
+
+    @nvram_template.setter
+    def nvram_template(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "nvram_template", value)
+
+    @_builtins.property
+    @pulumi.getter(name="secureBoot")
+    def secure_boot(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether UEFI boots only signed code. libvirt then picks a build that has keys enrolled. On x86 it needs `q35`.
+        """
+        return pulumi.get(self, "secure_boot")
+
+    @secure_boot.setter
+    def secure_boot(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "secure_boot", value)
+
+
+class DomainHugePagesArgsDict(TypedDict):
+    """
+    Backs a VM's memory with huge pages, which the host must have reserved.
+    """
+    size: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The size of a page, such as `2MiB` or `1GiB`. Defaults to the host's.
+    """
+
+@pulumi.input_type
+class DomainHugePagesArgs:
+    def __init__(__self__, *,
+                 size: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Backs a VM's memory with huge pages, which the host must have reserved.
+
+        :param pulumi.Input[_builtins.str] size: The size of a page, such as `2MiB` or `1GiB`. Defaults to the host's.
+        """
+        if size is not None:
+            pulumi.set(__self__, "size", size)
+
+    @_builtins.property
+    @pulumi.getter
+    def size(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The size of a page, such as `2MiB` or `1GiB`. Defaults to the host's.
+        """
+        return pulumi.get(self, "size")
+
+    @size.setter
+    def size(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "size", value)
+
+
 class DomainInterfaceArgsDict(TypedDict):
     """
     A network interface of a domain. Set one of `network`, `bridge` and `direct`.
@@ -623,6 +967,234 @@ class DomainInterfaceArgs:
     @wait_for_lease.setter
     def wait_for_lease(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "wait_for_lease", value)
+
+
+class DomainSmbiosArgsDict(TypedDict):
+    """
+    What the guest reads about its machine, with dmidecode or from /sys/class/dmi/id.
+    """
+    asset_tag: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The chassis's asset tag.
+    """
+    family: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The system's family.
+    """
+    manufacturer: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The system's manufacturer.
+    """
+    oem_strings: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Free strings, such as systemd's `io.systemd.credential:NAME=VALUE`. QEMU's command line shows them on the host.
+    """
+    product: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The system's product name.
+    """
+    serial: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The system's serial number. cloud-init takes a data source from it, as in `ds=nocloud;s=URL`.
+    """
+    sku: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The system's SKU.
+    """
+    version: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The system's version.
+    """
+
+@pulumi.input_type
+class DomainSmbiosArgs:
+    def __init__(__self__, *,
+                 asset_tag: pulumi.Input[Optional[_builtins.str]] = None,
+                 family: pulumi.Input[Optional[_builtins.str]] = None,
+                 manufacturer: pulumi.Input[Optional[_builtins.str]] = None,
+                 oem_strings: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 product: pulumi.Input[Optional[_builtins.str]] = None,
+                 serial: pulumi.Input[Optional[_builtins.str]] = None,
+                 sku: pulumi.Input[Optional[_builtins.str]] = None,
+                 version: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        What the guest reads about its machine, with dmidecode or from /sys/class/dmi/id.
+
+        :param pulumi.Input[_builtins.str] asset_tag: The chassis's asset tag.
+        :param pulumi.Input[_builtins.str] family: The system's family.
+        :param pulumi.Input[_builtins.str] manufacturer: The system's manufacturer.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] oem_strings: Free strings, such as systemd's `io.systemd.credential:NAME=VALUE`. QEMU's command line shows them on the host.
+        :param pulumi.Input[_builtins.str] product: The system's product name.
+        :param pulumi.Input[_builtins.str] serial: The system's serial number. cloud-init takes a data source from it, as in `ds=nocloud;s=URL`.
+        :param pulumi.Input[_builtins.str] sku: The system's SKU.
+        :param pulumi.Input[_builtins.str] version: The system's version.
+        """
+        if asset_tag is not None:
+            pulumi.set(__self__, "asset_tag", asset_tag)
+        if family is not None:
+            pulumi.set(__self__, "family", family)
+        if manufacturer is not None:
+            pulumi.set(__self__, "manufacturer", manufacturer)
+        if oem_strings is not None:
+            pulumi.set(__self__, "oem_strings", oem_strings)
+        if product is not None:
+            pulumi.set(__self__, "product", product)
+        if serial is not None:
+            pulumi.set(__self__, "serial", serial)
+        if sku is not None:
+            pulumi.set(__self__, "sku", sku)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter(name="assetTag")
+    def asset_tag(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The chassis's asset tag.
+        """
+        return pulumi.get(self, "asset_tag")
+
+    @asset_tag.setter
+    def asset_tag(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "asset_tag", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def family(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The system's family.
+        """
+        return pulumi.get(self, "family")
+
+    @family.setter
+    def family(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "family", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def manufacturer(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The system's manufacturer.
+        """
+        return pulumi.get(self, "manufacturer")
+
+    @manufacturer.setter
+    def manufacturer(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "manufacturer", value)
+
+    @_builtins.property
+    @pulumi.getter(name="oemStrings")
+    def oem_strings(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Free strings, such as systemd's `io.systemd.credential:NAME=VALUE`. QEMU's command line shows them on the host.
+        """
+        return pulumi.get(self, "oem_strings")
+
+    @oem_strings.setter
+    def oem_strings(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "oem_strings", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def product(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The system's product name.
+        """
+        return pulumi.get(self, "product")
+
+    @product.setter
+    def product(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "product", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def serial(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The system's serial number. cloud-init takes a data source from it, as in `ds=nocloud;s=URL`.
+        """
+        return pulumi.get(self, "serial")
+
+    @serial.setter
+    def serial(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "serial", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def sku(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The system's SKU.
+        """
+        return pulumi.get(self, "sku")
+
+    @sku.setter
+    def sku(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "sku", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The system's version.
+        """
+        return pulumi.get(self, "version")
+
+    @version.setter
+    def version(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "version", value)
+
+
+class DomainTpmArgsDict(TypedDict):
+    """
+    An emulated Trusted Platform Module, which needs swtpm on the host.
+    """
+    model: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The interface, such as `tpm-tis` or `tpm-crb`. libvirt picks it for a new TPM, and after that it is kept.
+    """
+    version: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
+    """
+
+@pulumi.input_type
+class DomainTpmArgs:
+    def __init__(__self__, *,
+                 model: pulumi.Input[Optional[_builtins.str]] = None,
+                 version: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        An emulated Trusted Platform Module, which needs swtpm on the host.
+
+        :param pulumi.Input[_builtins.str] model: The interface, such as `tpm-tis` or `tpm-crb`. libvirt picks it for a new TPM, and after that it is kept.
+        :param pulumi.Input[_builtins.str] version: The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
+        """
+        if model is not None:
+            pulumi.set(__self__, "model", model)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter
+    def model(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The interface, such as `tpm-tis` or `tpm-crb`. libvirt picks it for a new TPM, and after that it is kept.
+        """
+        return pulumi.get(self, "model")
+
+    @model.setter
+    def model(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "model", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
+        """
+        return pulumi.get(self, "version")
+
+    @version.setter
+    def version(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "version", value)
 
 
 class DomainWaitForArgsDict(TypedDict):

@@ -24,12 +24,16 @@ class DomainArgs:
     def __init__(__self__, *,
                  arch: pulumi.Input[Optional[_builtins.str]] = None,
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
+                 boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
                  cloud_init: pulumi.Input[Optional[_builtins.str]] = None,
                  cmdline: pulumi.Input[Optional[_builtins.str]] = None,
                  cpu: pulumi.Input[Optional['DomainCpuArgs']] = None,
                  description: pulumi.Input[Optional[_builtins.str]] = None,
                  disks: pulumi.Input[Optional[Sequence[pulumi.Input['DomainDiskArgs']]]] = None,
+                 firmware: pulumi.Input[Optional['DomainFirmwareArgs']] = None,
                  force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
+                 huge_pages: pulumi.Input[Optional['DomainHugePagesArgs']] = None,
+                 ignition: pulumi.Input[Optional[_builtins.str]] = None,
                  initrd: pulumi.Input[Optional[_builtins.str]] = None,
                  interfaces: pulumi.Input[Optional[Sequence[pulumi.Input['DomainInterfaceArgs']]]] = None,
                  kernel: pulumi.Input[Optional[_builtins.str]] = None,
@@ -38,11 +42,14 @@ class DomainArgs:
                  max_vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
+                 qemu_args: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  restart_group: pulumi.Input[Optional[_builtins.str]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
                  running: pulumi.Input[Optional[_builtins.bool]] = None,
                  shutdown_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 smbios: pulumi.Input[Optional['DomainSmbiosArgs']] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 tpm: pulumi.Input[Optional['DomainTpmArgs']] = None,
                  type: pulumi.Input[Optional['DomainType']] = None,
                  vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  wait_for: pulumi.Input[Optional['DomainWaitForArgs']] = None):
@@ -51,12 +58,16 @@ class DomainArgs:
 
         :param pulumi.Input[_builtins.str] arch: The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] autostart: Whether the VM starts when the host does. Defaults to `false`.
+        :param pulumi.Input[Sequence[pulumi.Input['BootDevice']]] boot_order: The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
         :param pulumi.Input[_builtins.str] cloud_init: The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
         :param pulumi.Input[_builtins.str] cmdline: The command line for `kernel`.
         :param pulumi.Input['DomainCpuArgs'] cpu: The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
         :param pulumi.Input[_builtins.str] description: Free text that libvirt's tools show.
         :param pulumi.Input[Sequence[pulumi.Input['DomainDiskArgs']]] disks: The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
+        :param pulumi.Input['DomainFirmwareArgs'] firmware: The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] force_stop: Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
+        :param pulumi.Input['DomainHugePagesArgs'] huge_pages: Backs the memory with the host's huge pages. `{}` takes the host's default size.
+        :param pulumi.Input[_builtins.str] ignition: The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
         :param pulumi.Input[_builtins.str] initrd: The path on the host of the initial RAM disk for `kernel`.
         :param pulumi.Input[Sequence[pulumi.Input['DomainInterfaceArgs']]] interfaces: The network interfaces. An entry is matched by `name`, else `mac`, else its network, and last by its place.
         :param pulumi.Input[_builtins.str] kernel: The path on the host of a kernel to boot directly, without a boot loader.
@@ -65,11 +76,14 @@ class DomainArgs:
         :param pulumi.Input[_builtins.int] max_vcpus: The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] qemu_args: Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
         :param pulumi.Input[_builtins.str] restart_group: Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
         :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
         :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        :param pulumi.Input['DomainSmbiosArgs'] smbios: What the guest reads about its machine from SMBIOS.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Labels of your own, kept in the domain's metadata.
+        :param pulumi.Input['DomainTpmArgs'] tpm: An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
         :param pulumi.Input['DomainType'] type: The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.int] vcpus: The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
         :param pulumi.Input['DomainWaitForArgs'] wait_for: What must hold, after every start, before the VM counts as ready.
@@ -78,6 +92,8 @@ class DomainArgs:
             pulumi.set(__self__, "arch", arch)
         if autostart is not None:
             pulumi.set(__self__, "autostart", autostart)
+        if boot_order is not None:
+            pulumi.set(__self__, "boot_order", boot_order)
         if cloud_init is not None:
             pulumi.set(__self__, "cloud_init", cloud_init)
         if cmdline is not None:
@@ -88,8 +104,14 @@ class DomainArgs:
             pulumi.set(__self__, "description", description)
         if disks is not None:
             pulumi.set(__self__, "disks", disks)
+        if firmware is not None:
+            pulumi.set(__self__, "firmware", firmware)
         if force_stop is not None:
             pulumi.set(__self__, "force_stop", force_stop)
+        if huge_pages is not None:
+            pulumi.set(__self__, "huge_pages", huge_pages)
+        if ignition is not None:
+            pulumi.set(__self__, "ignition", ignition)
         if initrd is not None:
             pulumi.set(__self__, "initrd", initrd)
         if interfaces is not None:
@@ -106,6 +128,8 @@ class DomainArgs:
             pulumi.set(__self__, "memory", memory)
         if name is not None:
             pulumi.set(__self__, "name", name)
+        if qemu_args is not None:
+            pulumi.set(__self__, "qemu_args", qemu_args)
         if restart_group is not None:
             pulumi.set(__self__, "restart_group", restart_group)
         if restart_policy is not None:
@@ -114,8 +138,12 @@ class DomainArgs:
             pulumi.set(__self__, "running", running)
         if shutdown_timeout is not None:
             pulumi.set(__self__, "shutdown_timeout", shutdown_timeout)
+        if smbios is not None:
+            pulumi.set(__self__, "smbios", smbios)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
+        if tpm is not None:
+            pulumi.set(__self__, "tpm", tpm)
         if type is not None:
             pulumi.set(__self__, "type", type)
         if vcpus is not None:
@@ -146,6 +174,18 @@ class DomainArgs:
     @autostart.setter
     def autostart(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "autostart", value)
+
+    @_builtins.property
+    @pulumi.getter(name="bootOrder")
+    def boot_order(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]]:
+        """
+        The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+        """
+        return pulumi.get(self, "boot_order")
+
+    @boot_order.setter
+    def boot_order(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]]):
+        pulumi.set(self, "boot_order", value)
 
     @_builtins.property
     @pulumi.getter(name="cloudInit")
@@ -208,6 +248,18 @@ class DomainArgs:
         pulumi.set(self, "disks", value)
 
     @_builtins.property
+    @pulumi.getter
+    def firmware(self) -> pulumi.Input[Optional['DomainFirmwareArgs']]:
+        """
+        The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+        """
+        return pulumi.get(self, "firmware")
+
+    @firmware.setter
+    def firmware(self, value: pulumi.Input[Optional['DomainFirmwareArgs']]):
+        pulumi.set(self, "firmware", value)
+
+    @_builtins.property
     @pulumi.getter(name="forceStop")
     def force_stop(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
@@ -218,6 +270,30 @@ class DomainArgs:
     @force_stop.setter
     def force_stop(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "force_stop", value)
+
+    @_builtins.property
+    @pulumi.getter(name="hugePages")
+    def huge_pages(self) -> pulumi.Input[Optional['DomainHugePagesArgs']]:
+        """
+        Backs the memory with the host's huge pages. `{}` takes the host's default size.
+        """
+        return pulumi.get(self, "huge_pages")
+
+    @huge_pages.setter
+    def huge_pages(self, value: pulumi.Input[Optional['DomainHugePagesArgs']]):
+        pulumi.set(self, "huge_pages", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def ignition(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+        """
+        return pulumi.get(self, "ignition")
+
+    @ignition.setter
+    def ignition(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ignition", value)
 
     @_builtins.property
     @pulumi.getter
@@ -316,6 +392,18 @@ class DomainArgs:
         pulumi.set(self, "name", value)
 
     @_builtins.property
+    @pulumi.getter(name="qemuArgs")
+    def qemu_args(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+        """
+        return pulumi.get(self, "qemu_args")
+
+    @qemu_args.setter
+    def qemu_args(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "qemu_args", value)
+
+    @_builtins.property
     @pulumi.getter(name="restartGroup")
     def restart_group(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -365,6 +453,18 @@ class DomainArgs:
 
     @_builtins.property
     @pulumi.getter
+    def smbios(self) -> pulumi.Input[Optional['DomainSmbiosArgs']]:
+        """
+        What the guest reads about its machine from SMBIOS.
+        """
+        return pulumi.get(self, "smbios")
+
+    @smbios.setter
+    def smbios(self, value: pulumi.Input[Optional['DomainSmbiosArgs']]):
+        pulumi.set(self, "smbios", value)
+
+    @_builtins.property
+    @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
         Labels of your own, kept in the domain's metadata.
@@ -374,6 +474,18 @@ class DomainArgs:
     @tags.setter
     def tags(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "tags", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def tpm(self) -> pulumi.Input[Optional['DomainTpmArgs']]:
+        """
+        An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+        """
+        return pulumi.get(self, "tpm")
+
+    @tpm.setter
+    def tpm(self, value: pulumi.Input[Optional['DomainTpmArgs']]):
+        pulumi.set(self, "tpm", value)
 
     @_builtins.property
     @pulumi.getter
@@ -420,12 +532,16 @@ class Domain(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  arch: pulumi.Input[Optional[_builtins.str]] = None,
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
+                 boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
                  cloud_init: pulumi.Input[Optional[_builtins.str]] = None,
                  cmdline: pulumi.Input[Optional[_builtins.str]] = None,
                  cpu: pulumi.Input[Optional[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']]] = None,
                  description: pulumi.Input[Optional[_builtins.str]] = None,
                  disks: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainDiskArgs', 'DomainDiskArgsDict', 'outputs.DomainDisk']]]]] = None,
+                 firmware: pulumi.Input[Optional[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']]] = None,
                  force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
+                 huge_pages: pulumi.Input[Optional[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']]] = None,
+                 ignition: pulumi.Input[Optional[_builtins.str]] = None,
                  initrd: pulumi.Input[Optional[_builtins.str]] = None,
                  interfaces: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainInterfaceArgs', 'DomainInterfaceArgsDict', 'outputs.DomainInterface']]]]] = None,
                  kernel: pulumi.Input[Optional[_builtins.str]] = None,
@@ -434,11 +550,14 @@ class Domain(pulumi.CustomResource):
                  max_vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
+                 qemu_args: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  restart_group: pulumi.Input[Optional[_builtins.str]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
                  running: pulumi.Input[Optional[_builtins.bool]] = None,
                  shutdown_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 smbios: pulumi.Input[Optional[Union['DomainSmbiosArgs', 'DomainSmbiosArgsDict', 'outputs.DomainSmbios']]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 tpm: pulumi.Input[Optional[Union['DomainTpmArgs', 'DomainTpmArgsDict', 'outputs.DomainTpm']]] = None,
                  type: pulumi.Input[Optional['DomainType']] = None,
                  vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  wait_for: pulumi.Input[Optional[Union['DomainWaitForArgs', 'DomainWaitForArgsDict', 'outputs.DomainWaitFor']]] = None,
@@ -452,12 +571,16 @@ class Domain(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] arch: The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] autostart: Whether the VM starts when the host does. Defaults to `false`.
+        :param pulumi.Input[Sequence[pulumi.Input['BootDevice']]] boot_order: The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
         :param pulumi.Input[_builtins.str] cloud_init: The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
         :param pulumi.Input[_builtins.str] cmdline: The command line for `kernel`.
         :param pulumi.Input[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']] cpu: The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
         :param pulumi.Input[_builtins.str] description: Free text that libvirt's tools show.
         :param pulumi.Input[Sequence[pulumi.Input[Union['DomainDiskArgs', 'DomainDiskArgsDict', 'outputs.DomainDisk']]]] disks: The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
+        :param pulumi.Input[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']] firmware: The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] force_stop: Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
+        :param pulumi.Input[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']] huge_pages: Backs the memory with the host's huge pages. `{}` takes the host's default size.
+        :param pulumi.Input[_builtins.str] ignition: The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
         :param pulumi.Input[_builtins.str] initrd: The path on the host of the initial RAM disk for `kernel`.
         :param pulumi.Input[Sequence[pulumi.Input[Union['DomainInterfaceArgs', 'DomainInterfaceArgsDict', 'outputs.DomainInterface']]]] interfaces: The network interfaces. An entry is matched by `name`, else `mac`, else its network, and last by its place.
         :param pulumi.Input[_builtins.str] kernel: The path on the host of a kernel to boot directly, without a boot loader.
@@ -466,11 +589,14 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[_builtins.int] max_vcpus: The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] qemu_args: Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
         :param pulumi.Input[_builtins.str] restart_group: Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
         :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
         :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        :param pulumi.Input[Union['DomainSmbiosArgs', 'DomainSmbiosArgsDict', 'outputs.DomainSmbios']] smbios: What the guest reads about its machine from SMBIOS.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Labels of your own, kept in the domain's metadata.
+        :param pulumi.Input[Union['DomainTpmArgs', 'DomainTpmArgsDict', 'outputs.DomainTpm']] tpm: An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
         :param pulumi.Input['DomainType'] type: The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.int] vcpus: The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
         :param pulumi.Input[Union['DomainWaitForArgs', 'DomainWaitForArgsDict', 'outputs.DomainWaitFor']] wait_for: What must hold, after every start, before the VM counts as ready.
@@ -503,12 +629,16 @@ class Domain(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  arch: pulumi.Input[Optional[_builtins.str]] = None,
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
+                 boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
                  cloud_init: pulumi.Input[Optional[_builtins.str]] = None,
                  cmdline: pulumi.Input[Optional[_builtins.str]] = None,
                  cpu: pulumi.Input[Optional[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']]] = None,
                  description: pulumi.Input[Optional[_builtins.str]] = None,
                  disks: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainDiskArgs', 'DomainDiskArgsDict', 'outputs.DomainDisk']]]]] = None,
+                 firmware: pulumi.Input[Optional[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']]] = None,
                  force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
+                 huge_pages: pulumi.Input[Optional[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']]] = None,
+                 ignition: pulumi.Input[Optional[_builtins.str]] = None,
                  initrd: pulumi.Input[Optional[_builtins.str]] = None,
                  interfaces: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainInterfaceArgs', 'DomainInterfaceArgsDict', 'outputs.DomainInterface']]]]] = None,
                  kernel: pulumi.Input[Optional[_builtins.str]] = None,
@@ -517,11 +647,14 @@ class Domain(pulumi.CustomResource):
                  max_vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
+                 qemu_args: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  restart_group: pulumi.Input[Optional[_builtins.str]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
                  running: pulumi.Input[Optional[_builtins.bool]] = None,
                  shutdown_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 smbios: pulumi.Input[Optional[Union['DomainSmbiosArgs', 'DomainSmbiosArgsDict', 'outputs.DomainSmbios']]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 tpm: pulumi.Input[Optional[Union['DomainTpmArgs', 'DomainTpmArgsDict', 'outputs.DomainTpm']]] = None,
                  type: pulumi.Input[Optional['DomainType']] = None,
                  vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  wait_for: pulumi.Input[Optional[Union['DomainWaitForArgs', 'DomainWaitForArgsDict', 'outputs.DomainWaitFor']]] = None,
@@ -536,12 +669,16 @@ class Domain(pulumi.CustomResource):
 
             __props__.__dict__["arch"] = arch
             __props__.__dict__["autostart"] = autostart
+            __props__.__dict__["boot_order"] = boot_order
             __props__.__dict__["cloud_init"] = cloud_init
             __props__.__dict__["cmdline"] = cmdline
             __props__.__dict__["cpu"] = cpu
             __props__.__dict__["description"] = description
             __props__.__dict__["disks"] = disks
+            __props__.__dict__["firmware"] = firmware
             __props__.__dict__["force_stop"] = force_stop
+            __props__.__dict__["huge_pages"] = huge_pages
+            __props__.__dict__["ignition"] = ignition
             __props__.__dict__["initrd"] = initrd
             __props__.__dict__["interfaces"] = interfaces
             __props__.__dict__["kernel"] = kernel
@@ -550,17 +687,22 @@ class Domain(pulumi.CustomResource):
             __props__.__dict__["max_vcpus"] = max_vcpus
             __props__.__dict__["memory"] = memory
             __props__.__dict__["name"] = name
+            __props__.__dict__["qemu_args"] = qemu_args
             __props__.__dict__["restart_group"] = restart_group
             __props__.__dict__["restart_policy"] = restart_policy
             __props__.__dict__["running"] = running
             __props__.__dict__["shutdown_timeout"] = shutdown_timeout
+            __props__.__dict__["smbios"] = smbios
             __props__.__dict__["tags"] = tags
+            __props__.__dict__["tpm"] = tpm
             __props__.__dict__["type"] = type
             __props__.__dict__["vcpus"] = vcpus
             __props__.__dict__["wait_for"] = wait_for
             __props__.__dict__["interface_status"] = None
             __props__.__dict__["ip_address"] = None
             __props__.__dict__["ip_addresses"] = None
+            __props__.__dict__["loader_path"] = None
+            __props__.__dict__["nvram_path"] = None
             __props__.__dict__["pending_restart"] = None
             __props__.__dict__["state"] = None
         super(Domain, __self__).__init__(
@@ -587,30 +729,39 @@ class Domain(pulumi.CustomResource):
 
         __props__.__dict__["arch"] = None
         __props__.__dict__["autostart"] = None
+        __props__.__dict__["boot_order"] = None
         __props__.__dict__["cloud_init"] = None
         __props__.__dict__["cmdline"] = None
         __props__.__dict__["cpu"] = None
         __props__.__dict__["description"] = None
         __props__.__dict__["disks"] = None
+        __props__.__dict__["firmware"] = None
         __props__.__dict__["force_stop"] = None
+        __props__.__dict__["huge_pages"] = None
+        __props__.__dict__["ignition"] = None
         __props__.__dict__["initrd"] = None
         __props__.__dict__["interface_status"] = None
         __props__.__dict__["interfaces"] = None
         __props__.__dict__["ip_address"] = None
         __props__.__dict__["ip_addresses"] = None
         __props__.__dict__["kernel"] = None
+        __props__.__dict__["loader_path"] = None
         __props__.__dict__["machine"] = None
         __props__.__dict__["max_memory"] = None
         __props__.__dict__["max_vcpus"] = None
         __props__.__dict__["memory"] = None
         __props__.__dict__["name"] = None
+        __props__.__dict__["nvram_path"] = None
         __props__.__dict__["pending_restart"] = None
+        __props__.__dict__["qemu_args"] = None
         __props__.__dict__["restart_group"] = None
         __props__.__dict__["restart_policy"] = None
         __props__.__dict__["running"] = None
         __props__.__dict__["shutdown_timeout"] = None
+        __props__.__dict__["smbios"] = None
         __props__.__dict__["state"] = None
         __props__.__dict__["tags"] = None
+        __props__.__dict__["tpm"] = None
         __props__.__dict__["type"] = None
         __props__.__dict__["vcpus"] = None
         __props__.__dict__["wait_for"] = None
@@ -637,6 +788,14 @@ class Domain(pulumi.CustomResource):
         Whether the VM starts when the host does. Defaults to `false`.
         """
         return pulumi.get(self, "autostart")
+
+    @_builtins.property
+    @pulumi.getter(name="bootOrder")
+    def boot_order(self) -> pulumi.Output[Optional[Sequence['BootDevice']]]:
+        """
+        The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+        """
+        return pulumi.get(self, "boot_order")
 
     @_builtins.property
     @pulumi.getter(name="cloudInit")
@@ -679,12 +838,36 @@ class Domain(pulumi.CustomResource):
         return pulumi.get(self, "disks")
 
     @_builtins.property
+    @pulumi.getter
+    def firmware(self) -> pulumi.Output[Optional['outputs.DomainFirmware']]:
+        """
+        The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+        """
+        return pulumi.get(self, "firmware")
+
+    @_builtins.property
     @pulumi.getter(name="forceStop")
     def force_stop(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
         Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
         """
         return pulumi.get(self, "force_stop")
+
+    @_builtins.property
+    @pulumi.getter(name="hugePages")
+    def huge_pages(self) -> pulumi.Output[Optional['outputs.DomainHugePages']]:
+        """
+        Backs the memory with the host's huge pages. `{}` takes the host's default size.
+        """
+        return pulumi.get(self, "huge_pages")
+
+    @_builtins.property
+    @pulumi.getter
+    def ignition(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+        """
+        return pulumi.get(self, "ignition")
 
     @_builtins.property
     @pulumi.getter
@@ -735,6 +918,14 @@ class Domain(pulumi.CustomResource):
         return pulumi.get(self, "kernel")
 
     @_builtins.property
+    @pulumi.getter(name="loaderPath")
+    def loader_path(self) -> pulumi.Output[_builtins.str]:
+        """
+        The path on the host of the firmware's code, or an empty string for the built-in one. Before libvirt 9.2, one that libvirt picks is known only while the VM runs.
+        """
+        return pulumi.get(self, "loader_path")
+
+    @_builtins.property
     @pulumi.getter
     def machine(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
@@ -775,12 +966,28 @@ class Domain(pulumi.CustomResource):
         return pulumi.get(self, "name")
 
     @_builtins.property
+    @pulumi.getter(name="nvramPath")
+    def nvram_path(self) -> pulumi.Output[_builtins.str]:
+        """
+        The path on the host of the VM's UEFI variables, or an empty string.
+        """
+        return pulumi.get(self, "nvram_path")
+
+    @_builtins.property
     @pulumi.getter(name="pendingRestart")
     def pending_restart(self) -> pulumi.Output[Sequence[_builtins.str]]:
         """
         The inputs that are saved, but that the running VM will take only when it is next stopped and started.
         """
         return pulumi.get(self, "pending_restart")
+
+    @_builtins.property
+    @pulumi.getter(name="qemuArgs")
+    def qemu_args(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+        """
+        return pulumi.get(self, "qemu_args")
 
     @_builtins.property
     @pulumi.getter(name="restartGroup")
@@ -816,6 +1023,14 @@ class Domain(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def smbios(self) -> pulumi.Output[Optional['outputs.DomainSmbios']]:
+        """
+        What the guest reads about its machine from SMBIOS.
+        """
+        return pulumi.get(self, "smbios")
+
+    @_builtins.property
+    @pulumi.getter
     def state(self) -> pulumi.Output['PowerState']:
         """
         The VM's power state.
@@ -829,6 +1044,14 @@ class Domain(pulumi.CustomResource):
         Labels of your own, kept in the domain's metadata.
         """
         return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def tpm(self) -> pulumi.Output[Optional['outputs.DomainTpm']]:
+        """
+        An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+        """
+        return pulumi.get(self, "tpm")
 
     @_builtins.property
     @pulumi.getter

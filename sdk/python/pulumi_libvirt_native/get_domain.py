@@ -25,13 +25,16 @@ __all__ = [
 
 @pulumi.output_type
 class GetDomainResult:
-    def __init__(__self__, arch=None, autostart=None, cloud_init=None, cmdline=None, cpu=None, description=None, disks=None, force_stop=None, id=None, initrd=None, interface_status=None, interfaces=None, ip_address=None, ip_addresses=None, kernel=None, machine=None, max_memory=None, max_vcpus=None, memory=None, name=None, pending_restart=None, restart_group=None, restart_policy=None, running=None, shutdown_timeout=None, state=None, tags=None, type=None, vcpus=None, wait_for=None):
+    def __init__(__self__, arch=None, autostart=None, boot_order=None, cloud_init=None, cmdline=None, cpu=None, description=None, disks=None, firmware=None, force_stop=None, huge_pages=None, id=None, ignition=None, initrd=None, interface_status=None, interfaces=None, ip_address=None, ip_addresses=None, kernel=None, loader_path=None, machine=None, max_memory=None, max_vcpus=None, memory=None, name=None, nvram_path=None, pending_restart=None, qemu_args=None, restart_group=None, restart_policy=None, running=None, shutdown_timeout=None, smbios=None, state=None, tags=None, tpm=None, type=None, vcpus=None, wait_for=None):
         if arch and not isinstance(arch, str):
             raise TypeError("Expected argument 'arch' to be a str")
         pulumi.set(__self__, "arch", arch)
         if autostart and not isinstance(autostart, bool):
             raise TypeError("Expected argument 'autostart' to be a bool")
         pulumi.set(__self__, "autostart", autostart)
+        if boot_order and not isinstance(boot_order, list):
+            raise TypeError("Expected argument 'boot_order' to be a list")
+        pulumi.set(__self__, "boot_order", boot_order)
         if cloud_init and not isinstance(cloud_init, str):
             raise TypeError("Expected argument 'cloud_init' to be a str")
         pulumi.set(__self__, "cloud_init", cloud_init)
@@ -47,12 +50,21 @@ class GetDomainResult:
         if disks and not isinstance(disks, list):
             raise TypeError("Expected argument 'disks' to be a list")
         pulumi.set(__self__, "disks", disks)
+        if firmware and not isinstance(firmware, dict):
+            raise TypeError("Expected argument 'firmware' to be a dict")
+        pulumi.set(__self__, "firmware", firmware)
         if force_stop and not isinstance(force_stop, bool):
             raise TypeError("Expected argument 'force_stop' to be a bool")
         pulumi.set(__self__, "force_stop", force_stop)
+        if huge_pages and not isinstance(huge_pages, dict):
+            raise TypeError("Expected argument 'huge_pages' to be a dict")
+        pulumi.set(__self__, "huge_pages", huge_pages)
         if id and not isinstance(id, str):
             raise TypeError("Expected argument 'id' to be a str")
         pulumi.set(__self__, "id", id)
+        if ignition and not isinstance(ignition, str):
+            raise TypeError("Expected argument 'ignition' to be a str")
+        pulumi.set(__self__, "ignition", ignition)
         if initrd and not isinstance(initrd, str):
             raise TypeError("Expected argument 'initrd' to be a str")
         pulumi.set(__self__, "initrd", initrd)
@@ -71,6 +83,9 @@ class GetDomainResult:
         if kernel and not isinstance(kernel, str):
             raise TypeError("Expected argument 'kernel' to be a str")
         pulumi.set(__self__, "kernel", kernel)
+        if loader_path and not isinstance(loader_path, str):
+            raise TypeError("Expected argument 'loader_path' to be a str")
+        pulumi.set(__self__, "loader_path", loader_path)
         if machine and not isinstance(machine, str):
             raise TypeError("Expected argument 'machine' to be a str")
         pulumi.set(__self__, "machine", machine)
@@ -86,9 +101,15 @@ class GetDomainResult:
         if name and not isinstance(name, str):
             raise TypeError("Expected argument 'name' to be a str")
         pulumi.set(__self__, "name", name)
+        if nvram_path and not isinstance(nvram_path, str):
+            raise TypeError("Expected argument 'nvram_path' to be a str")
+        pulumi.set(__self__, "nvram_path", nvram_path)
         if pending_restart and not isinstance(pending_restart, list):
             raise TypeError("Expected argument 'pending_restart' to be a list")
         pulumi.set(__self__, "pending_restart", pending_restart)
+        if qemu_args and not isinstance(qemu_args, list):
+            raise TypeError("Expected argument 'qemu_args' to be a list")
+        pulumi.set(__self__, "qemu_args", qemu_args)
         if restart_group and not isinstance(restart_group, str):
             raise TypeError("Expected argument 'restart_group' to be a str")
         pulumi.set(__self__, "restart_group", restart_group)
@@ -101,12 +122,18 @@ class GetDomainResult:
         if shutdown_timeout and not isinstance(shutdown_timeout, str):
             raise TypeError("Expected argument 'shutdown_timeout' to be a str")
         pulumi.set(__self__, "shutdown_timeout", shutdown_timeout)
+        if smbios and not isinstance(smbios, dict):
+            raise TypeError("Expected argument 'smbios' to be a dict")
+        pulumi.set(__self__, "smbios", smbios)
         if state and not isinstance(state, str):
             raise TypeError("Expected argument 'state' to be a str")
         pulumi.set(__self__, "state", state)
         if tags and not isinstance(tags, dict):
             raise TypeError("Expected argument 'tags' to be a dict")
         pulumi.set(__self__, "tags", tags)
+        if tpm and not isinstance(tpm, dict):
+            raise TypeError("Expected argument 'tpm' to be a dict")
+        pulumi.set(__self__, "tpm", tpm)
         if type and not isinstance(type, str):
             raise TypeError("Expected argument 'type' to be a str")
         pulumi.set(__self__, "type", type)
@@ -132,6 +159,14 @@ class GetDomainResult:
         Whether the VM starts when the host does. Defaults to `false`.
         """
         return pulumi.get(self, "autostart")
+
+    @_builtins.property
+    @pulumi.getter(name="bootOrder")
+    def boot_order(self) -> Optional[Sequence['BootDevice']]:
+        """
+        The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+        """
+        return pulumi.get(self, "boot_order")
 
     @_builtins.property
     @pulumi.getter(name="cloudInit")
@@ -174,6 +209,14 @@ class GetDomainResult:
         return pulumi.get(self, "disks")
 
     @_builtins.property
+    @pulumi.getter
+    def firmware(self) -> Optional['outputs.DomainFirmware']:
+        """
+        The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+        """
+        return pulumi.get(self, "firmware")
+
+    @_builtins.property
     @pulumi.getter(name="forceStop")
     def force_stop(self) -> Optional[_builtins.bool]:
         """
@@ -182,12 +225,28 @@ class GetDomainResult:
         return pulumi.get(self, "force_stop")
 
     @_builtins.property
+    @pulumi.getter(name="hugePages")
+    def huge_pages(self) -> Optional['outputs.DomainHugePages']:
+        """
+        Backs the memory with the host's huge pages. `{}` takes the host's default size.
+        """
+        return pulumi.get(self, "huge_pages")
+
+    @_builtins.property
     @pulumi.getter
     def id(self) -> _builtins.str:
         """
         The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
         """
         return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter
+    def ignition(self) -> Optional[_builtins.str]:
+        """
+        The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+        """
+        return pulumi.get(self, "ignition")
 
     @_builtins.property
     @pulumi.getter
@@ -238,6 +297,14 @@ class GetDomainResult:
         return pulumi.get(self, "kernel")
 
     @_builtins.property
+    @pulumi.getter(name="loaderPath")
+    def loader_path(self) -> _builtins.str:
+        """
+        The path on the host of the firmware's code, or an empty string for the built-in one. Before libvirt 9.2, one that libvirt picks is known only while the VM runs.
+        """
+        return pulumi.get(self, "loader_path")
+
+    @_builtins.property
     @pulumi.getter
     def machine(self) -> Optional[_builtins.str]:
         """
@@ -278,12 +345,28 @@ class GetDomainResult:
         return pulumi.get(self, "name")
 
     @_builtins.property
+    @pulumi.getter(name="nvramPath")
+    def nvram_path(self) -> _builtins.str:
+        """
+        The path on the host of the VM's UEFI variables, or an empty string.
+        """
+        return pulumi.get(self, "nvram_path")
+
+    @_builtins.property
     @pulumi.getter(name="pendingRestart")
     def pending_restart(self) -> Sequence[_builtins.str]:
         """
         The inputs that are saved, but that the running VM will take only when it is next stopped and started.
         """
         return pulumi.get(self, "pending_restart")
+
+    @_builtins.property
+    @pulumi.getter(name="qemuArgs")
+    def qemu_args(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+        """
+        return pulumi.get(self, "qemu_args")
 
     @_builtins.property
     @pulumi.getter(name="restartGroup")
@@ -319,6 +402,14 @@ class GetDomainResult:
 
     @_builtins.property
     @pulumi.getter
+    def smbios(self) -> Optional['outputs.DomainSmbios']:
+        """
+        What the guest reads about its machine from SMBIOS.
+        """
+        return pulumi.get(self, "smbios")
+
+    @_builtins.property
+    @pulumi.getter
     def state(self) -> 'PowerState':
         """
         The VM's power state.
@@ -332,6 +423,14 @@ class GetDomainResult:
         Labels of your own, kept in the domain's metadata.
         """
         return pulumi.get(self, "tags")
+
+    @_builtins.property
+    @pulumi.getter
+    def tpm(self) -> Optional['outputs.DomainTpm']:
+        """
+        An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+        """
+        return pulumi.get(self, "tpm")
 
     @_builtins.property
     @pulumi.getter
@@ -366,31 +465,40 @@ class AwaitableGetDomainResult(GetDomainResult):
         return GetDomainResult(
             arch=self.arch,
             autostart=self.autostart,
+            boot_order=self.boot_order,
             cloud_init=self.cloud_init,
             cmdline=self.cmdline,
             cpu=self.cpu,
             description=self.description,
             disks=self.disks,
+            firmware=self.firmware,
             force_stop=self.force_stop,
+            huge_pages=self.huge_pages,
             id=self.id,
+            ignition=self.ignition,
             initrd=self.initrd,
             interface_status=self.interface_status,
             interfaces=self.interfaces,
             ip_address=self.ip_address,
             ip_addresses=self.ip_addresses,
             kernel=self.kernel,
+            loader_path=self.loader_path,
             machine=self.machine,
             max_memory=self.max_memory,
             max_vcpus=self.max_vcpus,
             memory=self.memory,
             name=self.name,
+            nvram_path=self.nvram_path,
             pending_restart=self.pending_restart,
+            qemu_args=self.qemu_args,
             restart_group=self.restart_group,
             restart_policy=self.restart_policy,
             running=self.running,
             shutdown_timeout=self.shutdown_timeout,
+            smbios=self.smbios,
             state=self.state,
             tags=self.tags,
+            tpm=self.tpm,
             type=self.type,
             vcpus=self.vcpus,
             wait_for=self.wait_for)
@@ -411,31 +519,40 @@ def get_domain(name: Optional[_builtins.str] = None,
     return AwaitableGetDomainResult(
         arch=pulumi.get(__ret__, 'arch'),
         autostart=pulumi.get(__ret__, 'autostart'),
+        boot_order=pulumi.get(__ret__, 'boot_order'),
         cloud_init=pulumi.get(__ret__, 'cloud_init'),
         cmdline=pulumi.get(__ret__, 'cmdline'),
         cpu=pulumi.get(__ret__, 'cpu'),
         description=pulumi.get(__ret__, 'description'),
         disks=pulumi.get(__ret__, 'disks'),
+        firmware=pulumi.get(__ret__, 'firmware'),
         force_stop=pulumi.get(__ret__, 'force_stop'),
+        huge_pages=pulumi.get(__ret__, 'huge_pages'),
         id=pulumi.get(__ret__, 'id'),
+        ignition=pulumi.get(__ret__, 'ignition'),
         initrd=pulumi.get(__ret__, 'initrd'),
         interface_status=pulumi.get(__ret__, 'interface_status'),
         interfaces=pulumi.get(__ret__, 'interfaces'),
         ip_address=pulumi.get(__ret__, 'ip_address'),
         ip_addresses=pulumi.get(__ret__, 'ip_addresses'),
         kernel=pulumi.get(__ret__, 'kernel'),
+        loader_path=pulumi.get(__ret__, 'loader_path'),
         machine=pulumi.get(__ret__, 'machine'),
         max_memory=pulumi.get(__ret__, 'max_memory'),
         max_vcpus=pulumi.get(__ret__, 'max_vcpus'),
         memory=pulumi.get(__ret__, 'memory'),
         name=pulumi.get(__ret__, 'name'),
+        nvram_path=pulumi.get(__ret__, 'nvram_path'),
         pending_restart=pulumi.get(__ret__, 'pending_restart'),
+        qemu_args=pulumi.get(__ret__, 'qemu_args'),
         restart_group=pulumi.get(__ret__, 'restart_group'),
         restart_policy=pulumi.get(__ret__, 'restart_policy'),
         running=pulumi.get(__ret__, 'running'),
         shutdown_timeout=pulumi.get(__ret__, 'shutdown_timeout'),
+        smbios=pulumi.get(__ret__, 'smbios'),
         state=pulumi.get(__ret__, 'state'),
         tags=pulumi.get(__ret__, 'tags'),
+        tpm=pulumi.get(__ret__, 'tpm'),
         type=pulumi.get(__ret__, 'type'),
         vcpus=pulumi.get(__ret__, 'vcpus'),
         wait_for=pulumi.get(__ret__, 'wait_for'))
@@ -453,31 +570,40 @@ def get_domain_output(name: pulumi.Input[Optional[_builtins.str]] = None,
     return __ret__.apply(lambda __response__: GetDomainResult(
         arch=pulumi.get(__response__, 'arch'),
         autostart=pulumi.get(__response__, 'autostart'),
+        boot_order=pulumi.get(__response__, 'boot_order'),
         cloud_init=pulumi.get(__response__, 'cloud_init'),
         cmdline=pulumi.get(__response__, 'cmdline'),
         cpu=pulumi.get(__response__, 'cpu'),
         description=pulumi.get(__response__, 'description'),
         disks=pulumi.get(__response__, 'disks'),
+        firmware=pulumi.get(__response__, 'firmware'),
         force_stop=pulumi.get(__response__, 'force_stop'),
+        huge_pages=pulumi.get(__response__, 'huge_pages'),
         id=pulumi.get(__response__, 'id'),
+        ignition=pulumi.get(__response__, 'ignition'),
         initrd=pulumi.get(__response__, 'initrd'),
         interface_status=pulumi.get(__response__, 'interface_status'),
         interfaces=pulumi.get(__response__, 'interfaces'),
         ip_address=pulumi.get(__response__, 'ip_address'),
         ip_addresses=pulumi.get(__response__, 'ip_addresses'),
         kernel=pulumi.get(__response__, 'kernel'),
+        loader_path=pulumi.get(__response__, 'loader_path'),
         machine=pulumi.get(__response__, 'machine'),
         max_memory=pulumi.get(__response__, 'max_memory'),
         max_vcpus=pulumi.get(__response__, 'max_vcpus'),
         memory=pulumi.get(__response__, 'memory'),
         name=pulumi.get(__response__, 'name'),
+        nvram_path=pulumi.get(__response__, 'nvram_path'),
         pending_restart=pulumi.get(__response__, 'pending_restart'),
+        qemu_args=pulumi.get(__response__, 'qemu_args'),
         restart_group=pulumi.get(__response__, 'restart_group'),
         restart_policy=pulumi.get(__response__, 'restart_policy'),
         running=pulumi.get(__response__, 'running'),
         shutdown_timeout=pulumi.get(__response__, 'shutdown_timeout'),
+        smbios=pulumi.get(__response__, 'smbios'),
         state=pulumi.get(__response__, 'state'),
         tags=pulumi.get(__response__, 'tags'),
+        tpm=pulumi.get(__response__, 'tpm'),
         type=pulumi.get(__response__, 'type'),
         vcpus=pulumi.get(__response__, 'vcpus'),
         wait_for=pulumi.get(__response__, 'wait_for')))

@@ -18,10 +18,16 @@ from ._enums import *
 
 __all__ = [
     'DomainCpu',
+    'DomainCpuFeature',
+    'DomainCpuPin',
     'DomainDirectInterface',
     'DomainDisk',
+    'DomainFirmware',
+    'DomainHugePages',
     'DomainInterface',
     'DomainInterfaceStatus',
+    'DomainSmbios',
+    'DomainTpm',
     'DomainWaitFor',
     'GuestSupport',
     'NetworkDhcp',
@@ -43,27 +49,62 @@ class DomainCpu(dict):
     """
     The processor that a guest sees.
     """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "emulatorCpus":
+            suggest = "emulator_cpus"
+        elif key == "hostCpus":
+            suggest = "host_cpus"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in DomainCpu. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        DomainCpu.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        DomainCpu.__key_warning(key)
+        return super().get(key, default)
+
     def __init__(__self__, *,
                  cores: Optional[_builtins.int] = None,
+                 emulator_cpus: Optional[_builtins.str] = None,
+                 features: Optional[Sequence['outputs.DomainCpuFeature']] = None,
+                 host_cpus: Optional[_builtins.str] = None,
                  mode: Optional['CpuMode'] = None,
                  model: Optional[_builtins.str] = None,
+                 pins: Optional[Sequence['outputs.DomainCpuPin']] = None,
                  sockets: Optional[_builtins.int] = None,
                  threads: Optional[_builtins.int] = None):
         """
         The processor that a guest sees.
 
         :param _builtins.int cores: The number of cores in a socket.
+        :param _builtins.str emulator_cpus: The host's CPUs for QEMU's own threads.
+        :param Sequence['DomainCpuFeature'] features: Flags to add to the model, or to take from it.
+        :param _builtins.str host_cpus: The host's CPUs that the VM may run on, such as `4-7,12`. `pins` and `emulatorCpus` override it.
         :param 'CpuMode' mode: How the model is chosen. Defaults to `custom` when `model` is set.
         :param _builtins.str model: A model that libvirt knows, such as `Skylake-Server`. `virsh cpu-models ARCH` lists them.
+        :param Sequence['DomainCpuPin'] pins: The host's CPUs for single vCPUs.
         :param _builtins.int sockets: The number of sockets. With `cores` and `threads`, each 1 when omitted, it must multiply to `maxVcpus`, or to `vcpus` if that is not set.
         :param _builtins.int threads: The number of threads in a core.
         """
         if cores is not None:
             pulumi.set(__self__, "cores", cores)
+        if emulator_cpus is not None:
+            pulumi.set(__self__, "emulator_cpus", emulator_cpus)
+        if features is not None:
+            pulumi.set(__self__, "features", features)
+        if host_cpus is not None:
+            pulumi.set(__self__, "host_cpus", host_cpus)
         if mode is not None:
             pulumi.set(__self__, "mode", mode)
         if model is not None:
             pulumi.set(__self__, "model", model)
+        if pins is not None:
+            pulumi.set(__self__, "pins", pins)
         if sockets is not None:
             pulumi.set(__self__, "sockets", sockets)
         if threads is not None:
@@ -76,6 +117,30 @@ class DomainCpu(dict):
         The number of cores in a socket.
         """
         return pulumi.get(self, "cores")
+
+    @_builtins.property
+    @pulumi.getter(name="emulatorCpus")
+    def emulator_cpus(self) -> Optional[_builtins.str]:
+        """
+        The host's CPUs for QEMU's own threads.
+        """
+        return pulumi.get(self, "emulator_cpus")
+
+    @_builtins.property
+    @pulumi.getter
+    def features(self) -> Optional[Sequence['outputs.DomainCpuFeature']]:
+        """
+        Flags to add to the model, or to take from it.
+        """
+        return pulumi.get(self, "features")
+
+    @_builtins.property
+    @pulumi.getter(name="hostCpus")
+    def host_cpus(self) -> Optional[_builtins.str]:
+        """
+        The host's CPUs that the VM may run on, such as `4-7,12`. `pins` and `emulatorCpus` override it.
+        """
+        return pulumi.get(self, "host_cpus")
 
     @_builtins.property
     @pulumi.getter
@@ -95,6 +160,14 @@ class DomainCpu(dict):
 
     @_builtins.property
     @pulumi.getter
+    def pins(self) -> Optional[Sequence['outputs.DomainCpuPin']]:
+        """
+        The host's CPUs for single vCPUs.
+        """
+        return pulumi.get(self, "pins")
+
+    @_builtins.property
+    @pulumi.getter
     def sockets(self) -> Optional[_builtins.int]:
         """
         The number of sockets. With `cores` and `threads`, each 1 when omitted, it must multiply to `maxVcpus`, or to `vcpus` if that is not set.
@@ -108,6 +181,92 @@ class DomainCpu(dict):
         The number of threads in a core.
         """
         return pulumi.get(self, "threads")
+
+
+@pulumi.output_type
+class DomainCpuFeature(dict):
+    """
+    Adds a flag to the CPU's model, or takes one away.
+    """
+    def __init__(__self__, *,
+                 name: _builtins.str,
+                 policy: Optional[_builtins.str] = None):
+        """
+        Adds a flag to the CPU's model, or takes one away.
+
+        :param _builtins.str name: libvirt's name for the flag, such as `vmx` or `avx2`.
+        :param _builtins.str policy: What to do about it: `require`, `disable`, `optional`, `force` or `forbid`. Defaults to `require`.
+        """
+        pulumi.set(__self__, "name", name)
+        if policy is not None:
+            pulumi.set(__self__, "policy", policy)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        libvirt's name for the flag, such as `vmx` or `avx2`.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def policy(self) -> Optional[_builtins.str]:
+        """
+        What to do about it: `require`, `disable`, `optional`, `force` or `forbid`. Defaults to `require`.
+        """
+        return pulumi.get(self, "policy")
+
+
+@pulumi.output_type
+class DomainCpuPin(dict):
+    """
+    Keeps one vCPU on some of the host's CPUs.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "hostCpus":
+            suggest = "host_cpus"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in DomainCpuPin. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        DomainCpuPin.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        DomainCpuPin.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 host_cpus: _builtins.str,
+                 vcpu: _builtins.int):
+        """
+        Keeps one vCPU on some of the host's CPUs.
+
+        :param _builtins.str host_cpus: The host's CPUs, such as `2` or `4-7,12`.
+        :param _builtins.int vcpu: The vCPU's number, from 0.
+        """
+        pulumi.set(__self__, "host_cpus", host_cpus)
+        pulumi.set(__self__, "vcpu", vcpu)
+
+    @_builtins.property
+    @pulumi.getter(name="hostCpus")
+    def host_cpus(self) -> _builtins.str:
+        """
+        The host's CPUs, such as `2` or `4-7,12`.
+        """
+        return pulumi.get(self, "host_cpus")
+
+    @_builtins.property
+    @pulumi.getter
+    def vcpu(self) -> _builtins.int:
+        """
+        The vCPU's number, from 0.
+        """
+        return pulumi.get(self, "vcpu")
 
 
 @pulumi.output_type
@@ -282,6 +441,120 @@ class DomainDisk(dict):
         The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
         """
         return pulumi.get(self, "volume_id")
+
+
+@pulumi.output_type
+class DomainFirmware(dict):
+    """
+    The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "nvramTemplate":
+            suggest = "nvram_template"
+        elif key == "secureBoot":
+            suggest = "secure_boot"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in DomainFirmware. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        DomainFirmware.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        DomainFirmware.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 type: 'FirmwareType',
+                 loader: Optional[_builtins.str] = None,
+                 nvram: Optional[_builtins.str] = None,
+                 nvram_template: Optional[_builtins.str] = None,
+                 secure_boot: Optional[_builtins.bool] = None):
+        """
+        The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
+
+        :param 'FirmwareType' type: The kind of firmware.
+        :param _builtins.str loader: The path on the host of the firmware's code. Defaults to the one that libvirt picks.
+        :param _builtins.str nvram: The path on the host of the VM's UEFI variables. libvirt creates the file if it is missing. One outside libvirt's own `qemu/nvram` directory outlives the domain.
+        :param _builtins.str nvram_template: The path on the host of the file that a new NVRAM is copied from. It must match `loader`.
+        :param _builtins.bool secure_boot: Whether UEFI boots only signed code. libvirt then picks a build that has keys enrolled. On x86 it needs `q35`.
+        """
+        pulumi.set(__self__, "type", type)
+        if loader is not None:
+            pulumi.set(__self__, "loader", loader)
+        if nvram is not None:
+            pulumi.set(__self__, "nvram", nvram)
+        if nvram_template is not None:
+            pulumi.set(__self__, "nvram_template", nvram_template)
+        if secure_boot is not None:
+            pulumi.set(__self__, "secure_boot", secure_boot)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> 'FirmwareType':
+        """
+        The kind of firmware.
+        """
+        return pulumi.get(self, "type")
+
+    @_builtins.property
+    @pulumi.getter
+    def loader(self) -> Optional[_builtins.str]:
+        """
+        The path on the host of the firmware's code. Defaults to the one that libvirt picks.
+        """
+        return pulumi.get(self, "loader")
+
+    @_builtins.property
+    @pulumi.getter
+    def nvram(self) -> Optional[_builtins.str]:
+        """
+        The path on the host of the VM's UEFI variables. libvirt creates the file if it is missing. One outside libvirt's own `qemu/nvram` directory outlives the domain.
+        """
+        return pulumi.get(self, "nvram")
+
+    @_builtins.property
+    @pulumi.getter(name="nvramTemplate")
+    def nvram_template(self) -> Optional[_builtins.str]:
+        """
+        The path on the host of the file that a new NVRAM is copied from. It must match `loader`.
+        """
+        return pulumi.get(self, "nvram_template")
+
+    @_builtins.property
+    @pulumi.getter(name="secureBoot")
+    def secure_boot(self) -> Optional[_builtins.bool]:
+        """
+        Whether UEFI boots only signed code. libvirt then picks a build that has keys enrolled. On x86 it needs `q35`.
+        """
+        return pulumi.get(self, "secure_boot")
+
+
+@pulumi.output_type
+class DomainHugePages(dict):
+    """
+    Backs a VM's memory with huge pages, which the host must have reserved.
+    """
+    def __init__(__self__, *,
+                 size: Optional[_builtins.str] = None):
+        """
+        Backs a VM's memory with huge pages, which the host must have reserved.
+
+        :param _builtins.str size: The size of a page, such as `2MiB` or `1GiB`. Defaults to the host's.
+        """
+        if size is not None:
+            pulumi.set(__self__, "size", size)
+
+    @_builtins.property
+    @pulumi.getter
+    def size(self) -> Optional[_builtins.str]:
+        """
+        The size of a page, such as `2MiB` or `1GiB`. Defaults to the host's.
+        """
+        return pulumi.get(self, "size")
 
 
 @pulumi.output_type
@@ -479,6 +752,169 @@ class DomainInterfaceStatus(dict):
         Where the addresses came from: `agent`, `lease` or `arp`.
         """
         return pulumi.get(self, "source")
+
+
+@pulumi.output_type
+class DomainSmbios(dict):
+    """
+    What the guest reads about its machine, with dmidecode or from /sys/class/dmi/id.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "assetTag":
+            suggest = "asset_tag"
+        elif key == "oemStrings":
+            suggest = "oem_strings"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in DomainSmbios. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        DomainSmbios.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        DomainSmbios.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 asset_tag: Optional[_builtins.str] = None,
+                 family: Optional[_builtins.str] = None,
+                 manufacturer: Optional[_builtins.str] = None,
+                 oem_strings: Optional[Sequence[_builtins.str]] = None,
+                 product: Optional[_builtins.str] = None,
+                 serial: Optional[_builtins.str] = None,
+                 sku: Optional[_builtins.str] = None,
+                 version: Optional[_builtins.str] = None):
+        """
+        What the guest reads about its machine, with dmidecode or from /sys/class/dmi/id.
+
+        :param _builtins.str asset_tag: The chassis's asset tag.
+        :param _builtins.str family: The system's family.
+        :param _builtins.str manufacturer: The system's manufacturer.
+        :param Sequence[_builtins.str] oem_strings: Free strings, such as systemd's `io.systemd.credential:NAME=VALUE`. QEMU's command line shows them on the host.
+        :param _builtins.str product: The system's product name.
+        :param _builtins.str serial: The system's serial number. cloud-init takes a data source from it, as in `ds=nocloud;s=URL`.
+        :param _builtins.str sku: The system's SKU.
+        :param _builtins.str version: The system's version.
+        """
+        if asset_tag is not None:
+            pulumi.set(__self__, "asset_tag", asset_tag)
+        if family is not None:
+            pulumi.set(__self__, "family", family)
+        if manufacturer is not None:
+            pulumi.set(__self__, "manufacturer", manufacturer)
+        if oem_strings is not None:
+            pulumi.set(__self__, "oem_strings", oem_strings)
+        if product is not None:
+            pulumi.set(__self__, "product", product)
+        if serial is not None:
+            pulumi.set(__self__, "serial", serial)
+        if sku is not None:
+            pulumi.set(__self__, "sku", sku)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter(name="assetTag")
+    def asset_tag(self) -> Optional[_builtins.str]:
+        """
+        The chassis's asset tag.
+        """
+        return pulumi.get(self, "asset_tag")
+
+    @_builtins.property
+    @pulumi.getter
+    def family(self) -> Optional[_builtins.str]:
+        """
+        The system's family.
+        """
+        return pulumi.get(self, "family")
+
+    @_builtins.property
+    @pulumi.getter
+    def manufacturer(self) -> Optional[_builtins.str]:
+        """
+        The system's manufacturer.
+        """
+        return pulumi.get(self, "manufacturer")
+
+    @_builtins.property
+    @pulumi.getter(name="oemStrings")
+    def oem_strings(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Free strings, such as systemd's `io.systemd.credential:NAME=VALUE`. QEMU's command line shows them on the host.
+        """
+        return pulumi.get(self, "oem_strings")
+
+    @_builtins.property
+    @pulumi.getter
+    def product(self) -> Optional[_builtins.str]:
+        """
+        The system's product name.
+        """
+        return pulumi.get(self, "product")
+
+    @_builtins.property
+    @pulumi.getter
+    def serial(self) -> Optional[_builtins.str]:
+        """
+        The system's serial number. cloud-init takes a data source from it, as in `ds=nocloud;s=URL`.
+        """
+        return pulumi.get(self, "serial")
+
+    @_builtins.property
+    @pulumi.getter
+    def sku(self) -> Optional[_builtins.str]:
+        """
+        The system's SKU.
+        """
+        return pulumi.get(self, "sku")
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> Optional[_builtins.str]:
+        """
+        The system's version.
+        """
+        return pulumi.get(self, "version")
+
+
+@pulumi.output_type
+class DomainTpm(dict):
+    """
+    An emulated Trusted Platform Module, which needs swtpm on the host.
+    """
+    def __init__(__self__, *,
+                 model: Optional[_builtins.str] = None,
+                 version: Optional[_builtins.str] = None):
+        """
+        An emulated Trusted Platform Module, which needs swtpm on the host.
+
+        :param _builtins.str model: The interface, such as `tpm-tis` or `tpm-crb`. libvirt picks it for a new TPM, and after that it is kept.
+        :param _builtins.str version: The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
+        """
+        if model is not None:
+            pulumi.set(__self__, "model", model)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter
+    def model(self) -> Optional[_builtins.str]:
+        """
+        The interface, such as `tpm-tis` or `tpm-crb`. libvirt picks it for a new TPM, and after that it is kept.
+        """
+        return pulumi.get(self, "model")
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> Optional[_builtins.str]:
+        """
+        The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
+        """
+        return pulumi.get(self, "version")
 
 
 @pulumi.output_type

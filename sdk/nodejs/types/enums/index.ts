@@ -26,6 +26,26 @@ export const AddressFamily = {
  */
 export type AddressFamily = (typeof AddressFamily)[keyof typeof AddressFamily];
 
+export const BootDevice = {
+    /**
+     * The first hard disk in `disks`.
+     */
+    Disk: "disk",
+    /**
+     * The first CD drive in `disks`.
+     */
+    Cdrom: "cdrom",
+    /**
+     * The first entry of `interfaces`, by PXE.
+     */
+    Network: "network",
+} as const;
+
+/**
+ * A kind of device that a VM can boot from.
+ */
+export type BootDevice = (typeof BootDevice)[keyof typeof BootDevice];
+
 export const CpuMode = {
     /**
      * The host's own CPU. It is the fastest, and needs KVM.
@@ -109,6 +129,22 @@ export const DomainType = {
  * The hypervisor that runs a domain.
  */
 export type DomainType = (typeof DomainType)[keyof typeof DomainType];
+
+export const FirmwareType = {
+    /**
+     * The machine's built-in firmware: SeaBIOS on x86, and none on ARM.
+     */
+    Bios: "bios",
+    /**
+     * UEFI, which needs OVMF or AAVMF on the host.
+     */
+    Uefi: "uefi",
+} as const;
+
+/**
+ * A kind of firmware.
+ */
+export type FirmwareType = (typeof FirmwareType)[keyof typeof FirmwareType];
 
 export const NetworkMode = {
     /**

@@ -1,0 +1,131 @@
+package virtxml
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// This file holds what the guest's firmware is told: SMBIOS strings and fw_cfg files.
+
+type sysinfoEntries = []libvirtxml.DomainSysInfoEntry
+
+// sysinfoOf returns the section of a kind for editing, after adding blank if there is none.
+func sysinfoOf(def *libvirtxml.Domain, blank libvirtxml.DomainSysInfo) libvirtxml.DomainSysInfo {
+	if section, ok := find(def.SysInfo, func(s libvirtxml.DomainSysInfo) bool { return (s.FWCfg == nil) == (blank.FWCfg == nil) }); ok {
+		return section
+	}
+	def.SysInfo = append(def.SysInfo, blank)
+	return blank
+}
+
+func withEntry(entries sysinfoEntries, name, value string) sysinfoEntries {
+	entries = slices.DeleteFunc(entries, func(e libvirtxml.DomainSysInfoEntry) bool { return e.Name == name })
+	if value == "" {
+		return entries
+	}
+	return append(entries, libvirtxml.DomainSysInfoEntry{Name: name, Value: value})
+}
+
+func entryValue(entries sysinfoEntries, name string) string {
+	entry, _ := find(entries, func(e libvirtxml.DomainSysInfoEntry) bool { return e.Name == name })
+	return entry.Value
+}
+
+func systemStrings(s *spec.DomainSMBIOS) map[string]*string {
+	return map[string]*string{
+		"manufacturer": &s.Manufacturer, "product": &s.Product, "version": &s.Version, "serial": &s.Serial, "sku": &s.SKU, "family": &s.Family,
+	}
+}
+
+func writeSMBIOS(def *libvirtxml.Domain, args spec.DomainArgs) {
+	want, tables := orZero(args.SMBIOS), sysinfoOf(def, libvirtxml.DomainSysInfo{SMBIOS: &libvirtxml.DomainSysInfoSMBIOS{}}).SMBIOS
+	system, chassis := orZero(tables.System).Entry, withEntry(orZero(tables.Chassis).Entry, "asset", want.AssetTag)
+	for name, value := range systemStrings(&want) {
+		system = withEntry(system, name, *value)
+	}
+	tables.System, tables.Chassis, tables.OEMStrings = nil, nil, nil
+	if len(system) > 0 {
+		tables.System = &libvirtxml.DomainSysInfoSystem{Entry: system}
+	}
+	if len(chassis) > 0 {
+		tables.Chassis = &libvirtxml.DomainSysInfoChassis{Entry: chassis}
+	}
+	if len(want.OEMStrings) > 0 {
+		tables.OEMStrings = &libvirtxml.DomainSysInfoOEMStrings{Entry: want.OEMStrings}
+	}
+	def.OS.SMBios = &libvirtxml.DomainSMBios{Mode: "sysinfo"}
+	if reflect.ValueOf(*tables).IsZero() {
+		def.OS.SMBios = nil
+		def.SysInfo = slices.DeleteFunc(def.SysInfo, func(s libvirtxml.DomainSysInfo) bool { return s.SMBIOS == tables })
+	}
+}
+
+func readSMBIOS(def *libvirtxml.Domain, args *spec.DomainArgs) {
+	var actual spec.DomainSMBIOS
+	// Under any other mode the guest does not see the strings.
+	if section, ok := find(def.SysInfo, func(s libvirtxml.DomainSysInfo) bool { return s.SMBIOS != nil }); ok &&
+		orZero(def.OS.SMBios).Mode == "sysinfo" {
+		tables := section.SMBIOS
+		for name, value := range systemStrings(&actual) {
+			*value = entryValue(orZero(tables.System).Entry, name)
+		}
+		actual.AssetTag, actual.OEMStrings = entryValue(orZero(tables.Chassis).Entry, "asset"), orZero(tables.OEMStrings).Entry
+	}
+	if args.SMBIOS != nil || !reflect.ValueOf(actual).IsZero() {
+		args.SMBIOS = &actual
+	}
+}
+
+// The names under which guests look for their config.
+const (
+	ignitionKey   = "opt/com.coreos/config"
+	flatcarKey    = "opt/org.flatcar-linux/config"
+	combustionKey = "opt/org.opensuse.combustion/script"
+)
+
+func isIgnitionEntry(entry libvirtxml.DomainSysInfoEntry) bool {
+	return entry.File != "" && (entry.Name == ignitionKey || entry.Name == flatcarKey || entry.Name == combustionKey)
+}
+
+// writeIgnition uses libvirt's own element rather than QEMU's -fw_cfg, so that AppArmor and SELinux learn of the file.
+func writeIgnition(def *libvirtxml.Domain, args spec.DomainArgs) {
+	RemoveIgnition(def)
+	if args.Ignition == "" {
+		return
+	}
+	keys := []string{ignitionKey, flatcarKey}
+	if strings.HasSuffix(args.Ignition, spec.CombustionSuffix) {
+		keys = []string{combustionKey}
+	}
+	files := sysinfoOf(def, libvirtxml.DomainSysInfo{FWCfg: &libvirtxml.DomainSysInfoFWCfg{}}).FWCfg
+	for _, key := range keys {
+		files.Entry = append(withEntry(files.Entry, key, ""), libvirtxml.DomainSysInfoEntry{Name: key, File: args.Ignition})
+	}
+}
+
+// RemoveIgnition takes the Ignition config, if there is one, out of a definition.
+func RemoveIgnition(def *libvirtxml.Domain) {
+	for _, section := range def.SysInfo {
+		if section.FWCfg != nil {
+			section.FWCfg.Entry = slices.DeleteFunc(section.FWCfg.Entry, isIgnitionEntry)
+		}
+	}
+	def.SysInfo = slices.DeleteFunc(def.SysInfo, func(s libvirtxml.DomainSysInfo) bool { return s.FWCfg != nil && len(s.FWCfg.Entry) == 0 })
+}
+
+func readIgnition(def *libvirtxml.Domain, args *spec.DomainArgs) { args.Ignition = IgnitionFile(def) }
+
+// IgnitionFile is the path of a definition's Ignition config, which is also its volume's ID, or empty.
+func IgnitionFile(def *libvirtxml.Domain) string {
+	for _, section := range def.SysInfo {
+		if entry, ok := find(orZero(section.FWCfg).Entry, isIgnitionEntry); ok {
+			return entry.File
+		}
+	}
+	return ""
+}
