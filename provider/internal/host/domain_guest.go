@@ -151,7 +151,7 @@ func guestCommand[T any](ctx context.Context, d Domain, command string, args arg
 	if len(request) > maxGuestRequest {
 		return reply.Return, fmt.Errorf("the request has %d bytes, and the agent takes %d", len(request), maxGuestRequest)
 	}
-	answer, err := CallSlow(ctx, d.host, func(l *libvirt.Libvirt) (libvirt.OptString, error) {
+	answer, err := callWith(ctx, d.host.agents.do, func(l *libvirt.Libvirt) (libvirt.OptString, error) {
 		return l.QEMUDomainAgentCommand(d.Domain, string(request), guestCommandSeconds, 0)
 	})
 	if err != nil {
