@@ -2,6 +2,7 @@ package tests
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -34,7 +35,8 @@ func (s *stack) declareGuest(name string, inputs props, options ...resourceOptio
 
 // withManners adds the inputs that boot the small guest with kernel arguments, such as "deaf noagent".
 func (s *stack) withManners(manners string, inputs props) props {
-	maps.Copy(inputs, props{"kernel": s.Lab.Kernel, "initrd": s.Lab.Initrd, "cmdline": "console=ttyS0 quiet " + manners})
+	cmdline := strings.TrimSpace(lab.Read(s.t, filepath.Join(filepath.Dir(s.Lab.Kernel), "cmdline")))
+	maps.Copy(inputs, props{"kernel": s.Lab.Kernel, "initrd": s.Lab.Initrd, "cmdline": cmdline + " " + manners})
 	return inputs
 }
 
