@@ -48,8 +48,15 @@ func TestSnapshotOutlivesEditsOfItsDomain(t *testing.T) {
 	s.Lab.Virsh(t, "snapshot-revert", vm, "first")
 	assert.Equal(t, "running", s.Lab.Virsh(t, "domstate", vm))
 	assert.Equal(t, "update", s.Refresh().Changes()["vm"], "a revert brings back the old definition")
+	s.Remove("adopted")
+	s.Up()
+	assert.NotContains(t, stored(), "by-hand")
 
-	s.Remove("first", "adopted")
+	s.Patch("seed", props{"hostname": "other"})
+	s.Patch("vm", props{"running": false})
+	assert.Contains(t, s.Up().Text, s.Output("vm", "name")+"/first name the deleted")
+
+	s.Remove("first")
 	s.Up()
 	assert.Empty(t, stored())
 	assert.Equal(t, "edited", s.Lab.SavedDomain(t, vm).Description)

@@ -194,7 +194,16 @@ func deleteUnusedVolume(ctx context.Context, key string, stored change.Stored, c
 		return fmt.Errorf("volume %q is not deleted, because it is in use by %s; detach or delete those first, "+
 			"or set the retainOnDelete option to leave the volume in place", volume.Name, shortList(users))
 	}
-	return h.DeleteVolume(ctx, volume.handle)
+	// A refusal would block every edit of a seed for as long as its domain has a snapshot.
+	snapshots, err := h.SnapshotsNeeding(ctx, volume.Path)
+	if err == nil {
+		err = h.DeleteVolume(ctx, volume.handle)
+	}
+	if err == nil && len(snapshots) > 0 {
+		infer.GetLogger(ctx).Warningf("the snapshots %s name the deleted %s; before a revert, point that disk at another "+
+			"volume with `virsh snapshot-edit`", shortList(snapshots), volume.Path)
+	}
+	return err
 }
 
 func usersOf(ctx context.Context, volume *poolVolume, counts func(host.DiskUse) bool) ([]string, error) {

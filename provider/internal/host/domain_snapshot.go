@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/xml"
 	"fmt"
+	"path"
 
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
@@ -65,4 +66,45 @@ func (d Domain) DeleteSnapshot(ctx context.Context, name string) error {
 	return d.doSlow(ctx, fmt.Sprintf("delete snapshot %q of", name), func(l *libvirt.Libvirt) error {
 		return l.DomainSnapshotDelete(d.snapshot(name), 0)
 	})
+}
+
+// SnapshotsNeeding names, as DOMAIN/NAME, the snapshots whose definition has the volume at volumePath as a disk.
+func (h *Host) SnapshotsNeeding(ctx context.Context, volumePath string) ([]string, error) {
+	names, err := Call(ctx, h, func(l *libvirt.Libvirt) (names []string, err error) {
+		domains, _, err := l.ConnectListAllDomains(1, libvirt.ConnectListDomainsHasSnapshot)
+		if err != nil {
+			return nil, err
+		}
+		for _, domain := range domains {
+			found, err := snapshotsNeeding(l, domain, path.Clean(volumePath))
+			if err != nil && !IsRefusal(err) { // The domain or a snapshot may have just been deleted.
+				return nil, err
+			}
+			names = append(names, found...)
+		}
+		return names, nil
+	})
+	return names, storageError(err, "find the snapshots that need", volumePath)
+}
+
+func snapshotsNeeding(l *libvirt.Libvirt, domain libvirt.Domain, volumePath string) (names []string, _ error) {
+	snapshots, _, err := l.DomainListAllSnapshots(domain, 1, 0)
+	if err != nil {
+		return nil, err
+	}
+	for _, snapshot := range snapshots {
+		doc, err := l.DomainSnapshotGetXMLDesc(snapshot, 0)
+		if err != nil {
+			return names, err
+		}
+		var def libvirtxml.DomainSnapshot
+		disks := map[string][]DiskUse{}
+		if def.Unmarshal(doc) == nil && def.Domain != nil {
+			indexDisks(disks, DiskUse{}, def.Domain)
+		}
+		if len(disks[volumePath]) > 0 {
+			names = append(names, domain.Name+"/"+snapshot.Name)
+		}
+	}
+	return names, nil
 }

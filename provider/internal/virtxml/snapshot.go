@@ -85,9 +85,8 @@ func SnapshotObstacles(def *libvirtxml.Domain) []string {
 	if !writable {
 		obstacles = append(obstacles, "the domain has no writable disk to hold a snapshot, so give it a qcow2 one")
 	}
-	if boot := orZero(def.OS); boot.Firmware == "efi" || orZero(boot.Loader).Type == "pflash" {
-		obstacles = append(obstacles, "the domain boots with UEFI, whose variables this libvirt may be unable to snapshot, "+
-			"so stop it and copy its disks with cloneOf")
+	if boot := orZero(def.OS); IsLive(def) && (boot.Firmware == "efi" || orZero(boot.Loader).Type == "pflash") {
+		obstacles = append(obstacles, "libvirt may be unable to snapshot a running UEFI domain, so stop it first")
 	}
 	if IsLive(def) && len(def.Devices.Hostdevs)+len(def.Devices.Filesystems) > 0 {
 		obstacles = append(obstacles, "memory cannot be saved with a host device or a shared folder in use, so stop the domain first")
