@@ -92,6 +92,8 @@ func TestEachFirmwareHasItsOwnNVRAM(t *testing.T) {
 	secureTemplate, secure := startsWith("vm")
 	assert.NotEqual(t, plainTemplate, secureTemplate)
 	s.Lab.Exec(t, "cmp", secureTemplate, secure) // The keys are enrolled.
+	assert.Empty(t, s.Refresh().Changes())
+	s.RequireNoDiff()
 
 	s.Patch("vm", props{"firmware": props{"type": "bios"}})
 	assertWarns(t, s.Up(), "changes from uefi to bios")

@@ -28,6 +28,8 @@ var platformCases = []inputCase{
 	vary("hugePages.size", nil, "2M").shows("<page size='2048' unit='KiB'/>"),
 
 	vary("bootOrder", nil, list{"network", "disk"}).with(withDisk).with(withNIC).shows("<model type='virtio'/> <boot order='1'/>"),
+	vary("bootOrder", nil, list{"cdrom", "disk"}).with(withDisk).with(props{"disks[1].device": "cdrom"}).
+		shows("<readonly/> <boot order='1'/>"),
 	vary("qemuArgs", nil, list{"-no-reboot"}).shows("<qemu:arg value='-no-reboot'/>"),
 	vary("ignition", nil, "/srv/{name}.ign").shows("<entry name='opt/com.coreos/config' file='/srv/{name}.ign'/>"),
 
