@@ -56,6 +56,7 @@ func (Domain) Check(_ context.Context, req infer.CheckRequest[spec.DomainArgs, D
 	}
 	req.Inputs.DisksUnknownAtCheck = req.Unknown.Covers("disks")
 	failures := field.Apply(change.Keep(kept, req.Inputs).ValidateLimits, req.Unknown)
+	failures = append(failures, virtxml.CheckDomainExtra(change.Keep(kept, req.Inputs))...)
 	return infer.CheckResponse[spec.DomainArgs]{Inputs: req.Inputs, Failures: failures}, nil
 }
 

@@ -62,6 +62,9 @@ func defineNewDomain(ctx context.Context, inputs spec.DomainArgs) (*domainView, 
 		return nil, err
 	}
 	domain, err := h.DefineDomain(ctx, edit.Def)
+	if err == nil {
+		err = checkDomainExtra(ctx, domain, args.ExtraXML)
+	}
 	return &domainView{Domain: domain, saved: edit.Def, record: edit.Record, args: args, power: spec.ShutOff}, err
 }
 

@@ -150,7 +150,7 @@ func (u *domainUpdate) save(ctx context.Context, edit *virtxml.DomainEdit) error
 	if err := u.setPending(ctx, edit.Record, u.instanceRecord.PendingInputs().After(u.plan, u.args, u.want)); err != nil {
 		return err
 	}
-	if err := u.define(ctx, edit.Def, edit.Record); err != nil {
+	if err := u.defineWithExtra(ctx, edit); err != nil {
 		return errors.Join(err, u.setPending(ctx, u.record, u.before.instanceRecord.PendingInputs()))
 	}
 	if u.plan.Has("autostart") {

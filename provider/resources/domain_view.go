@@ -88,6 +88,7 @@ func recordWithAdopted(ctx context.Context, def *libvirtxml.Domain, known spec.D
 	if err != nil {
 		return record, err
 	}
+	record.AdoptDevices(def, known, importing)
 	for _, mac := range virtxml.ModelledInterfaces(def) {
 		declared := slices.ContainsFunc(known.Interfaces, func(n spec.DomainInterface) bool { return string(n.MAC) == mac })
 		if _, managed := record.Interface(mac); !managed && (importing || declared) {

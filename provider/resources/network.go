@@ -40,6 +40,13 @@ func networkState(args spec.NetworkArgs, bridge string, active bool) NetworkStat
 	return NetworkState{NetworkArgs: args, BridgeName: bridge, Gateways: args.Gateways(), Active: active}
 }
 
+// Check implements infer.CustomCheck.
+func (Network) Check(
+	_ context.Context, req infer.CheckRequest[spec.NetworkArgs, NetworkState],
+) (infer.CheckResponse[spec.NetworkArgs], error) {
+	return infer.CheckResponse[spec.NetworkArgs]{Inputs: req.Inputs, Failures: virtxml.CheckNetworkExtra(req.Inputs, req.Unknown)}, nil
+}
+
 // Diff implements infer.CustomResource.
 func (Network) Diff(
 	_ context.Context, req infer.DiffRequest[spec.NetworkArgs, NetworkState],
@@ -143,7 +150,7 @@ func appliedNetworkState(
 	if err != nil {
 		return NetworkState{}, err
 	}
-	return networkState(args, def.Bridge.Name, true), nil
+	return networkState(args, def.Bridge.Name, true), virtxml.CheckExtraKept(def, args.ExtraXML)
 }
 
 // Read implements infer.CustomResource.

@@ -111,6 +111,9 @@ func (u networkUpdate) run(ctx context.Context) error {
 	if _, err := u.host.DefineNetwork(ctx, after); err != nil {
 		return err
 	}
+	if err := u.checkExtra(ctx, before); err != nil {
+		return err
+	}
 	if err := u.activate(ctx); err != nil {
 		return u.rollBack(ctx, before, err)
 	}
@@ -167,6 +170,9 @@ func (u networkUpdate) restartsNeeded(ctx context.Context) (change.Plan, error) 
 	running, err := virtxml.ReadNetwork(live, u.next)
 	if err != nil {
 		return nil, err
+	}
+	if !change.Same(u.old.ExtraXML, u.next.ExtraXML) {
+		running.ExtraXML = u.old.ExtraXML // Reading finds what a network lacks of a fragment, not what is left of the old one.
 	}
 	return change.Network(running, u.next, nil).Only(change.Restart), nil
 }

@@ -49,6 +49,7 @@ func (Pool) Check(
 			Property: "path", Reason: "has no default on a session daemon; give a directory that its user can write to",
 		}}
 	}
+	checked.Failures = append(checked.Failures, virtxml.CheckPoolExtra(req.Inputs)...)
 	return checked, nil
 }
 
@@ -76,7 +77,10 @@ func (p Pool) Create(
 		return created, err
 	}
 	// With a UUID of our own, libvirt cannot redefine a namesake that has just appeared, and an undo cannot remove it.
-	def := virtxml.Pool(req.Inputs)
+	def, err := virtxml.PoolWithExtra(req.Inputs)
+	if err != nil {
+		return created, err
+	}
 	def.UUID = uuid.NewString()
 	if err := intend(ctx, work{Pool: &poolWork{UUID: def.UUID}}); err != nil {
 		return created, err
@@ -86,7 +90,9 @@ func (p Pool) Create(
 	if err != nil {
 		return created, err
 	}
-	err = p.converge(ctx, pool, &created.Output)
+	if err = p.converge(ctx, pool, &created.Output); err == nil {
+		err = checkPoolExtra(ctx, pool, req.Inputs.ExtraXML)
+	}
 	return created, err
 }
 
@@ -176,6 +182,7 @@ func (Pool) observe(ctx context.Context, pool libvirt.StoragePool, state *PoolSt
 		return err
 	}
 	args := virtxml.PoolArgs(&status.Definition, status.Autostart)
+	args.ExtraXML = virtxml.ReadExtra(&status.Definition, state.ExtraXML)
 	// A pool that was pointed elsewhere by hand no longer has the directory that we made.
 	state.MadeDirectory = state.MadeDirectory && args.Path == state.Directory()
 	state.PoolArgs, state.Active = args, status.Active

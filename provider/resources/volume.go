@@ -11,6 +11,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
 // Volume is a disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
@@ -45,6 +46,9 @@ func (v Volume) Check(
 	next := req.Inputs
 	respond := func(failures ...field.Failure) (infer.CheckResponse[spec.VolumeArgs], error) {
 		return infer.CheckResponse[spec.VolumeArgs]{Inputs: next, Failures: failures}, nil
+	}
+	if failures := virtxml.CheckVolumeExtra(next); len(failures) > 0 {
+		return respond(failures...)
 	}
 	if req.State == nil {
 		if next.Size == "" && len(next.Origins()) == 0 {
@@ -116,6 +120,7 @@ func (Volume) Create(
 	if err != nil {
 		return infer.CreateResponse[VolumeState]{}, err
 	}
+	warnOfUnseenVolumeExtra(ctx, volume.handle, req.Inputs.ExtraXML)
 	state := VolumeState{VolumeArgs: req.Inputs, Stored: storedIn(pool), PoolType: string(backend.Type)}
 	state.observe(volume)
 	return infer.CreateResponse[VolumeState]{ID: volume.handle.Key, Output: state}, nil

@@ -56,6 +56,7 @@ func (n newVolume) make(
 	if n.sizedAtOnce() {
 		file.Capacity = max(file.Capacity, n.args.Capacity())
 	}
+	file.Extra = n.args.ExtraXML
 	return volumeOrder{"Volume", n.pool, n.backend, file, original, fill}.make(ctx)
 }
 

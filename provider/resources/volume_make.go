@@ -61,6 +61,10 @@ func (o volumeOrder) make(ctx context.Context) (*poolVolume, error) {
 	if err != nil {
 		return nil, err
 	}
+	definition, err := virtxml.VolumeWithExtra(file)
+	if err != nil {
+		return nil, err
+	}
 	h, name := hostOf(ctx), string(file.Name)
 	noted := &volumeWork{
 		PoolID: host.FormatUUID(o.pool.UUID), Name: name, Key: o.backend.Key(file.Name),
@@ -72,7 +76,7 @@ func (o volumeOrder) make(ctx context.Context) (*poolVolume, error) {
 	}
 	var handle libvirt.StorageVol
 	if err == nil {
-		handle, err = h.CreateVolume(ctx, o.pool, virtxml.Volume(file), o.original)
+		handle, err = h.CreateVolume(ctx, o.pool, definition, o.original)
 	}
 	if host.IsRefusal(err) || errors.Is(err, host.ErrVolumeExists) {
 		retract(ctx)

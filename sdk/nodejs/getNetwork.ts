@@ -62,6 +62,10 @@ export interface GetNetworkResult {
      */
     readonly domain?: string;
     /**
+     * Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+     */
+    readonly extraXml?: string;
+    /**
      * The host's address in each of the subnets, in the order of `addresses`.
      */
     readonly gateways: string[];

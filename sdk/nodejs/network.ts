@@ -86,6 +86,10 @@ export class Network extends pulumi.CustomResource {
      */
     declare public readonly domain: pulumi.Output<string | undefined>;
     /**
+     * Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+     */
+    declare public readonly extraXml: pulumi.Output<string | undefined>;
+    /**
      * The host's address in each of the subnets, in the order of `addresses`.
      */
     declare public /*out*/ readonly gateways: pulumi.Output<string[]>;
@@ -128,6 +132,7 @@ export class Network extends pulumi.CustomResource {
             resourceInputs["dns"] = args?.dns;
             resourceInputs["dnsmasqOptions"] = args?.dnsmasqOptions;
             resourceInputs["domain"] = args?.domain;
+            resourceInputs["extraXml"] = args?.extraXml;
             resourceInputs["mode"] = args?.mode;
             resourceInputs["mtu"] = args?.mtu;
             resourceInputs["name"] = args?.name;
@@ -146,6 +151,7 @@ export class Network extends pulumi.CustomResource {
             resourceInputs["dns"] = undefined /*out*/;
             resourceInputs["dnsmasqOptions"] = undefined /*out*/;
             resourceInputs["domain"] = undefined /*out*/;
+            resourceInputs["extraXml"] = undefined /*out*/;
             resourceInputs["gateways"] = undefined /*out*/;
             resourceInputs["mode"] = undefined /*out*/;
             resourceInputs["mtu"] = undefined /*out*/;
@@ -190,6 +196,10 @@ export interface NetworkArgs {
      * The DNS domain of the guests' host names.
      */
     domain?: pulumi.Input<string | undefined>;
+    /**
+     * Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+     */
+    extraXml?: pulumi.Input<string | undefined>;
     /**
      * How guests reach the world beyond the host. Defaults to `nat`.
      */

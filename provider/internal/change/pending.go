@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
@@ -32,7 +33,7 @@ func (p Pending) After(plan Plan, saved, next spec.DomainArgs) Pending {
 		}
 	}
 	maps.DeleteFunc(after, func(input, was string) bool {
-		return !slices.Contains(PluggableInputs, input) && was == fingerprint(next, input)
+		return !slices.Contains(PluggableInputs, input) && was != withheld && was == fingerprint(next, input)
 	})
 	return after
 }
@@ -48,7 +49,15 @@ func (p Pending) Memory(saved spec.Size) spec.Size {
 	return saved
 }
 
+// withheld stands for a value with a password. Anyone may read metadata, and a short password can be found from its
+// hash. It equals nothing, so such a change stays pending even when it is undone.
+const withheld = "withheld"
+
 func fingerprint(args spec.DomainArgs, input string) string {
+	if input == "graphics" && field.OrDefaults(args.Graphics).Password != "" ||
+		input == "extraXml" && strings.Contains(strings.ToLower(string(args.ExtraXML)), "passw") {
+		return withheld
+	}
 	f, known := field.Named(reflect.TypeFor[spec.DomainArgs](), input)
 	if input == "memory" || !known {
 		return string(args.Memory)

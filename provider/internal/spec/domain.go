@@ -67,6 +67,22 @@ type DomainArgs struct {
 	// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
 	CloudInit string `pulumi:"cloudInit,optional" effect:"restart"`
 
+	// Folders of the host that the guest can mount. An entry is matched by `target`.
+	Filesystems []DomainFilesystem `pulumi:"filesystems,optional" order:"any" effect:"restart"`
+	// PCI, USB and mediated devices of the host that the guest takes over.
+	HostDevices []DomainHostDevice `pulumi:"hostDevices,optional" order:"any" effect:"restart"`
+	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+	Graphics *DomainGraphics `pulumi:"graphics,optional" effect:"restart"`
+	// The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+	Video *DomainVideo `pulumi:"video,optional" effect:"restart"`
+	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+	Consoles []DomainConsole `pulumi:"consoles,optional" effect:"restart"`
+	// A watchdog. `{}` is an i6300esb that resets the guest.
+	Watchdog *DomainWatchdog `pulumi:"watchdog,optional" effect:"restart"`
+	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`.
+	// Removing them here removes them there.
+	ExtraXML ExtraXML `pulumi:"extraXml,optional" effect:"restart"`
+
 	// What must hold, after every start, before the VM counts as ready.
 	WaitFor *DomainWaitFor `pulumi:"waitFor,optional" omitted:"defaults" effect:"none"`
 	// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the
@@ -116,6 +132,8 @@ func (d DomainArgs) Validate(r field.Report) {
 	}
 	d.validateDisks(r)
 	d.validateInterfaces(r)
+	d.validateSharing(r)
+	d.validateConsoles(r)
 	refuseNonXMLText(r, d)
 }
 

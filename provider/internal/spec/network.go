@@ -28,6 +28,9 @@ type NetworkArgs struct {
 	Routes []NetworkRoute `pulumi:"routes,optional" order:"any" effect:"restart"`
 	// Lines to add to dnsmasq's configuration, such as `dhcp-option=option:ntp-server,10.0.0.1`.
 	DnsmasqOptions []string `pulumi:"dnsmasqOptions,optional" effect:"restart"`
+	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`.
+	// Removing them here removes them there.
+	ExtraXML ExtraXML `pulumi:"extraXml,optional" effect:"restart"`
 	// Whether the network starts with the host.
 	Autostart bool `pulumi:"autostart,optional" default:"true" effect:"live"`
 }

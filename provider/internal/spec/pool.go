@@ -20,6 +20,8 @@ type PoolArgs struct {
 	Path Directory `pulumi:"path,optional" omitted:"keep" effect:"replace"`
 	// The existing storage that the pool uses. Every type but `dir` needs it.
 	Source *PoolSource `pulumi:"source,optional" effect:"replace"`
+	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+	ExtraXML ExtraXML `pulumi:"extraXml,optional" effect:"replace"`
 	// Whether the pool starts when libvirt does.
 	Autostart bool `pulumi:"autostart,optional" default:"true" effect:"live"`
 }

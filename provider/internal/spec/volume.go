@@ -34,6 +34,8 @@ type VolumeArgs struct {
 	BackingVolumeID string `pulumi:"backingVolumeId,optional" effect:"replace"`
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf string `pulumi:"cloneOf,optional" effect:"replace,none"`
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+	ExtraXML ExtraXML `pulumi:"extraXml,optional" effect:"replace"`
 	// Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
 	AllowReplace *bool `pulumi:"allowReplace,optional" effect:"none"`
 }

@@ -35,6 +35,12 @@ var domainSections = []domainSection{
 	{[]string{"ignition"}, writeIgnition, readIgnition},
 	{[]string{"qemuArgs"}, writeQEMUArgs, readQEMUArgs},
 	{[]string{"kernel", "initrd", "cmdline"}, writeKernel, readKernel},
+	{[]string{"filesystems"}, writeFilesystems, readFilesystems},
+	{[]string{"hostDevices"}, writeHostDevices, readHostDevices},
+	{[]string{"graphics"}, writeGraphics, readGraphics},
+	{[]string{"video"}, writeVideo, readVideo},
+	{[]string{"consoles"}, writeConsoles, readConsoles},
+	{[]string{"watchdog", "machine"}, writeWatchdog, readWatchdog},
 }
 
 // DomainEdit makes a definition and its record match new inputs.
@@ -65,6 +71,10 @@ func (e *DomainEdit) Update(old, next spec.DomainArgs, plan change.Plan) (spec.D
 }
 
 func (e *DomainEdit) apply(old, next spec.DomainArgs, changes func(inputs ...string) bool) (_ spec.DomainArgs, err error) {
+	if err := e.unmergeExtra(old, next); err != nil {
+		return next, err
+	}
+	e.releaseDevices(old, next)
 	for _, section := range domainSections {
 		if changes(section.inputs...) {
 			section.write(e.Def, next)
@@ -92,8 +102,9 @@ func (e *DomainEdit) apply(old, next spec.DomainArgs, changes func(inputs ...str
 	if changes("machine", "disks", "interfaces") {
 		addSparePorts(e.Def)
 	}
+	e.shareMemory(next)
 	e.Record.Tags = tagsOf(next.Tags)
-	return next, nil
+	return next, extraError(e.mergeExtra(next))
 }
 
 // DomainArgs reads the inputs that a definition stands for. What no definition shows, such as the restart policy,
@@ -101,9 +112,11 @@ func (e *DomainEdit) apply(old, next spec.DomainArgs, changes func(inputs ...str
 func DomainArgs(def *libvirtxml.Domain, record Record, known spec.DomainArgs) spec.DomainArgs {
 	args := known
 	args.Name, args.Tags = spec.Name(def.Name), mapOf(record.Tags)
+	managed := withManagedDevices(def, record)
 	for _, section := range domainSections {
-		section.read(def, &args)
+		section.read(managed, &args)
 	}
+	args.ExtraXML = ReadExtra(def, known.ExtraXML)
 	args.Disks = readDisks(def, record, known.Disks)
 	args.CloudInit = readSeed(def, record)
 	args.Interfaces = readInterfaces(def, record, known.Interfaces)

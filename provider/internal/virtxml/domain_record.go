@@ -33,6 +33,10 @@ type Record struct {
 	Disks      []RecordedDisk      `xml:"disk"`
 	Seed       *RecordedDisk       `xml:"seed"`
 	Interfaces []RecordedInterface `xml:"interface"`
+	// Devices has the keys of the other managed devices.
+	Devices []string `xml:"device"`
+	// SharedMemory is set while the memory is shared only because virtiofs needs that.
+	SharedMemory bool `xml:"sharedMemory,attr,omitempty"`
 	// Entries are the DHCP and DNS entries that the domain owns.
 	Entries []RecordedEntry `xml:"entry"`
 	// RetiredNVRAM lists the files of earlier firmwares, the latest first.

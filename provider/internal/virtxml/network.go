@@ -20,7 +20,7 @@ func NewNetwork(args spec.NetworkArgs, uuid string) (*libvirtxml.Network, error)
 // ApplyNetwork returns a copy of def that matches next. It keeps the XML that the inputs do not model, every DHCP
 // reservation that still fits a subnet, and the DNS records that are not among the old inputs.
 func ApplyNetwork(def *libvirtxml.Network, old, next spec.NetworkArgs) (*libvirtxml.Network, error) {
-	out, err := cloneNetwork(def)
+	out, err := unmergeNetworkExtra(def, old, next)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,8 @@ func ApplyNetwork(def *libvirtxml.Network, old, next spec.NetworkArgs) (*libvirt
 	if next.Mode == spec.NetworkBridged {
 		out.MAC, out.DNS = nil, nil // libvirt refuses both on a bridge that it does not manage.
 	}
-	return out, nil
+	out, err = mergeNetworkExtra(out, next)
+	return out, extraError(err)
 }
 
 // LostReservations lists the reserved addresses of before that after has no subnet for.

@@ -39,6 +39,7 @@ func ReadNetwork(def *libvirtxml.Network, known spec.NetworkArgs) (spec.NetworkA
 	args.DnsmasqOptions = slices.DeleteFunc(dnsmasqOptions(def), func(o string) bool { return o == spec.NoPingOption })
 	args.DHCP = objectAs(known.DHCP, readDHCP(def, args, field.OrDefaults(known.DHCP)))
 	args.DNS = objectAs(known.DNS, readDNS(def, field.OrDefaults(known.DNS)))
+	args.ExtraXML = ReadExtra(def, known.ExtraXML)
 	return args, nil
 }
 

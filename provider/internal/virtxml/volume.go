@@ -21,6 +21,8 @@ type VolumeFile struct {
 	Block bool
 	// Allocated is only written. It reserves the whole capacity.
 	Allocated bool
+	// Extra is only written, by VolumeWithExtra.
+	Extra spec.ExtraXML
 	// Modified is only read. Storage that keeps no times has a zero one.
 	Modified time.Time
 }

@@ -46,6 +46,8 @@ type LookupNetworkResult struct {
 	DnsmasqOptions []string `pulumi:"dnsmasqOptions"`
 	// The DNS domain of the guests' host names.
 	Domain *string `pulumi:"domain"`
+	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+	ExtraXml *string `pulumi:"extraXml"`
 	// The host's address in each of the subnets, in the order of `addresses`.
 	Gateways []string `pulumi:"gateways"`
 	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
@@ -133,6 +135,11 @@ func (o LookupNetworkResultOutput) DnsmasqOptions() pulumi.StringArrayOutput {
 // The DNS domain of the guests' host names.
 func (o LookupNetworkResultOutput) Domain() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupNetworkResult) *string { return v.Domain }).(pulumi.StringPtrOutput)
+}
+
+// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+func (o LookupNetworkResultOutput) ExtraXml() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v LookupNetworkResult) *string { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }
 
 // The host's address in each of the subnets, in the order of `addresses`.

@@ -35,6 +35,8 @@ type Network struct {
 	DnsmasqOptions pulumi.StringArrayOutput `pulumi:"dnsmasqOptions"`
 	// The DNS domain of the guests' host names.
 	Domain pulumi.StringPtrOutput `pulumi:"domain"`
+	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
 	// The host's address in each of the subnets, in the order of `addresses`.
 	Gateways pulumi.StringArrayOutput `pulumi:"gateways"`
 	// How guests reach the world beyond the host. Defaults to `nat`.
@@ -109,6 +111,8 @@ type networkArgs struct {
 	DnsmasqOptions []string `pulumi:"dnsmasqOptions"`
 	// The DNS domain of the guests' host names.
 	Domain *string `pulumi:"domain"`
+	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+	ExtraXml *string `pulumi:"extraXml"`
 	// How guests reach the world beyond the host. Defaults to `nat`.
 	Mode *NetworkMode `pulumi:"mode"`
 	// The bridge's MTU, in bytes. Running guests keep their old one until they restart.
@@ -137,6 +141,8 @@ type NetworkArgs struct {
 	DnsmasqOptions pulumi.StringArrayInput
 	// The DNS domain of the guests' host names.
 	Domain pulumi.StringPtrInput
+	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+	ExtraXml pulumi.StringPtrInput
 	// How guests reach the world beyond the host. Defaults to `nat`.
 	Mode NetworkModePtrInput
 	// The bridge's MTU, in bytes. Running guests keep their old one until they restart.
@@ -229,6 +235,11 @@ func (o NetworkOutput) DnsmasqOptions() pulumi.StringArrayOutput {
 // The DNS domain of the guests' host names.
 func (o NetworkOutput) Domain() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Network) pulumi.StringPtrOutput { return v.Domain }).(pulumi.StringPtrOutput)
+}
+
+// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+func (o NetworkOutput) ExtraXml() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Network) pulumi.StringPtrOutput { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }
 
 // The host's address in each of the subnets, in the order of `addresses`.

@@ -25,7 +25,7 @@ __all__ = [
 
 @pulumi.output_type
 class GetNetworkResult:
-    def __init__(__self__, active=None, addresses=None, autostart=None, bridge=None, bridge_name=None, dhcp=None, dns=None, dnsmasq_options=None, domain=None, gateways=None, id=None, mode=None, mtu=None, name=None, routes=None, stp=None):
+    def __init__(__self__, active=None, addresses=None, autostart=None, bridge=None, bridge_name=None, dhcp=None, dns=None, dnsmasq_options=None, domain=None, extra_xml=None, gateways=None, id=None, mode=None, mtu=None, name=None, routes=None, stp=None):
         if active and not isinstance(active, bool):
             raise TypeError("Expected argument 'active' to be a bool")
         pulumi.set(__self__, "active", active)
@@ -53,6 +53,9 @@ class GetNetworkResult:
         if domain and not isinstance(domain, str):
             raise TypeError("Expected argument 'domain' to be a str")
         pulumi.set(__self__, "domain", domain)
+        if extra_xml and not isinstance(extra_xml, str):
+            raise TypeError("Expected argument 'extra_xml' to be a str")
+        pulumi.set(__self__, "extra_xml", extra_xml)
         if gateways and not isinstance(gateways, list):
             raise TypeError("Expected argument 'gateways' to be a list")
         pulumi.set(__self__, "gateways", gateways)
@@ -148,6 +151,14 @@ class GetNetworkResult:
         return pulumi.get(self, "domain")
 
     @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> Optional[_builtins.str]:
+        """
+        Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+        """
+        return pulumi.get(self, "extra_xml")
+
+    @_builtins.property
     @pulumi.getter
     def gateways(self) -> Sequence[_builtins.str]:
         """
@@ -219,6 +230,7 @@ class AwaitableGetNetworkResult(GetNetworkResult):
             dns=self.dns,
             dnsmasq_options=self.dnsmasq_options,
             domain=self.domain,
+            extra_xml=self.extra_xml,
             gateways=self.gateways,
             id=self.id,
             mode=self.mode,
@@ -250,6 +262,7 @@ def get_network(name: Optional[_builtins.str] = None,
         dns=pulumi.get(__ret__, 'dns'),
         dnsmasq_options=pulumi.get(__ret__, 'dnsmasq_options'),
         domain=pulumi.get(__ret__, 'domain'),
+        extra_xml=pulumi.get(__ret__, 'extra_xml'),
         gateways=pulumi.get(__ret__, 'gateways'),
         id=pulumi.get(__ret__, 'id'),
         mode=pulumi.get(__ret__, 'mode'),
@@ -278,6 +291,7 @@ def get_network_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         dns=pulumi.get(__response__, 'dns'),
         dnsmasq_options=pulumi.get(__response__, 'dnsmasq_options'),
         domain=pulumi.get(__response__, 'domain'),
+        extra_xml=pulumi.get(__response__, 'extra_xml'),
         gateways=pulumi.get(__response__, 'gateways'),
         id=pulumi.get(__response__, 'id'),
         mode=pulumi.get(__response__, 'mode'),

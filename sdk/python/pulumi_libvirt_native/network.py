@@ -29,6 +29,7 @@ class NetworkArgs:
                  dns: pulumi.Input[Optional['NetworkDnsArgs']] = None,
                  dnsmasq_options: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  domain: pulumi.Input[Optional[_builtins.str]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  mode: pulumi.Input[Optional['NetworkMode']] = None,
                  mtu: pulumi.Input[Optional[_builtins.int]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -44,6 +45,7 @@ class NetworkArgs:
         :param pulumi.Input['NetworkDnsArgs'] dns: The DNS server, which by default resolves the guests' names and passes other queries to the host's resolver.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] dnsmasq_options: Lines to add to dnsmasq's configuration, such as `dhcp-option=option:ntp-server,10.0.0.1`.
         :param pulumi.Input[_builtins.str] domain: The DNS domain of the guests' host names.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
         :param pulumi.Input['NetworkMode'] mode: How guests reach the world beyond the host. Defaults to `nat`.
         :param pulumi.Input[_builtins.int] mtu: The bridge's MTU, in bytes. Running guests keep their old one until they restart.
         :param pulumi.Input[_builtins.str] name: The network's name in libvirt.
@@ -64,6 +66,8 @@ class NetworkArgs:
             pulumi.set(__self__, "dnsmasq_options", dnsmasq_options)
         if domain is not None:
             pulumi.set(__self__, "domain", domain)
+        if extra_xml is not None:
+            pulumi.set(__self__, "extra_xml", extra_xml)
         if mode is not None:
             pulumi.set(__self__, "mode", mode)
         if mtu is not None:
@@ -160,6 +164,18 @@ class NetworkArgs:
         pulumi.set(self, "domain", value)
 
     @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+        """
+        return pulumi.get(self, "extra_xml")
+
+    @extra_xml.setter
+    def extra_xml(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "extra_xml", value)
+
+    @_builtins.property
     @pulumi.getter
     def mode(self) -> pulumi.Input[Optional['NetworkMode']]:
         """
@@ -233,6 +249,7 @@ class Network(pulumi.CustomResource):
                  dns: pulumi.Input[Optional[Union['NetworkDnsArgs', 'NetworkDnsArgsDict', 'outputs.NetworkDns']]] = None,
                  dnsmasq_options: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  domain: pulumi.Input[Optional[_builtins.str]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  mode: pulumi.Input[Optional['NetworkMode']] = None,
                  mtu: pulumi.Input[Optional[_builtins.int]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -253,6 +270,7 @@ class Network(pulumi.CustomResource):
         :param pulumi.Input[Union['NetworkDnsArgs', 'NetworkDnsArgsDict', 'outputs.NetworkDns']] dns: The DNS server, which by default resolves the guests' names and passes other queries to the host's resolver.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] dnsmasq_options: Lines to add to dnsmasq's configuration, such as `dhcp-option=option:ntp-server,10.0.0.1`.
         :param pulumi.Input[_builtins.str] domain: The DNS domain of the guests' host names.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
         :param pulumi.Input['NetworkMode'] mode: How guests reach the world beyond the host. Defaults to `nat`.
         :param pulumi.Input[_builtins.int] mtu: The bridge's MTU, in bytes. Running guests keep their old one until they restart.
         :param pulumi.Input[_builtins.str] name: The network's name in libvirt.
@@ -292,6 +310,7 @@ class Network(pulumi.CustomResource):
                  dns: pulumi.Input[Optional[Union['NetworkDnsArgs', 'NetworkDnsArgsDict', 'outputs.NetworkDns']]] = None,
                  dnsmasq_options: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  domain: pulumi.Input[Optional[_builtins.str]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  mode: pulumi.Input[Optional['NetworkMode']] = None,
                  mtu: pulumi.Input[Optional[_builtins.int]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -313,6 +332,7 @@ class Network(pulumi.CustomResource):
             __props__.__dict__["dns"] = dns
             __props__.__dict__["dnsmasq_options"] = dnsmasq_options
             __props__.__dict__["domain"] = domain
+            __props__.__dict__["extra_xml"] = extra_xml
             __props__.__dict__["mode"] = mode
             __props__.__dict__["mtu"] = mtu
             __props__.__dict__["name"] = name
@@ -352,6 +372,7 @@ class Network(pulumi.CustomResource):
         __props__.__dict__["dns"] = None
         __props__.__dict__["dnsmasq_options"] = None
         __props__.__dict__["domain"] = None
+        __props__.__dict__["extra_xml"] = None
         __props__.__dict__["gateways"] = None
         __props__.__dict__["mode"] = None
         __props__.__dict__["mtu"] = None
@@ -437,6 +458,14 @@ class Network(pulumi.CustomResource):
         The DNS domain of the guests' host names.
         """
         return pulumi.get(self, "domain")
+
+    @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+        """
+        return pulumi.get(self, "extra_xml")
 
     @_builtins.property
     @pulumi.getter
