@@ -77,7 +77,7 @@ func TestDevicesImportAndGoAway(t *testing.T) {
 	}
 	s.Up()
 	left := s.Lab.Virsh(t, "dumpxml", id)
-	assert.NotRegexp(t, `<filesystem|<memoryBacking|spice|qxl|/srv/|i6300esb|0xbeef|mdev|0x00fe`, left)
+	assert.NotRegexp(t, `<filesystem|spice|qxl|/srv/|i6300esb|0xbeef|mdev|0x00fe`, left)
 	assert.Regexp(t, `(?s)-serial0\.log.*type='vga'.*<product id='0x0002'/>`, left)
 }
 

@@ -14,6 +14,7 @@ const (
 
 var deviceCases = []inputCase{
 	vary("filesystems", nil, withFolder["filesystems"]).shows("<source type='memfd'/> <access mode='shared'/>"),
+	vary("filesystems", withFolder["filesystems"], nil).shows("</currentMemory> <vcpu"),
 	vary("filesystems[0].source", "/srv/a", "/srv/b").with(withFolder).shows("<source dir='/srv/b'/>"),
 	vary("filesystems[0].target", "share", "other").with(withFolder).shows("<target dir='other'/>"),
 	vary("filesystems[0].driver", nil, "9p").with(withFolder).shows("accessmode='mapped'"),

@@ -50,6 +50,7 @@ type domainUpdate struct {
 	plan     change.Plan     // from the real saved definition
 	before   domainView
 	started  bool
+	defined  bool            // whether libvirt has the new definition
 	lagging  []spec.MAC      // the interfaces that the running VM takes only at its next boot
 	seen     addressSighting // by the last wait
 }
@@ -80,6 +81,9 @@ func updateDomain(
 		return updated, err
 	}
 	err = u.carryOut(ctx, edit)
+	if !u.defined {
+		u.want.ExtraXML = u.before.args.ExtraXML // Only the state knows which elements a later update must take away.
+	}
 	updated.Output, err = vm.finalState(ctx, u.want, u.withKeptAddresses(), err)
 	return updated, err
 }
@@ -263,7 +267,7 @@ func (u *domainUpdate) restore(ctx context.Context) error {
 	if len(u.before.instanceRecord.Pending) > 0 {
 		def, record.Disks, record.Interfaces = u.before.instance, u.before.instanceRecord.Disks, u.before.instanceRecord.Interfaces
 	}
-	record.Unfinished = true
+	record.Unfinished, u.defined = true, false
 	if u.plan.Has("cloudInit") && u.before.args.CloudInit != "" {
 		// The engine may have deleted the old seed already, and the guest is better off without one than off.
 		if _, err := hostOf(ctx).Volume(ctx, u.before.args.CloudInit); host.IsNotFound(err) {

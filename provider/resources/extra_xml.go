@@ -35,6 +35,7 @@ func (u *domainUpdate) defineWithExtra(ctx context.Context, edit *virtxml.Domain
 	if dropped := virtxml.CheckExtraKept(u.saved, u.want.ExtraXML); dropped != nil {
 		return errors.Join(dropped, u.define(ctx, u.before.saved, u.before.record))
 	}
+	u.defined = true
 	return nil
 }
 

@@ -42,6 +42,10 @@ export interface GetPoolResult {
      */
     readonly capacityBytes: number;
     /**
+     * Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+     */
+    readonly extraXml?: string;
+    /**
      * The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
      */
     readonly id: string;

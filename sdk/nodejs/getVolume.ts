@@ -44,6 +44,10 @@ export interface GetVolumeResult {
      */
     readonly cloneOf?: string;
     /**
+     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+     */
+    readonly extraXml?: string;
+    /**
      * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
      */
     readonly format?: string;

@@ -66,6 +66,10 @@ export class Pool extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly capacityBytes: pulumi.Output<number>;
     /**
+     * Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+     */
+    declare public readonly extraXml: pulumi.Output<string | undefined>;
+    /**
      * The pool's name in libvirt. Defaults to the resource's name with a random suffix.
      */
     declare public readonly name: pulumi.Output<string>;
@@ -94,6 +98,7 @@ export class Pool extends pulumi.CustomResource {
         opts = opts || {};
         if (!opts.id) {
             resourceInputs["autostart"] = args?.autostart;
+            resourceInputs["extraXml"] = args?.extraXml;
             resourceInputs["name"] = args?.name;
             resourceInputs["path"] = args?.path;
             resourceInputs["source"] = args?.source;
@@ -106,6 +111,7 @@ export class Pool extends pulumi.CustomResource {
             resourceInputs["autostart"] = undefined /*out*/;
             resourceInputs["availableBytes"] = undefined /*out*/;
             resourceInputs["capacityBytes"] = undefined /*out*/;
+            resourceInputs["extraXml"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["path"] = undefined /*out*/;
             resourceInputs["source"] = undefined /*out*/;
@@ -124,6 +130,10 @@ export interface PoolArgs {
      * Whether the pool starts when libvirt does. Defaults to `true`.
      */
     autostart?: pulumi.Input<boolean | undefined>;
+    /**
+     * Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+     */
+    extraXml?: pulumi.Input<string | undefined>;
     /**
      * The pool's name in libvirt. Defaults to the resource's name with a random suffix.
      */

@@ -63,6 +63,10 @@ export class Volume extends pulumi.CustomResource {
      */
     declare public readonly cloneOf: pulumi.Output<string | undefined>;
     /**
+     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+     */
+    declare public readonly extraXml: pulumi.Output<string | undefined>;
+    /**
      * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
      */
     declare public readonly format: pulumi.Output<string | undefined>;
@@ -106,6 +110,7 @@ export class Volume extends pulumi.CustomResource {
             resourceInputs["backingVolumeId"] = args?.backingVolumeId;
             resourceInputs["checksum"] = args?.checksum;
             resourceInputs["cloneOf"] = args?.cloneOf;
+            resourceInputs["extraXml"] = args?.extraXml;
             resourceInputs["format"] = args?.format;
             resourceInputs["name"] = args?.name;
             resourceInputs["pool"] = args?.pool;
@@ -118,6 +123,7 @@ export class Volume extends pulumi.CustomResource {
             resourceInputs["backingVolumeId"] = undefined /*out*/;
             resourceInputs["checksum"] = undefined /*out*/;
             resourceInputs["cloneOf"] = undefined /*out*/;
+            resourceInputs["extraXml"] = undefined /*out*/;
             resourceInputs["format"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["path"] = undefined /*out*/;
@@ -151,6 +157,10 @@ export interface VolumeArgs {
      * The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
      */
     cloneOf?: pulumi.Input<string | undefined>;
+    /**
+     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+     */
+    extraXml?: pulumi.Input<string | undefined>;
     /**
      * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
      */

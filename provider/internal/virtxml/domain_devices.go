@@ -1,12 +1,12 @@
 package virtxml
 
 import (
-"fmt"
-"slices"
+	"fmt"
+	"slices"
 
-"libvirt.org/go/libvirtxml"
+	"libvirt.org/go/libvirtxml"
 
-"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 // This file tells the shared folders, host devices, displays, consoles and watchdogs that the provider manages from

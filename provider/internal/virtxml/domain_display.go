@@ -1,13 +1,13 @@
 package virtxml
 
 import (
-"cmp"
-"path"
-"slices"
+	"cmp"
+	"path"
+	"slices"
 
-"libvirt.org/go/libvirtxml"
+	"libvirt.org/go/libvirtxml"
 
-"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 const builtInWatchdog = "itco"

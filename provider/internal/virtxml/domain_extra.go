@@ -1,16 +1,16 @@
 package virtxml
 
 import (
-"cmp"
-"errors"
-"slices"
-"strings"
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
 
-"libvirt.org/go/libvirtxml"
+	"libvirt.org/go/libvirtxml"
 
-"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
-"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
-"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 // outline is a definition of args that needs no host. Of disks and interfaces it has only what identifies them.

@@ -1,14 +1,14 @@
 package virtxml
 
 import (
-"cmp"
-"fmt"
-"slices"
-"strings"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
 
-"libvirt.org/go/libvirtxml"
+	"libvirt.org/go/libvirtxml"
 
-"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 func folderOf(f libvirtxml.DomainFilesystem) (_ spec.DomainFilesystem, modelled bool) {
@@ -23,7 +23,9 @@ func folderOf(f libvirtxml.DomainFilesystem) (_ spec.DomainFilesystem, modelled 
 	return folder, folder.Source != ""
 }
 
-func isVirtioFS(f libvirtxml.DomainFilesystem) bool { return orZero(f.Driver).Type == string(spec.VirtioFS) }
+func isVirtioFS(f libvirtxml.DomainFilesystem) bool {
+	return orZero(f.Driver).Type == string(spec.VirtioFS)
+}
 
 func writeFilesystems(def *libvirtxml.Domain, args spec.DomainArgs) {
 	for _, folder := range args.Filesystems {

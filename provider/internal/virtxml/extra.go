@@ -1,15 +1,15 @@
 package virtxml
 
 import (
-"errors"
-"fmt"
-"strings"
+	"errors"
+	"fmt"
+	"strings"
 
-"github.com/beevik/etree"
-"libvirt.org/go/libvirtxml"
+	"github.com/beevik/etree"
+	"libvirt.org/go/libvirtxml"
 
-"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
-"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 // definition is a pointer to one of libvirtxml's documents.

@@ -1,17 +1,17 @@
 package virtxml
 
 import (
-"cmp"
-"reflect"
-"slices"
-"strconv"
-"strings"
-"sync"
+	"cmp"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
 
-"github.com/beevik/etree"
-"libvirt.org/go/libvirtxml"
+	"github.com/beevik/etree"
+	"libvirt.org/go/libvirtxml"
 
-"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 // This file finds a fragment's elements in a definition, where libvirt has respelled them and added to them.
@@ -115,7 +115,8 @@ func counterparts(want, have *etree.Element) map[*etree.Element]*etree.Element {
 
 // holds reports whether have says all that want says.
 func holds(have, want *etree.Element) bool {
-	if !sameText(want, have) || slices.ContainsFunc(settings(want), func(a etree.Attr) bool { return !sameAttribute(a.FullKey(), want, have) }) {
+	differs := func(a etree.Attr) bool { return !sameAttribute(a.FullKey(), want, have) }
+	if !sameText(want, have) || slices.ContainsFunc(settings(want), differs) {
 		return false
 	}
 	pairs := counterparts(want, have)

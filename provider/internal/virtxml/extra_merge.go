@@ -1,11 +1,10 @@
 package virtxml
 
 import (
-"slices"
-"strings"
+	"slices"
+	"strings"
 
-"github.com/beevik/etree"
-
+	"github.com/beevik/etree"
 )
 
 // merge makes have say all that want says. Merging twice is the same as merging once.

@@ -20,13 +20,13 @@ func plainDomain(extra spec.ExtraXML) spec.DomainArgs {
 func TestAFragmentComesAndGoes(t *testing.T) {
 	for extra, shows := range map[spec.ExtraXML]string{
 		`<on_crash>restart</on_crash>`: `<on_crash>restart`,
-		`<domain><features><acpi/><hyperv><relaxed state='on'/></hyperv></features></domain>`:         `<relaxed state="on"`,
-		`<devices><memballoon model='none'/></devices><devices><sound model='ich9'/></devices>`:       `<memballoon model="none"`,
-		`<devices><input type='tablet' bus='usb'/><input type='tablet' bus='usb'/></devices>`:         "</input>\n    <input",
-		`<devices><disk><target dev='vda'/><driver io='threads'/></disk></devices>`:                   `io="threads"`,
-		`<qemu:capabilities><qemu:del capability='x'/></qemu:capabilities>`:                           `capability="x"`,
-		`<metadata><app:info xmlns:app='urn:app'><app:owner>me</app:owner></app:info></metadata>`:     `<app:owner>me`,
-		`<clock offset='localtime'><timer name='hpet' present='no'/><timer name='rtc'/></clock>`:      `name="rtc"`,
+		`<domain><features><acpi/><hyperv><relaxed state='on'/></hyperv></features></domain>`:       `<relaxed state="on"`,
+		`<devices><memballoon model='none'/></devices><devices><sound model='ich9'/></devices>`:     `<memballoon model="none"`,
+		`<devices><input type='tablet' bus='usb'/><input type='tablet' bus='usb'/></devices>`:       "</input>\n    <input",
+		`<devices><disk><target dev='vda'/><driver io='threads'/></disk></devices>`:                 `io="threads"`,
+		`<qemu:capabilities><qemu:del capability='x'/></qemu:capabilities>`:                         `capability="x"`,
+		`<metadata><app:info xmlns:app='urn:app'><app:owner>me</app:owner></app:info></metadata>`:   `<app:owner>me`,
+		`<clock offset='localtime'><timer name='hpet' present='no'/><timer name='rtc'/></clock>`:    `name="rtc"`,
 		`<memtune><hard_limit unit='GiB'>2</hard_limit></memtune><vcpu placement='static'>1</vcpu>`: `>2</hard_limit>`,
 	} {
 		edit := &DomainEdit{Image: func(d spec.DomainDisk) (DiskImage, error) { return PathImage(string(d.Path)), nil }}
@@ -58,22 +58,24 @@ func TestAFragmentComesAndGoes(t *testing.T) {
 
 func TestRefusedFragments(t *testing.T) {
 	for extra, reason := range map[spec.ExtraXML]string{
-		`<name>other</name>`:                                  "sets <name>",
-		`<uuid>x</uuid>`:                                      "sets <uuid>",
-		`<vcpu>4</vcpu>`:                                      "maxVcpus",
-		`<description>a</description>`:                        "(description)",
-		`<domain type='kvm'/>`:                                "type",
-		`<on_crush>restart</on_crush>`:                        "domain/on_crush",
-		`<devices><sound model='ich9' loud='1'/></devices>`:   "domain/devices/sound/@loud",
+		`<name>other</name>`:                                 "sets <name>",
+		`<uuid>x</uuid>`:                                     "sets <uuid>",
+		`<vcpu>4</vcpu>`:                                     "maxVcpus",
+		`<description>a</description>`:                       "(description)",
+		`<domain type='kvm'/>`:                               "type",
+		`<on_crush>restart</on_crush>`:                       "domain/on_crush",
+		`<devices><sound model='ich9' loud='1'/></devices>`:  "domain/devices/sound/@loud",
 		`<on_crash>destroy</on_crash><on_crash>a</on_crash>`: "domain/on_crash",
-		`<iothreads>many</iothreads>`:                         "does not fit",
+		`<iothreads>many</iothreads>`:                        "does not fit",
 	} {
 		failures := CheckDomainExtra(plainDomain(extra))
 		if assert.Len(t, failures, 1, extra) {
 			assert.Contains(t, failures[0].Reason, reason)
 		}
 	}
-	for _, malformed := range []spec.ExtraXML{`<a>`, `<a></b>`, `<a b=c/>`, `<a b='1' b='2'/>`, `file.xml`, `<x:a/>`, `</extraXml><extraXml>`} {
+	for _, malformed := range []spec.ExtraXML{
+		`<a>`, `<a></b>`, `<a b=c/>`, `<a b='1' b='2'/>`, `file.xml`, `<x:a/>`, `</extraXml><extraXml>`,
+	} {
 		_, err := malformed.Normalize()
 		assert.Error(t, err, malformed)
 	}
@@ -84,10 +86,11 @@ func TestAFragmentAsLibvirtRespellsIt(t *testing.T) {
 		<sound model='ich9'><address type='pci' domain='0x0000' bus='0x00' slot='0x0a' function='0x0'/></sound></devices></domain>`)
 	require.NoError(t, err)
 	for extra, left := range map[spec.ExtraXML]spec.ExtraXML{
-		`<memtune><hard_limit unit='G'>2</hard_limit></memtune>`: `=`,
+		`<memtune><hard_limit unit='G'>2</hard_limit></memtune>`:                         `=`,
 		`<devices><sound model='ich9'><address type='pci' slot='10'/></sound></devices>`: `=`,
-		`<memtune><hard_limit unit='G'>3</hard_limit></memtune>`:                     ``,
-		`<devices><sound model='ich9'/><sound model='ich9'/></devices>`:              `<domain><devices><sound model="ich9"/></devices></domain>`,
+		`<memtune><hard_limit unit='G'>3</hard_limit></memtune>`:                         ``,
+
+		`<devices><sound model='ich9'/><sound model='ich9'/></devices>`: `<domain><devices><sound model="ich9"/></devices></domain>`,
 	} {
 		if left == "=" {
 			left = extra

@@ -1,13 +1,13 @@
 package virtxml
 
 import (
-"cmp"
+	"cmp"
 
-"libvirt.org/go/libvirtxml"
+	"libvirt.org/go/libvirtxml"
 
-"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
-"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
-"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 // CheckNetworkExtra finds what is wrong with a fragment without a host.

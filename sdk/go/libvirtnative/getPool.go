@@ -36,6 +36,8 @@ type LookupPoolResult struct {
 	AvailableBytes float64 `pulumi:"availableBytes"`
 	// The size of the storage that holds the pool.
 	CapacityBytes float64 `pulumi:"capacityBytes"`
+	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+	ExtraXml *string `pulumi:"extraXml"`
 	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
 	Id string `pulumi:"id"`
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
@@ -94,6 +96,11 @@ func (o LookupPoolResultOutput) AvailableBytes() pulumi.Float64Output {
 // The size of the storage that holds the pool.
 func (o LookupPoolResultOutput) CapacityBytes() pulumi.Float64Output {
 	return o.ApplyT(func(v LookupPoolResult) float64 { return v.CapacityBytes }).(pulumi.Float64Output)
+}
+
+// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+func (o LookupPoolResultOutput) ExtraXml() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v LookupPoolResult) *string { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }
 
 // The ID that a resource for this object has: libvirt's key for a volume, else the UUID.

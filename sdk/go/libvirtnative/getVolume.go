@@ -38,6 +38,8 @@ type LookupVolumeResult struct {
 	Checksum *string `pulumi:"checksum"`
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf *string `pulumi:"cloneOf"`
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+	ExtraXml *string `pulumi:"extraXml"`
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
 	Format *string `pulumi:"format"`
 	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
@@ -104,6 +106,11 @@ func (o LookupVolumeResultOutput) Checksum() pulumi.StringPtrOutput {
 // The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 func (o LookupVolumeResultOutput) CloneOf() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.CloneOf }).(pulumi.StringPtrOutput)
+}
+
+// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+func (o LookupVolumeResultOutput) ExtraXml() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v LookupVolumeResult) *string { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }
 
 // The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.

@@ -25,6 +25,8 @@ type Pool struct {
 	AvailableBytes pulumi.Float64Output `pulumi:"availableBytes"`
 	// The size of the storage that holds the pool.
 	CapacityBytes pulumi.Float64Output `pulumi:"capacityBytes"`
+	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
@@ -83,6 +85,8 @@ func PoolExists(ctx *pulumi.Context,
 type poolArgs struct {
 	// Whether the pool starts when libvirt does. Defaults to `true`.
 	Autostart *bool `pulumi:"autostart"`
+	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+	ExtraXml *string `pulumi:"extraXml"`
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
 	// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
@@ -97,6 +101,8 @@ type poolArgs struct {
 type PoolArgs struct {
 	// Whether the pool starts when libvirt does. Defaults to `true`.
 	Autostart pulumi.BoolPtrInput
+	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+	ExtraXml pulumi.StringPtrInput
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
 	// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
@@ -162,6 +168,11 @@ func (o PoolOutput) AvailableBytes() pulumi.Float64Output {
 // The size of the storage that holds the pool.
 func (o PoolOutput) CapacityBytes() pulumi.Float64Output {
 	return o.ApplyT(func(v *Pool) pulumi.Float64Output { return v.CapacityBytes }).(pulumi.Float64Output)
+}
+
+// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+func (o PoolOutput) ExtraXml() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Pool) pulumi.StringPtrOutput { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }
 
 // The pool's name in libvirt. Defaults to the resource's name with a random suffix.

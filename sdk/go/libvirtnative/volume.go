@@ -25,6 +25,8 @@ type Volume struct {
 	Checksum pulumi.StringPtrOutput `pulumi:"checksum"`
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf pulumi.StringPtrOutput `pulumi:"cloneOf"`
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
 	Format pulumi.StringPtrOutput `pulumi:"format"`
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
@@ -95,6 +97,8 @@ type volumeArgs struct {
 	Checksum *string `pulumi:"checksum"`
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf *string `pulumi:"cloneOf"`
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+	ExtraXml *string `pulumi:"extraXml"`
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
 	Format *string `pulumi:"format"`
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
@@ -117,6 +121,8 @@ type VolumeArgs struct {
 	Checksum pulumi.StringPtrInput
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf pulumi.StringPtrInput
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+	ExtraXml pulumi.StringPtrInput
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
 	Format pulumi.StringPtrInput
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
@@ -184,6 +190,11 @@ func (o VolumeOutput) Checksum() pulumi.StringPtrOutput {
 // The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 func (o VolumeOutput) CloneOf() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.CloneOf }).(pulumi.StringPtrOutput)
+}
+
+// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+func (o VolumeOutput) ExtraXml() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }
 
 // The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.

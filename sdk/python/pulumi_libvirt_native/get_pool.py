@@ -25,7 +25,7 @@ __all__ = [
 
 @pulumi.output_type
 class GetPoolResult:
-    def __init__(__self__, active=None, autostart=None, available_bytes=None, capacity_bytes=None, id=None, name=None, path=None, source=None, type=None):
+    def __init__(__self__, active=None, autostart=None, available_bytes=None, capacity_bytes=None, extra_xml=None, id=None, name=None, path=None, source=None, type=None):
         if active and not isinstance(active, bool):
             raise TypeError("Expected argument 'active' to be a bool")
         pulumi.set(__self__, "active", active)
@@ -38,6 +38,9 @@ class GetPoolResult:
         if capacity_bytes and not isinstance(capacity_bytes, float):
             raise TypeError("Expected argument 'capacity_bytes' to be a float")
         pulumi.set(__self__, "capacity_bytes", capacity_bytes)
+        if extra_xml and not isinstance(extra_xml, str):
+            raise TypeError("Expected argument 'extra_xml' to be a str")
+        pulumi.set(__self__, "extra_xml", extra_xml)
         if id and not isinstance(id, str):
             raise TypeError("Expected argument 'id' to be a str")
         pulumi.set(__self__, "id", id)
@@ -85,6 +88,14 @@ class GetPoolResult:
         The size of the storage that holds the pool.
         """
         return pulumi.get(self, "capacity_bytes")
+
+    @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> Optional[_builtins.str]:
+        """
+        Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+        """
+        return pulumi.get(self, "extra_xml")
 
     @_builtins.property
     @pulumi.getter
@@ -137,6 +148,7 @@ class AwaitableGetPoolResult(GetPoolResult):
             autostart=self.autostart,
             available_bytes=self.available_bytes,
             capacity_bytes=self.capacity_bytes,
+            extra_xml=self.extra_xml,
             id=self.id,
             name=self.name,
             path=self.path,
@@ -161,6 +173,7 @@ def get_pool(name: Optional[_builtins.str] = None,
         autostart=pulumi.get(__ret__, 'autostart'),
         available_bytes=pulumi.get(__ret__, 'available_bytes'),
         capacity_bytes=pulumi.get(__ret__, 'capacity_bytes'),
+        extra_xml=pulumi.get(__ret__, 'extra_xml'),
         id=pulumi.get(__ret__, 'id'),
         name=pulumi.get(__ret__, 'name'),
         path=pulumi.get(__ret__, 'path'),
@@ -182,6 +195,7 @@ def get_pool_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         autostart=pulumi.get(__response__, 'autostart'),
         available_bytes=pulumi.get(__response__, 'available_bytes'),
         capacity_bytes=pulumi.get(__response__, 'capacity_bytes'),
+        extra_xml=pulumi.get(__response__, 'extra_xml'),
         id=pulumi.get(__response__, 'id'),
         name=pulumi.get(__response__, 'name'),
         path=pulumi.get(__response__, 'path'),

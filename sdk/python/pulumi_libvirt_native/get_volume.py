@@ -23,7 +23,7 @@ __all__ = [
 
 @pulumi.output_type
 class GetVolumeResult:
-    def __init__(__self__, allow_replace=None, backing_volume_id=None, checksum=None, clone_of=None, format=None, id=None, name=None, path=None, pool=None, size=None, size_bytes=None, source=None):
+    def __init__(__self__, allow_replace=None, backing_volume_id=None, checksum=None, clone_of=None, extra_xml=None, format=None, id=None, name=None, path=None, pool=None, size=None, size_bytes=None, source=None):
         if allow_replace and not isinstance(allow_replace, bool):
             raise TypeError("Expected argument 'allow_replace' to be a bool")
         pulumi.set(__self__, "allow_replace", allow_replace)
@@ -36,6 +36,9 @@ class GetVolumeResult:
         if clone_of and not isinstance(clone_of, str):
             raise TypeError("Expected argument 'clone_of' to be a str")
         pulumi.set(__self__, "clone_of", clone_of)
+        if extra_xml and not isinstance(extra_xml, str):
+            raise TypeError("Expected argument 'extra_xml' to be a str")
+        pulumi.set(__self__, "extra_xml", extra_xml)
         if format and not isinstance(format, str):
             raise TypeError("Expected argument 'format' to be a str")
         pulumi.set(__self__, "format", format)
@@ -92,6 +95,14 @@ class GetVolumeResult:
         The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
         """
         return pulumi.get(self, "clone_of")
+
+    @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> Optional[_builtins.str]:
+        """
+        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+        """
+        return pulumi.get(self, "extra_xml")
 
     @_builtins.property
     @pulumi.getter
@@ -168,6 +179,7 @@ class AwaitableGetVolumeResult(GetVolumeResult):
             backing_volume_id=self.backing_volume_id,
             checksum=self.checksum,
             clone_of=self.clone_of,
+            extra_xml=self.extra_xml,
             format=self.format,
             id=self.id,
             name=self.name,
@@ -198,6 +210,7 @@ def get_volume(name: Optional[_builtins.str] = None,
         backing_volume_id=pulumi.get(__ret__, 'backing_volume_id'),
         checksum=pulumi.get(__ret__, 'checksum'),
         clone_of=pulumi.get(__ret__, 'clone_of'),
+        extra_xml=pulumi.get(__ret__, 'extra_xml'),
         format=pulumi.get(__ret__, 'format'),
         id=pulumi.get(__ret__, 'id'),
         name=pulumi.get(__ret__, 'name'),
@@ -225,6 +238,7 @@ def get_volume_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         backing_volume_id=pulumi.get(__response__, 'backing_volume_id'),
         checksum=pulumi.get(__response__, 'checksum'),
         clone_of=pulumi.get(__response__, 'clone_of'),
+        extra_xml=pulumi.get(__response__, 'extra_xml'),
         format=pulumi.get(__response__, 'format'),
         id=pulumi.get(__response__, 'id'),
         name=pulumi.get(__response__, 'name'),

@@ -23,6 +23,7 @@ __all__ = ['PoolArgs', 'Pool']
 class PoolArgs:
     def __init__(__self__, *,
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
                  source: pulumi.Input[Optional['PoolSourceArgs']] = None,
@@ -31,6 +32,7 @@ class PoolArgs:
         The set of arguments for constructing a Pool resource.
 
         :param pulumi.Input[_builtins.bool] autostart: Whether the pool starts when libvirt does. Defaults to `true`.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
         :param pulumi.Input[_builtins.str] name: The pool's name in libvirt. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] path: The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
         :param pulumi.Input['PoolSourceArgs'] source: The existing storage that the pool uses. Every type but `dir` needs it.
@@ -38,6 +40,8 @@ class PoolArgs:
         """
         if autostart is not None:
             pulumi.set(__self__, "autostart", autostart)
+        if extra_xml is not None:
+            pulumi.set(__self__, "extra_xml", extra_xml)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if path is not None:
@@ -58,6 +62,18 @@ class PoolArgs:
     @autostart.setter
     def autostart(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "autostart", value)
+
+    @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+        """
+        return pulumi.get(self, "extra_xml")
+
+    @extra_xml.setter
+    def extra_xml(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "extra_xml", value)
 
     @_builtins.property
     @pulumi.getter
@@ -115,6 +131,7 @@ class Pool(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
                  source: pulumi.Input[Optional[Union['PoolSourceArgs', 'PoolSourceArgsDict', 'outputs.PoolSource']]] = None,
@@ -128,6 +145,7 @@ class Pool(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] autostart: Whether the pool starts when libvirt does. Defaults to `true`.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
         :param pulumi.Input[_builtins.str] name: The pool's name in libvirt. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] path: The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
         :param pulumi.Input[Union['PoolSourceArgs', 'PoolSourceArgsDict', 'outputs.PoolSource']] source: The existing storage that the pool uses. Every type but `dir` needs it.
@@ -160,6 +178,7 @@ class Pool(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
                  source: pulumi.Input[Optional[Union['PoolSourceArgs', 'PoolSourceArgsDict', 'outputs.PoolSource']]] = None,
@@ -174,6 +193,7 @@ class Pool(pulumi.CustomResource):
             __props__ = PoolArgs.__new__(PoolArgs)
 
             __props__.__dict__["autostart"] = autostart
+            __props__.__dict__["extra_xml"] = extra_xml
             __props__.__dict__["name"] = name
             __props__.__dict__["path"] = path
             __props__.__dict__["source"] = source
@@ -207,6 +227,7 @@ class Pool(pulumi.CustomResource):
         __props__.__dict__["autostart"] = None
         __props__.__dict__["available_bytes"] = None
         __props__.__dict__["capacity_bytes"] = None
+        __props__.__dict__["extra_xml"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["path"] = None
         __props__.__dict__["source"] = None
@@ -250,6 +271,14 @@ class Pool(pulumi.CustomResource):
         The size of the storage that holds the pool.
         """
         return pulumi.get(self, "capacity_bytes")
+
+    @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+        """
+        return pulumi.get(self, "extra_xml")
 
     @_builtins.property
     @pulumi.getter

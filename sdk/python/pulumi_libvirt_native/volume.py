@@ -23,6 +23,7 @@ class VolumeArgs:
                  backing_volume_id: pulumi.Input[Optional[_builtins.str]] = None,
                  checksum: pulumi.Input[Optional[_builtins.str]] = None,
                  clone_of: pulumi.Input[Optional[_builtins.str]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  format: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
@@ -35,6 +36,7 @@ class VolumeArgs:
         :param pulumi.Input[_builtins.str] backing_volume_id: The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
         :param pulumi.Input[_builtins.str] checksum: The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
         :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
         :param pulumi.Input[_builtins.str] format: The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
         :param pulumi.Input[_builtins.str] name: The volume's name in its pool. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
@@ -49,6 +51,8 @@ class VolumeArgs:
             pulumi.set(__self__, "checksum", checksum)
         if clone_of is not None:
             pulumi.set(__self__, "clone_of", clone_of)
+        if extra_xml is not None:
+            pulumi.set(__self__, "extra_xml", extra_xml)
         if format is not None:
             pulumi.set(__self__, "format", format)
         if name is not None:
@@ -107,6 +111,18 @@ class VolumeArgs:
     @clone_of.setter
     def clone_of(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "clone_of", value)
+
+    @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+        """
+        return pulumi.get(self, "extra_xml")
+
+    @extra_xml.setter
+    def extra_xml(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "extra_xml", value)
 
     @_builtins.property
     @pulumi.getter
@@ -179,6 +195,7 @@ class Volume(pulumi.CustomResource):
                  backing_volume_id: pulumi.Input[Optional[_builtins.str]] = None,
                  checksum: pulumi.Input[Optional[_builtins.str]] = None,
                  clone_of: pulumi.Input[Optional[_builtins.str]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  format: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
@@ -196,6 +213,7 @@ class Volume(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] backing_volume_id: The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
         :param pulumi.Input[_builtins.str] checksum: The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
         :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
         :param pulumi.Input[_builtins.str] format: The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
         :param pulumi.Input[_builtins.str] name: The volume's name in its pool. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
@@ -232,6 +250,7 @@ class Volume(pulumi.CustomResource):
                  backing_volume_id: pulumi.Input[Optional[_builtins.str]] = None,
                  checksum: pulumi.Input[Optional[_builtins.str]] = None,
                  clone_of: pulumi.Input[Optional[_builtins.str]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  format: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
@@ -250,6 +269,7 @@ class Volume(pulumi.CustomResource):
             __props__.__dict__["backing_volume_id"] = backing_volume_id
             __props__.__dict__["checksum"] = checksum
             __props__.__dict__["clone_of"] = clone_of
+            __props__.__dict__["extra_xml"] = extra_xml
             __props__.__dict__["format"] = format
             __props__.__dict__["name"] = name
             __props__.__dict__["pool"] = pool
@@ -283,6 +303,7 @@ class Volume(pulumi.CustomResource):
         __props__.__dict__["backing_volume_id"] = None
         __props__.__dict__["checksum"] = None
         __props__.__dict__["clone_of"] = None
+        __props__.__dict__["extra_xml"] = None
         __props__.__dict__["format"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["path"] = None
@@ -329,6 +350,14 @@ class Volume(pulumi.CustomResource):
         The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
         """
         return pulumi.get(self, "clone_of")
+
+    @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+        """
+        return pulumi.get(self, "extra_xml")
 
     @_builtins.property
     @pulumi.getter
