@@ -93,9 +93,9 @@ func TestExtraXMLOfADomain(t *testing.T) {
 	assert.Contains(t, before, "<qemu:del capability='usb-tablet'/>")
 
 	s.Set("malformed", "Domain", props{"running": false, "extraXml": "<clock>"})
-	s.Set("renamed", "Network", props{"mode": "isolated", "extraXml": "<name>other</name>"})
 	assertErrors(t, s.PreviewFails(), "is not well-formed XML")
 	s.Remove("malformed")
+	s.Set("renamed", "Network", props{"mode": "isolated", "extraXml": "<name>other</name>"})
 	assertErrors(t, s.PreviewFails(), "sets <name>")
 	s.Remove("renamed")
 

@@ -64,6 +64,7 @@ func defineDomainByHand(t *testing.T, s *stack, machine, pool, network, address 
 	return handMadeDomain{name, s.Lab.Virsh(t, "domuuid", name), props{
 		"name": name, "description": "a & b", "running": false, "machine": machine, "vcpus": 2, "memory": "0.5GiB",
 		"cpu": props{"mode": "host-model", "features": list{props{"name": "vmx", "policy": "disable"}}}, "bootOrder": list{"cdrom", "disk"},
+		"watchdog": props{"action": "poweroff"},
 		"disks": list{
 			props{"volumeId": s.Lab.Virsh(t, "vol-key", name, "--pool", pool)},
 			props{"path": "/srv/" + name + ".img", "format": "qcow2", "cache": "none", "serial": "data"},

@@ -42,7 +42,7 @@ var deviceCases = []inputCase{
 	vary("video.vram", nil, "32m").with(props{"video.model": "vga"}).shows("vram='32768'"),
 	vary("video.heads", nil, 2).with(props{"video.model": "virtio"}).shows("heads='2'"),
 
-	vary("consoles[0].type", "serial", "virtio").shows("<target type='virtio'"),
+	vary("consoles[0].type", "serial", "virtio").shows("<target type='virtio' port="),
 	vary("consoles[0].logFile", "/srv/own.log", nil).shows("-serial0.log"),
 	vary("consoles", nil, list{props{}, props{"logFile": "/srv/second.log"}}).
 		shows("<log file='/srv/second.log' append='off'/> <target type='isa-serial' port='1'>"),

@@ -70,6 +70,10 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly cmdline: pulumi.Output<string | undefined>;
     /**
+     * Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+     */
+    declare public readonly consoles: pulumi.Output<outputs.DomainConsole[] | undefined>;
+    /**
      * The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
      */
     declare public readonly cpu: pulumi.Output<outputs.DomainCpu | undefined>;
@@ -82,6 +86,14 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly disks: pulumi.Output<outputs.DomainDisk[] | undefined>;
     /**
+     * Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+     */
+    declare public readonly extraXml: pulumi.Output<string | undefined>;
+    /**
+     * Folders of the host that the guest can mount. An entry is matched by `target`.
+     */
+    declare public readonly filesystems: pulumi.Output<outputs.DomainFilesystem[] | undefined>;
+    /**
      * The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
      */
     declare public readonly firmware: pulumi.Output<outputs.DomainFirmware | undefined>;
@@ -89,6 +101,14 @@ export class Domain extends pulumi.CustomResource {
      * Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
      */
     declare public readonly forceStop: pulumi.Output<boolean | undefined>;
+    /**
+     * A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+     */
+    declare public readonly graphics: pulumi.Output<outputs.DomainGraphics | undefined>;
+    /**
+     * PCI, USB and mediated devices of the host that the guest takes over.
+     */
+    declare public readonly hostDevices: pulumi.Output<outputs.DomainHostDevice[] | undefined>;
     /**
      * Backs the memory with the host's huge pages. `{}` takes the host's default size.
      */
@@ -198,9 +218,17 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly vcpus: pulumi.Output<number | undefined>;
     /**
+     * The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+     */
+    declare public readonly video: pulumi.Output<outputs.DomainVideo | undefined>;
+    /**
      * What must hold, after every start, before the VM counts as ready.
      */
     declare public readonly waitFor: pulumi.Output<outputs.DomainWaitFor | undefined>;
+    /**
+     * A watchdog. `{}` is an i6300esb that resets the guest.
+     */
+    declare public readonly watchdog: pulumi.Output<outputs.DomainWatchdog | undefined>;
 
     /**
      * Create a Domain resource with the given unique name, arguments, and options.
@@ -218,11 +246,16 @@ export class Domain extends pulumi.CustomResource {
             resourceInputs["bootOrder"] = args?.bootOrder;
             resourceInputs["cloudInit"] = args?.cloudInit;
             resourceInputs["cmdline"] = args?.cmdline;
+            resourceInputs["consoles"] = args?.consoles;
             resourceInputs["cpu"] = args?.cpu;
             resourceInputs["description"] = args?.description;
             resourceInputs["disks"] = args?.disks;
+            resourceInputs["extraXml"] = args?.extraXml;
+            resourceInputs["filesystems"] = args?.filesystems;
             resourceInputs["firmware"] = args?.firmware;
             resourceInputs["forceStop"] = args?.forceStop;
+            resourceInputs["graphics"] = args?.graphics;
+            resourceInputs["hostDevices"] = args?.hostDevices;
             resourceInputs["hugePages"] = args?.hugePages;
             resourceInputs["ignition"] = args?.ignition;
             resourceInputs["initrd"] = args?.initrd;
@@ -243,7 +276,9 @@ export class Domain extends pulumi.CustomResource {
             resourceInputs["tpm"] = args?.tpm;
             resourceInputs["type"] = args?.type;
             resourceInputs["vcpus"] = args?.vcpus;
+            resourceInputs["video"] = args?.video;
             resourceInputs["waitFor"] = args?.waitFor;
+            resourceInputs["watchdog"] = args?.watchdog;
             resourceInputs["interfaceStatus"] = undefined /*out*/;
             resourceInputs["ipAddress"] = undefined /*out*/;
             resourceInputs["ipAddresses"] = undefined /*out*/;
@@ -257,11 +292,16 @@ export class Domain extends pulumi.CustomResource {
             resourceInputs["bootOrder"] = undefined /*out*/;
             resourceInputs["cloudInit"] = undefined /*out*/;
             resourceInputs["cmdline"] = undefined /*out*/;
+            resourceInputs["consoles"] = undefined /*out*/;
             resourceInputs["cpu"] = undefined /*out*/;
             resourceInputs["description"] = undefined /*out*/;
             resourceInputs["disks"] = undefined /*out*/;
+            resourceInputs["extraXml"] = undefined /*out*/;
+            resourceInputs["filesystems"] = undefined /*out*/;
             resourceInputs["firmware"] = undefined /*out*/;
             resourceInputs["forceStop"] = undefined /*out*/;
+            resourceInputs["graphics"] = undefined /*out*/;
+            resourceInputs["hostDevices"] = undefined /*out*/;
             resourceInputs["hugePages"] = undefined /*out*/;
             resourceInputs["ignition"] = undefined /*out*/;
             resourceInputs["initrd"] = undefined /*out*/;
@@ -289,7 +329,9 @@ export class Domain extends pulumi.CustomResource {
             resourceInputs["tpm"] = undefined /*out*/;
             resourceInputs["type"] = undefined /*out*/;
             resourceInputs["vcpus"] = undefined /*out*/;
+            resourceInputs["video"] = undefined /*out*/;
             resourceInputs["waitFor"] = undefined /*out*/;
+            resourceInputs["watchdog"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(Domain.__pulumiType, name, resourceInputs, opts);
@@ -321,6 +363,10 @@ export interface DomainArgs {
      */
     cmdline?: pulumi.Input<string | undefined>;
     /**
+     * Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+     */
+    consoles?: pulumi.Input<pulumi.Input<inputs.DomainConsoleArgs>[] | undefined>;
+    /**
      * The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
      */
     cpu?: pulumi.Input<inputs.DomainCpuArgs | undefined>;
@@ -333,6 +379,14 @@ export interface DomainArgs {
      */
     disks?: pulumi.Input<pulumi.Input<inputs.DomainDiskArgs>[] | undefined>;
     /**
+     * Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+     */
+    extraXml?: pulumi.Input<string | undefined>;
+    /**
+     * Folders of the host that the guest can mount. An entry is matched by `target`.
+     */
+    filesystems?: pulumi.Input<pulumi.Input<inputs.DomainFilesystemArgs>[] | undefined>;
+    /**
      * The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
      */
     firmware?: pulumi.Input<inputs.DomainFirmwareArgs | undefined>;
@@ -340,6 +394,14 @@ export interface DomainArgs {
      * Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
      */
     forceStop?: pulumi.Input<boolean | undefined>;
+    /**
+     * A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+     */
+    graphics?: pulumi.Input<inputs.DomainGraphicsArgs | undefined>;
+    /**
+     * PCI, USB and mediated devices of the host that the guest takes over.
+     */
+    hostDevices?: pulumi.Input<pulumi.Input<inputs.DomainHostDeviceArgs>[] | undefined>;
     /**
      * Backs the memory with the host's huge pages. `{}` takes the host's default size.
      */
@@ -421,7 +483,15 @@ export interface DomainArgs {
      */
     vcpus?: pulumi.Input<number | undefined>;
     /**
+     * The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+     */
+    video?: pulumi.Input<inputs.DomainVideoArgs | undefined>;
+    /**
      * What must hold, after every start, before the VM counts as ready.
      */
     waitFor?: pulumi.Input<inputs.DomainWaitForArgs | undefined>;
+    /**
+     * A watchdog. `{}` is an i6300esb that resets the guest.
+     */
+    watchdog?: pulumi.Input<inputs.DomainWatchdogArgs | undefined>;
 }

@@ -46,6 +46,10 @@ export interface GetDomainResult {
      */
     readonly cmdline?: string;
     /**
+     * Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+     */
+    readonly consoles?: outputs.DomainConsole[];
+    /**
      * The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
      */
     readonly cpu?: outputs.DomainCpu;
@@ -58,6 +62,14 @@ export interface GetDomainResult {
      */
     readonly disks?: outputs.DomainDisk[];
     /**
+     * Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+     */
+    readonly extraXml?: string;
+    /**
+     * Folders of the host that the guest can mount. An entry is matched by `target`.
+     */
+    readonly filesystems?: outputs.DomainFilesystem[];
+    /**
      * The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
      */
     readonly firmware?: outputs.DomainFirmware;
@@ -65,6 +77,14 @@ export interface GetDomainResult {
      * Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
      */
     readonly forceStop?: boolean;
+    /**
+     * A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+     */
+    readonly graphics?: outputs.DomainGraphics;
+    /**
+     * PCI, USB and mediated devices of the host that the guest takes over.
+     */
+    readonly hostDevices?: outputs.DomainHostDevice[];
     /**
      * Backs the memory with the host's huge pages. `{}` takes the host's default size.
      */
@@ -178,9 +198,17 @@ export interface GetDomainResult {
      */
     readonly vcpus?: number;
     /**
+     * The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+     */
+    readonly video?: outputs.DomainVideo;
+    /**
      * What must hold, after every start, before the VM counts as ready.
      */
     readonly waitFor?: outputs.DomainWaitFor;
+    /**
+     * A watchdog. `{}` is an i6300esb that resets the guest.
+     */
+    readonly watchdog?: outputs.DomainWatchdog;
 }
 /**
  * Describes an existing domain, with its power state and addresses.

@@ -27,16 +27,26 @@ type Domain struct {
 	CloudInit pulumi.StringPtrOutput `pulumi:"cloudInit"`
 	// The command line for `kernel`.
 	Cmdline pulumi.StringPtrOutput `pulumi:"cmdline"`
+	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+	Consoles DomainConsoleArrayOutput `pulumi:"consoles"`
 	// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
 	Cpu DomainCpuPtrOutput `pulumi:"cpu"`
 	// Free text that libvirt's tools show.
 	Description pulumi.StringPtrOutput `pulumi:"description"`
 	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
 	Disks DomainDiskArrayOutput `pulumi:"disks"`
+	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
+	// Folders of the host that the guest can mount. An entry is matched by `target`.
+	Filesystems DomainFilesystemArrayOutput `pulumi:"filesystems"`
 	// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
 	Firmware DomainFirmwarePtrOutput `pulumi:"firmware"`
 	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 	ForceStop pulumi.BoolPtrOutput `pulumi:"forceStop"`
+	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+	Graphics DomainGraphicsPtrOutput `pulumi:"graphics"`
+	// PCI, USB and mediated devices of the host that the guest takes over.
+	HostDevices DomainHostDeviceArrayOutput `pulumi:"hostDevices"`
 	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
 	HugePages DomainHugePagesPtrOutput `pulumi:"hugePages"`
 	// The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
@@ -91,8 +101,12 @@ type Domain struct {
 	Type DomainTypePtrOutput `pulumi:"type"`
 	// The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
 	Vcpus pulumi.IntPtrOutput `pulumi:"vcpus"`
+	// The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+	Video DomainVideoPtrOutput `pulumi:"video"`
 	// What must hold, after every start, before the VM counts as ready.
 	WaitFor DomainWaitForPtrOutput `pulumi:"waitFor"`
+	// A watchdog. `{}` is an i6300esb that resets the guest.
+	Watchdog DomainWatchdogPtrOutput `pulumi:"watchdog"`
 }
 
 // NewDomain registers a new resource with the given unique name, arguments, and options.
@@ -151,16 +165,26 @@ type domainArgs struct {
 	CloudInit *string `pulumi:"cloudInit"`
 	// The command line for `kernel`.
 	Cmdline *string `pulumi:"cmdline"`
+	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+	Consoles []DomainConsole `pulumi:"consoles"`
 	// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
 	Cpu *DomainCpu `pulumi:"cpu"`
 	// Free text that libvirt's tools show.
 	Description *string `pulumi:"description"`
 	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
 	Disks []DomainDisk `pulumi:"disks"`
+	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+	ExtraXml *string `pulumi:"extraXml"`
+	// Folders of the host that the guest can mount. An entry is matched by `target`.
+	Filesystems []DomainFilesystem `pulumi:"filesystems"`
 	// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
 	Firmware *DomainFirmware `pulumi:"firmware"`
 	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 	ForceStop *bool `pulumi:"forceStop"`
+	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+	Graphics *DomainGraphics `pulumi:"graphics"`
+	// PCI, USB and mediated devices of the host that the guest takes over.
+	HostDevices []DomainHostDevice `pulumi:"hostDevices"`
 	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
 	HugePages *DomainHugePages `pulumi:"hugePages"`
 	// The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
@@ -201,8 +225,12 @@ type domainArgs struct {
 	Type *DomainType `pulumi:"type"`
 	// The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
 	Vcpus *int `pulumi:"vcpus"`
+	// The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+	Video *DomainVideo `pulumi:"video"`
 	// What must hold, after every start, before the VM counts as ready.
 	WaitFor *DomainWaitFor `pulumi:"waitFor"`
+	// A watchdog. `{}` is an i6300esb that resets the guest.
+	Watchdog *DomainWatchdog `pulumi:"watchdog"`
 }
 
 // The set of arguments for constructing a Domain resource.
@@ -217,16 +245,26 @@ type DomainArgs struct {
 	CloudInit pulumi.StringPtrInput
 	// The command line for `kernel`.
 	Cmdline pulumi.StringPtrInput
+	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+	Consoles DomainConsoleArrayInput
 	// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
 	Cpu DomainCpuPtrInput
 	// Free text that libvirt's tools show.
 	Description pulumi.StringPtrInput
 	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
 	Disks DomainDiskArrayInput
+	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+	ExtraXml pulumi.StringPtrInput
+	// Folders of the host that the guest can mount. An entry is matched by `target`.
+	Filesystems DomainFilesystemArrayInput
 	// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
 	Firmware DomainFirmwarePtrInput
 	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 	ForceStop pulumi.BoolPtrInput
+	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+	Graphics DomainGraphicsPtrInput
+	// PCI, USB and mediated devices of the host that the guest takes over.
+	HostDevices DomainHostDeviceArrayInput
 	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
 	HugePages DomainHugePagesPtrInput
 	// The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
@@ -267,8 +305,12 @@ type DomainArgs struct {
 	Type DomainTypePtrInput
 	// The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
 	Vcpus pulumi.IntPtrInput
+	// The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+	Video DomainVideoPtrInput
 	// What must hold, after every start, before the VM counts as ready.
 	WaitFor DomainWaitForPtrInput
+	// A watchdog. `{}` is an i6300esb that resets the guest.
+	Watchdog DomainWatchdogPtrInput
 }
 
 func (DomainArgs) ElementType() reflect.Type {
@@ -333,6 +375,11 @@ func (o DomainOutput) Cmdline() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.Cmdline }).(pulumi.StringPtrOutput)
 }
 
+// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+func (o DomainOutput) Consoles() DomainConsoleArrayOutput {
+	return o.ApplyT(func(v *Domain) DomainConsoleArrayOutput { return v.Consoles }).(DomainConsoleArrayOutput)
+}
+
 // The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
 func (o DomainOutput) Cpu() DomainCpuPtrOutput {
 	return o.ApplyT(func(v *Domain) DomainCpuPtrOutput { return v.Cpu }).(DomainCpuPtrOutput)
@@ -348,6 +395,16 @@ func (o DomainOutput) Disks() DomainDiskArrayOutput {
 	return o.ApplyT(func(v *Domain) DomainDiskArrayOutput { return v.Disks }).(DomainDiskArrayOutput)
 }
 
+// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+func (o DomainOutput) ExtraXml() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.ExtraXml }).(pulumi.StringPtrOutput)
+}
+
+// Folders of the host that the guest can mount. An entry is matched by `target`.
+func (o DomainOutput) Filesystems() DomainFilesystemArrayOutput {
+	return o.ApplyT(func(v *Domain) DomainFilesystemArrayOutput { return v.Filesystems }).(DomainFilesystemArrayOutput)
+}
+
 // The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
 func (o DomainOutput) Firmware() DomainFirmwarePtrOutput {
 	return o.ApplyT(func(v *Domain) DomainFirmwarePtrOutput { return v.Firmware }).(DomainFirmwarePtrOutput)
@@ -356,6 +413,16 @@ func (o DomainOutput) Firmware() DomainFirmwarePtrOutput {
 // Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 func (o DomainOutput) ForceStop() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.BoolPtrOutput { return v.ForceStop }).(pulumi.BoolPtrOutput)
+}
+
+// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+func (o DomainOutput) Graphics() DomainGraphicsPtrOutput {
+	return o.ApplyT(func(v *Domain) DomainGraphicsPtrOutput { return v.Graphics }).(DomainGraphicsPtrOutput)
+}
+
+// PCI, USB and mediated devices of the host that the guest takes over.
+func (o DomainOutput) HostDevices() DomainHostDeviceArrayOutput {
+	return o.ApplyT(func(v *Domain) DomainHostDeviceArrayOutput { return v.HostDevices }).(DomainHostDeviceArrayOutput)
 }
 
 // Backs the memory with the host's huge pages. `{}` takes the host's default size.
@@ -493,9 +560,19 @@ func (o DomainOutput) Vcpus() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.IntPtrOutput { return v.Vcpus }).(pulumi.IntPtrOutput)
 }
 
+// The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+func (o DomainOutput) Video() DomainVideoPtrOutput {
+	return o.ApplyT(func(v *Domain) DomainVideoPtrOutput { return v.Video }).(DomainVideoPtrOutput)
+}
+
 // What must hold, after every start, before the VM counts as ready.
 func (o DomainOutput) WaitFor() DomainWaitForPtrOutput {
 	return o.ApplyT(func(v *Domain) DomainWaitForPtrOutput { return v.WaitFor }).(DomainWaitForPtrOutput)
+}
+
+// A watchdog. `{}` is an i6300esb that resets the guest.
+func (o DomainOutput) Watchdog() DomainWatchdogPtrOutput {
+	return o.ApplyT(func(v *Domain) DomainWatchdogPtrOutput { return v.Watchdog }).(DomainWatchdogPtrOutput)
 }
 
 func init() {

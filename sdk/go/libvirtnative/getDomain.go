@@ -38,16 +38,26 @@ type LookupDomainResult struct {
 	CloudInit *string `pulumi:"cloudInit"`
 	// The command line for `kernel`.
 	Cmdline *string `pulumi:"cmdline"`
+	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+	Consoles []DomainConsole `pulumi:"consoles"`
 	// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
 	Cpu *DomainCpu `pulumi:"cpu"`
 	// Free text that libvirt's tools show.
 	Description *string `pulumi:"description"`
 	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
 	Disks []DomainDisk `pulumi:"disks"`
+	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+	ExtraXml *string `pulumi:"extraXml"`
+	// Folders of the host that the guest can mount. An entry is matched by `target`.
+	Filesystems []DomainFilesystem `pulumi:"filesystems"`
 	// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
 	Firmware *DomainFirmware `pulumi:"firmware"`
 	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 	ForceStop *bool `pulumi:"forceStop"`
+	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+	Graphics *DomainGraphics `pulumi:"graphics"`
+	// PCI, USB and mediated devices of the host that the guest takes over.
+	HostDevices []DomainHostDevice `pulumi:"hostDevices"`
 	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
 	HugePages *DomainHugePages `pulumi:"hugePages"`
 	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
@@ -104,8 +114,12 @@ type LookupDomainResult struct {
 	Type *DomainType `pulumi:"type"`
 	// The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
 	Vcpus *int `pulumi:"vcpus"`
+	// The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+	Video *DomainVideo `pulumi:"video"`
 	// What must hold, after every start, before the VM counts as ready.
 	WaitFor *DomainWaitFor `pulumi:"waitFor"`
+	// A watchdog. `{}` is an i6300esb that resets the guest.
+	Watchdog *DomainWatchdog `pulumi:"watchdog"`
 }
 
 func LookupDomainOutput(ctx *pulumi.Context, args LookupDomainOutputArgs, opts ...pulumi.InvokeOption) LookupDomainResultOutput {
@@ -161,6 +175,11 @@ func (o LookupDomainResultOutput) Cmdline() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *string { return v.Cmdline }).(pulumi.StringPtrOutput)
 }
 
+// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+func (o LookupDomainResultOutput) Consoles() DomainConsoleArrayOutput {
+	return o.ApplyT(func(v LookupDomainResult) []DomainConsole { return v.Consoles }).(DomainConsoleArrayOutput)
+}
+
 // The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
 func (o LookupDomainResultOutput) Cpu() DomainCpuPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *DomainCpu { return v.Cpu }).(DomainCpuPtrOutput)
@@ -176,6 +195,16 @@ func (o LookupDomainResultOutput) Disks() DomainDiskArrayOutput {
 	return o.ApplyT(func(v LookupDomainResult) []DomainDisk { return v.Disks }).(DomainDiskArrayOutput)
 }
 
+// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+func (o LookupDomainResultOutput) ExtraXml() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v LookupDomainResult) *string { return v.ExtraXml }).(pulumi.StringPtrOutput)
+}
+
+// Folders of the host that the guest can mount. An entry is matched by `target`.
+func (o LookupDomainResultOutput) Filesystems() DomainFilesystemArrayOutput {
+	return o.ApplyT(func(v LookupDomainResult) []DomainFilesystem { return v.Filesystems }).(DomainFilesystemArrayOutput)
+}
+
 // The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
 func (o LookupDomainResultOutput) Firmware() DomainFirmwarePtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *DomainFirmware { return v.Firmware }).(DomainFirmwarePtrOutput)
@@ -184,6 +213,16 @@ func (o LookupDomainResultOutput) Firmware() DomainFirmwarePtrOutput {
 // Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 func (o LookupDomainResultOutput) ForceStop() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *bool { return v.ForceStop }).(pulumi.BoolPtrOutput)
+}
+
+// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+func (o LookupDomainResultOutput) Graphics() DomainGraphicsPtrOutput {
+	return o.ApplyT(func(v LookupDomainResult) *DomainGraphics { return v.Graphics }).(DomainGraphicsPtrOutput)
+}
+
+// PCI, USB and mediated devices of the host that the guest takes over.
+func (o LookupDomainResultOutput) HostDevices() DomainHostDeviceArrayOutput {
+	return o.ApplyT(func(v LookupDomainResult) []DomainHostDevice { return v.HostDevices }).(DomainHostDeviceArrayOutput)
 }
 
 // Backs the memory with the host's huge pages. `{}` takes the host's default size.
@@ -326,9 +365,19 @@ func (o LookupDomainResultOutput) Vcpus() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *int { return v.Vcpus }).(pulumi.IntPtrOutput)
 }
 
+// The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+func (o LookupDomainResultOutput) Video() DomainVideoPtrOutput {
+	return o.ApplyT(func(v LookupDomainResult) *DomainVideo { return v.Video }).(DomainVideoPtrOutput)
+}
+
 // What must hold, after every start, before the VM counts as ready.
 func (o LookupDomainResultOutput) WaitFor() DomainWaitForPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *DomainWaitFor { return v.WaitFor }).(DomainWaitForPtrOutput)
+}
+
+// A watchdog. `{}` is an i6300esb that resets the guest.
+func (o LookupDomainResultOutput) Watchdog() DomainWatchdogPtrOutput {
+	return o.ApplyT(func(v LookupDomainResult) *DomainWatchdog { return v.Watchdog }).(DomainWatchdogPtrOutput)
 }
 
 func init() {

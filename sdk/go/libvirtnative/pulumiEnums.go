@@ -400,6 +400,174 @@ func (o BootDeviceArrayOutput) Index(i pulumi.IntInput) BootDeviceOutput {
 	}).(BootDeviceOutput)
 }
 
+// The device behind a console.
+type ConsoleType string
+
+const (
+	// A serial port, such as Linux's ttyS0, which firmware can use too.
+	ConsoleTypeSerial = ConsoleType("serial")
+	// A virtio console, such as Linux's hvc0.
+	ConsoleTypeVirtio = ConsoleType("virtio")
+)
+
+func (ConsoleType) ElementType() reflect.Type {
+	return reflect.TypeOf((*ConsoleType)(nil)).Elem()
+}
+
+func (e ConsoleType) ToConsoleTypeOutput() ConsoleTypeOutput {
+	return pulumi.ToOutput(e).(ConsoleTypeOutput)
+}
+
+func (e ConsoleType) ToConsoleTypeOutputWithContext(ctx context.Context) ConsoleTypeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(ConsoleTypeOutput)
+}
+
+func (e ConsoleType) ToConsoleTypePtrOutput() ConsoleTypePtrOutput {
+	return e.ToConsoleTypePtrOutputWithContext(context.Background())
+}
+
+func (e ConsoleType) ToConsoleTypePtrOutputWithContext(ctx context.Context) ConsoleTypePtrOutput {
+	return ConsoleType(e).ToConsoleTypeOutputWithContext(ctx).ToConsoleTypePtrOutputWithContext(ctx)
+}
+
+func (e ConsoleType) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e ConsoleType) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e ConsoleType) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e ConsoleType) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type ConsoleTypeOutput struct{ *pulumi.OutputState }
+
+func (ConsoleTypeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ConsoleType)(nil)).Elem()
+}
+
+func (o ConsoleTypeOutput) ToConsoleTypeOutput() ConsoleTypeOutput {
+	return o
+}
+
+func (o ConsoleTypeOutput) ToConsoleTypeOutputWithContext(ctx context.Context) ConsoleTypeOutput {
+	return o
+}
+
+func (o ConsoleTypeOutput) ToConsoleTypePtrOutput() ConsoleTypePtrOutput {
+	return o.ToConsoleTypePtrOutputWithContext(context.Background())
+}
+
+func (o ConsoleTypeOutput) ToConsoleTypePtrOutputWithContext(ctx context.Context) ConsoleTypePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ConsoleType) *ConsoleType {
+		return &v
+	}).(ConsoleTypePtrOutput)
+}
+
+func (o ConsoleTypeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o ConsoleTypeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e ConsoleType) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o ConsoleTypeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o ConsoleTypeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e ConsoleType) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type ConsoleTypePtrOutput struct{ *pulumi.OutputState }
+
+func (ConsoleTypePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ConsoleType)(nil)).Elem()
+}
+
+func (o ConsoleTypePtrOutput) ToConsoleTypePtrOutput() ConsoleTypePtrOutput {
+	return o
+}
+
+func (o ConsoleTypePtrOutput) ToConsoleTypePtrOutputWithContext(ctx context.Context) ConsoleTypePtrOutput {
+	return o
+}
+
+func (o ConsoleTypePtrOutput) Elem() ConsoleTypeOutput {
+	return o.ApplyT(func(v *ConsoleType) ConsoleType {
+		if v != nil {
+			return *v
+		}
+		var ret ConsoleType
+		return ret
+	}).(ConsoleTypeOutput)
+}
+
+func (o ConsoleTypePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o ConsoleTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *ConsoleType) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// ConsoleTypeInput is an input type that accepts values of the ConsoleType enum
+// A concrete instance of `ConsoleTypeInput` can be one of the following:
+//
+//	ConsoleTypeSerial
+//	ConsoleTypeVirtio
+type ConsoleTypeInput interface {
+	pulumi.Input
+
+	ToConsoleTypeOutput() ConsoleTypeOutput
+	ToConsoleTypeOutputWithContext(context.Context) ConsoleTypeOutput
+}
+
+var consoleTypePtrType = reflect.TypeOf((**ConsoleType)(nil)).Elem()
+
+type ConsoleTypePtrInput interface {
+	pulumi.Input
+
+	ToConsoleTypePtrOutput() ConsoleTypePtrOutput
+	ToConsoleTypePtrOutputWithContext(context.Context) ConsoleTypePtrOutput
+}
+
+type consoleTypePtr string
+
+func ConsoleTypePtr(v string) ConsoleTypePtrInput {
+	return (*consoleTypePtr)(&v)
+}
+
+func (*consoleTypePtr) ElementType() reflect.Type {
+	return consoleTypePtrType
+}
+
+func (in *consoleTypePtr) ToConsoleTypePtrOutput() ConsoleTypePtrOutput {
+	return pulumi.ToOutput(in).(ConsoleTypePtrOutput)
+}
+
+func (in *consoleTypePtr) ToConsoleTypePtrOutputWithContext(ctx context.Context) ConsoleTypePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(ConsoleTypePtrOutput)
+}
+
 // Says how a guest's CPU model is chosen.
 type CpuMode string
 
@@ -1087,6 +1255,174 @@ func (in *domainTypePtr) ToDomainTypePtrOutputWithContext(ctx context.Context) D
 	return pulumi.ToOutputWithContext(ctx, in).(DomainTypePtrOutput)
 }
 
+// The protocol of a shared folder.
+type FilesystemDriver string
+
+const (
+	// Needs virtiofsd on the host. The VM gets the shared memory that it takes.
+	FilesystemDriverVirtiofs = FilesystemDriver("virtiofs")
+	// Served by QEMU itself, with the rights of QEMU's user.
+	FilesystemDriverNineP = FilesystemDriver("9p")
+)
+
+func (FilesystemDriver) ElementType() reflect.Type {
+	return reflect.TypeOf((*FilesystemDriver)(nil)).Elem()
+}
+
+func (e FilesystemDriver) ToFilesystemDriverOutput() FilesystemDriverOutput {
+	return pulumi.ToOutput(e).(FilesystemDriverOutput)
+}
+
+func (e FilesystemDriver) ToFilesystemDriverOutputWithContext(ctx context.Context) FilesystemDriverOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(FilesystemDriverOutput)
+}
+
+func (e FilesystemDriver) ToFilesystemDriverPtrOutput() FilesystemDriverPtrOutput {
+	return e.ToFilesystemDriverPtrOutputWithContext(context.Background())
+}
+
+func (e FilesystemDriver) ToFilesystemDriverPtrOutputWithContext(ctx context.Context) FilesystemDriverPtrOutput {
+	return FilesystemDriver(e).ToFilesystemDriverOutputWithContext(ctx).ToFilesystemDriverPtrOutputWithContext(ctx)
+}
+
+func (e FilesystemDriver) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FilesystemDriver) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FilesystemDriver) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e FilesystemDriver) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type FilesystemDriverOutput struct{ *pulumi.OutputState }
+
+func (FilesystemDriverOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FilesystemDriver)(nil)).Elem()
+}
+
+func (o FilesystemDriverOutput) ToFilesystemDriverOutput() FilesystemDriverOutput {
+	return o
+}
+
+func (o FilesystemDriverOutput) ToFilesystemDriverOutputWithContext(ctx context.Context) FilesystemDriverOutput {
+	return o
+}
+
+func (o FilesystemDriverOutput) ToFilesystemDriverPtrOutput() FilesystemDriverPtrOutput {
+	return o.ToFilesystemDriverPtrOutputWithContext(context.Background())
+}
+
+func (o FilesystemDriverOutput) ToFilesystemDriverPtrOutputWithContext(ctx context.Context) FilesystemDriverPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v FilesystemDriver) *FilesystemDriver {
+		return &v
+	}).(FilesystemDriverPtrOutput)
+}
+
+func (o FilesystemDriverOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o FilesystemDriverOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FilesystemDriver) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o FilesystemDriverOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FilesystemDriverOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FilesystemDriver) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type FilesystemDriverPtrOutput struct{ *pulumi.OutputState }
+
+func (FilesystemDriverPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**FilesystemDriver)(nil)).Elem()
+}
+
+func (o FilesystemDriverPtrOutput) ToFilesystemDriverPtrOutput() FilesystemDriverPtrOutput {
+	return o
+}
+
+func (o FilesystemDriverPtrOutput) ToFilesystemDriverPtrOutputWithContext(ctx context.Context) FilesystemDriverPtrOutput {
+	return o
+}
+
+func (o FilesystemDriverPtrOutput) Elem() FilesystemDriverOutput {
+	return o.ApplyT(func(v *FilesystemDriver) FilesystemDriver {
+		if v != nil {
+			return *v
+		}
+		var ret FilesystemDriver
+		return ret
+	}).(FilesystemDriverOutput)
+}
+
+func (o FilesystemDriverPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FilesystemDriverPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *FilesystemDriver) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// FilesystemDriverInput is an input type that accepts values of the FilesystemDriver enum
+// A concrete instance of `FilesystemDriverInput` can be one of the following:
+//
+//	FilesystemDriverVirtiofs
+//	FilesystemDriverNineP
+type FilesystemDriverInput interface {
+	pulumi.Input
+
+	ToFilesystemDriverOutput() FilesystemDriverOutput
+	ToFilesystemDriverOutputWithContext(context.Context) FilesystemDriverOutput
+}
+
+var filesystemDriverPtrType = reflect.TypeOf((**FilesystemDriver)(nil)).Elem()
+
+type FilesystemDriverPtrInput interface {
+	pulumi.Input
+
+	ToFilesystemDriverPtrOutput() FilesystemDriverPtrOutput
+	ToFilesystemDriverPtrOutputWithContext(context.Context) FilesystemDriverPtrOutput
+}
+
+type filesystemDriverPtr string
+
+func FilesystemDriverPtr(v string) FilesystemDriverPtrInput {
+	return (*filesystemDriverPtr)(&v)
+}
+
+func (*filesystemDriverPtr) ElementType() reflect.Type {
+	return filesystemDriverPtrType
+}
+
+func (in *filesystemDriverPtr) ToFilesystemDriverPtrOutput() FilesystemDriverPtrOutput {
+	return pulumi.ToOutput(in).(FilesystemDriverPtrOutput)
+}
+
+func (in *filesystemDriverPtr) ToFilesystemDriverPtrOutputWithContext(ctx context.Context) FilesystemDriverPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(FilesystemDriverPtrOutput)
+}
+
 // A kind of firmware.
 type FirmwareType string
 
@@ -1253,6 +1589,174 @@ func (in *firmwareTypePtr) ToFirmwareTypePtrOutput() FirmwareTypePtrOutput {
 
 func (in *firmwareTypePtr) ToFirmwareTypePtrOutputWithContext(ctx context.Context) FirmwareTypePtrOutput {
 	return pulumi.ToOutputWithContext(ctx, in).(FirmwareTypePtrOutput)
+}
+
+// The protocol of a remote screen.
+type GraphicsType string
+
+const (
+	// VNC, which every common build of QEMU has.
+	GraphicsTypeVnc = GraphicsType("vnc")
+	// SPICE, which some distributions leave out of QEMU.
+	GraphicsTypeSpice = GraphicsType("spice")
+)
+
+func (GraphicsType) ElementType() reflect.Type {
+	return reflect.TypeOf((*GraphicsType)(nil)).Elem()
+}
+
+func (e GraphicsType) ToGraphicsTypeOutput() GraphicsTypeOutput {
+	return pulumi.ToOutput(e).(GraphicsTypeOutput)
+}
+
+func (e GraphicsType) ToGraphicsTypeOutputWithContext(ctx context.Context) GraphicsTypeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(GraphicsTypeOutput)
+}
+
+func (e GraphicsType) ToGraphicsTypePtrOutput() GraphicsTypePtrOutput {
+	return e.ToGraphicsTypePtrOutputWithContext(context.Background())
+}
+
+func (e GraphicsType) ToGraphicsTypePtrOutputWithContext(ctx context.Context) GraphicsTypePtrOutput {
+	return GraphicsType(e).ToGraphicsTypeOutputWithContext(ctx).ToGraphicsTypePtrOutputWithContext(ctx)
+}
+
+func (e GraphicsType) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e GraphicsType) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e GraphicsType) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e GraphicsType) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type GraphicsTypeOutput struct{ *pulumi.OutputState }
+
+func (GraphicsTypeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GraphicsType)(nil)).Elem()
+}
+
+func (o GraphicsTypeOutput) ToGraphicsTypeOutput() GraphicsTypeOutput {
+	return o
+}
+
+func (o GraphicsTypeOutput) ToGraphicsTypeOutputWithContext(ctx context.Context) GraphicsTypeOutput {
+	return o
+}
+
+func (o GraphicsTypeOutput) ToGraphicsTypePtrOutput() GraphicsTypePtrOutput {
+	return o.ToGraphicsTypePtrOutputWithContext(context.Background())
+}
+
+func (o GraphicsTypeOutput) ToGraphicsTypePtrOutputWithContext(ctx context.Context) GraphicsTypePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GraphicsType) *GraphicsType {
+		return &v
+	}).(GraphicsTypePtrOutput)
+}
+
+func (o GraphicsTypeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o GraphicsTypeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e GraphicsType) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o GraphicsTypeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o GraphicsTypeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e GraphicsType) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type GraphicsTypePtrOutput struct{ *pulumi.OutputState }
+
+func (GraphicsTypePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GraphicsType)(nil)).Elem()
+}
+
+func (o GraphicsTypePtrOutput) ToGraphicsTypePtrOutput() GraphicsTypePtrOutput {
+	return o
+}
+
+func (o GraphicsTypePtrOutput) ToGraphicsTypePtrOutputWithContext(ctx context.Context) GraphicsTypePtrOutput {
+	return o
+}
+
+func (o GraphicsTypePtrOutput) Elem() GraphicsTypeOutput {
+	return o.ApplyT(func(v *GraphicsType) GraphicsType {
+		if v != nil {
+			return *v
+		}
+		var ret GraphicsType
+		return ret
+	}).(GraphicsTypeOutput)
+}
+
+func (o GraphicsTypePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o GraphicsTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *GraphicsType) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// GraphicsTypeInput is an input type that accepts values of the GraphicsType enum
+// A concrete instance of `GraphicsTypeInput` can be one of the following:
+//
+//	GraphicsTypeVnc
+//	GraphicsTypeSpice
+type GraphicsTypeInput interface {
+	pulumi.Input
+
+	ToGraphicsTypeOutput() GraphicsTypeOutput
+	ToGraphicsTypeOutputWithContext(context.Context) GraphicsTypeOutput
+}
+
+var graphicsTypePtrType = reflect.TypeOf((**GraphicsType)(nil)).Elem()
+
+type GraphicsTypePtrInput interface {
+	pulumi.Input
+
+	ToGraphicsTypePtrOutput() GraphicsTypePtrOutput
+	ToGraphicsTypePtrOutputWithContext(context.Context) GraphicsTypePtrOutput
+}
+
+type graphicsTypePtr string
+
+func GraphicsTypePtr(v string) GraphicsTypePtrInput {
+	return (*graphicsTypePtr)(&v)
+}
+
+func (*graphicsTypePtr) ElementType() reflect.Type {
+	return graphicsTypePtrType
+}
+
+func (in *graphicsTypePtr) ToGraphicsTypePtrOutput() GraphicsTypePtrOutput {
+	return pulumi.ToOutput(in).(GraphicsTypePtrOutput)
+}
+
+func (in *graphicsTypePtr) ToGraphicsTypePtrOutputWithContext(ctx context.Context) GraphicsTypePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(GraphicsTypePtrOutput)
 }
 
 // Says how guests reach the world beyond the host.
@@ -2074,6 +2578,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*BootDeviceInput)(nil)).Elem(), BootDevice("disk"))
 	pulumi.RegisterInputType(reflect.TypeOf((*BootDevicePtrInput)(nil)).Elem(), BootDevice("disk"))
 	pulumi.RegisterInputType(reflect.TypeOf((*BootDeviceArrayInput)(nil)).Elem(), BootDeviceArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ConsoleTypeInput)(nil)).Elem(), ConsoleType("serial"))
+	pulumi.RegisterInputType(reflect.TypeOf((*ConsoleTypePtrInput)(nil)).Elem(), ConsoleType("serial"))
 	pulumi.RegisterInputType(reflect.TypeOf((*CpuModeInput)(nil)).Elem(), CpuMode("host-passthrough"))
 	pulumi.RegisterInputType(reflect.TypeOf((*CpuModePtrInput)(nil)).Elem(), CpuMode("host-passthrough"))
 	pulumi.RegisterInputType(reflect.TypeOf((*DirectModeInput)(nil)).Elem(), DirectMode("bridge"))
@@ -2082,8 +2588,12 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DiskDevicePtrInput)(nil)).Elem(), DiskDevice("disk"))
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainTypeInput)(nil)).Elem(), DomainType("kvm"))
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainTypePtrInput)(nil)).Elem(), DomainType("kvm"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FilesystemDriverInput)(nil)).Elem(), FilesystemDriver("virtiofs"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FilesystemDriverPtrInput)(nil)).Elem(), FilesystemDriver("virtiofs"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FirmwareTypeInput)(nil)).Elem(), FirmwareType("bios"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FirmwareTypePtrInput)(nil)).Elem(), FirmwareType("bios"))
+	pulumi.RegisterInputType(reflect.TypeOf((*GraphicsTypeInput)(nil)).Elem(), GraphicsType("vnc"))
+	pulumi.RegisterInputType(reflect.TypeOf((*GraphicsTypePtrInput)(nil)).Elem(), GraphicsType("vnc"))
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkModeInput)(nil)).Elem(), NetworkMode("nat"))
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkModePtrInput)(nil)).Elem(), NetworkMode("nat"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolTypeInput)(nil)).Elem(), PoolType("dir"))
@@ -2097,6 +2607,8 @@ func init() {
 	pulumi.RegisterOutputType(BootDeviceOutput{})
 	pulumi.RegisterOutputType(BootDevicePtrOutput{})
 	pulumi.RegisterOutputType(BootDeviceArrayOutput{})
+	pulumi.RegisterOutputType(ConsoleTypeOutput{})
+	pulumi.RegisterOutputType(ConsoleTypePtrOutput{})
 	pulumi.RegisterOutputType(CpuModeOutput{})
 	pulumi.RegisterOutputType(CpuModePtrOutput{})
 	pulumi.RegisterOutputType(DirectModeOutput{})
@@ -2105,8 +2617,12 @@ func init() {
 	pulumi.RegisterOutputType(DiskDevicePtrOutput{})
 	pulumi.RegisterOutputType(DomainTypeOutput{})
 	pulumi.RegisterOutputType(DomainTypePtrOutput{})
+	pulumi.RegisterOutputType(FilesystemDriverOutput{})
+	pulumi.RegisterOutputType(FilesystemDriverPtrOutput{})
 	pulumi.RegisterOutputType(FirmwareTypeOutput{})
 	pulumi.RegisterOutputType(FirmwareTypePtrOutput{})
+	pulumi.RegisterOutputType(GraphicsTypeOutput{})
+	pulumi.RegisterOutputType(GraphicsTypePtrOutput{})
 	pulumi.RegisterOutputType(NetworkModeOutput{})
 	pulumi.RegisterOutputType(NetworkModePtrOutput{})
 	pulumi.RegisterOutputType(PoolTypeOutput{})

@@ -13,6 +13,124 @@ import (
 
 var _ = internal.GetEnvOrDefault
 
+// A text console, which `virsh console` connects to.
+type DomainConsole struct {
+	// Whether `logFile` keeps the text of earlier starts.
+	LogAppend *bool `pulumi:"logAppend"`
+	// The path on the host of a file that gets all that the guest writes. The first serial console has one by default.
+	LogFile *string `pulumi:"logFile"`
+	// The device that the guest sees. Defaults to `serial`.
+	Type *ConsoleType `pulumi:"type"`
+}
+
+// DomainConsoleInput is an input type that accepts DomainConsoleArgs and DomainConsoleOutput values.
+// You can construct a concrete instance of `DomainConsoleInput` via:
+//
+//	DomainConsoleArgs{...}
+type DomainConsoleInput interface {
+	pulumi.Input
+
+	ToDomainConsoleOutput() DomainConsoleOutput
+	ToDomainConsoleOutputWithContext(context.Context) DomainConsoleOutput
+}
+
+// A text console, which `virsh console` connects to.
+type DomainConsoleArgs struct {
+	// Whether `logFile` keeps the text of earlier starts.
+	LogAppend pulumi.BoolPtrInput `pulumi:"logAppend"`
+	// The path on the host of a file that gets all that the guest writes. The first serial console has one by default.
+	LogFile pulumi.StringPtrInput `pulumi:"logFile"`
+	// The device that the guest sees. Defaults to `serial`.
+	Type ConsoleTypePtrInput `pulumi:"type"`
+}
+
+func (DomainConsoleArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainConsole)(nil)).Elem()
+}
+
+func (i DomainConsoleArgs) ToDomainConsoleOutput() DomainConsoleOutput {
+	return i.ToDomainConsoleOutputWithContext(context.Background())
+}
+
+func (i DomainConsoleArgs) ToDomainConsoleOutputWithContext(ctx context.Context) DomainConsoleOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainConsoleOutput)
+}
+
+// DomainConsoleArrayInput is an input type that accepts DomainConsoleArray and DomainConsoleArrayOutput values.
+// You can construct a concrete instance of `DomainConsoleArrayInput` via:
+//
+//	DomainConsoleArray{ DomainConsoleArgs{...} }
+type DomainConsoleArrayInput interface {
+	pulumi.Input
+
+	ToDomainConsoleArrayOutput() DomainConsoleArrayOutput
+	ToDomainConsoleArrayOutputWithContext(context.Context) DomainConsoleArrayOutput
+}
+
+type DomainConsoleArray []DomainConsoleInput
+
+func (DomainConsoleArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DomainConsole)(nil)).Elem()
+}
+
+func (i DomainConsoleArray) ToDomainConsoleArrayOutput() DomainConsoleArrayOutput {
+	return i.ToDomainConsoleArrayOutputWithContext(context.Background())
+}
+
+func (i DomainConsoleArray) ToDomainConsoleArrayOutputWithContext(ctx context.Context) DomainConsoleArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainConsoleArrayOutput)
+}
+
+// A text console, which `virsh console` connects to.
+type DomainConsoleOutput struct{ *pulumi.OutputState }
+
+func (DomainConsoleOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainConsole)(nil)).Elem()
+}
+
+func (o DomainConsoleOutput) ToDomainConsoleOutput() DomainConsoleOutput {
+	return o
+}
+
+func (o DomainConsoleOutput) ToDomainConsoleOutputWithContext(ctx context.Context) DomainConsoleOutput {
+	return o
+}
+
+// Whether `logFile` keeps the text of earlier starts.
+func (o DomainConsoleOutput) LogAppend() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v DomainConsole) *bool { return v.LogAppend }).(pulumi.BoolPtrOutput)
+}
+
+// The path on the host of a file that gets all that the guest writes. The first serial console has one by default.
+func (o DomainConsoleOutput) LogFile() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainConsole) *string { return v.LogFile }).(pulumi.StringPtrOutput)
+}
+
+// The device that the guest sees. Defaults to `serial`.
+func (o DomainConsoleOutput) Type() ConsoleTypePtrOutput {
+	return o.ApplyT(func(v DomainConsole) *ConsoleType { return v.Type }).(ConsoleTypePtrOutput)
+}
+
+type DomainConsoleArrayOutput struct{ *pulumi.OutputState }
+
+func (DomainConsoleArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DomainConsole)(nil)).Elem()
+}
+
+func (o DomainConsoleArrayOutput) ToDomainConsoleArrayOutput() DomainConsoleArrayOutput {
+	return o
+}
+
+func (o DomainConsoleArrayOutput) ToDomainConsoleArrayOutputWithContext(ctx context.Context) DomainConsoleArrayOutput {
+	return o
+}
+
+func (o DomainConsoleArrayOutput) Index(i pulumi.IntInput) DomainConsoleOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) DomainConsole {
+		return vs[0].([]DomainConsole)[vs[1].(int)]
+	}).(DomainConsoleOutput)
+}
+
 // The processor that a guest sees.
 type DomainCpu struct {
 	// The number of cores in a socket.
@@ -854,6 +972,142 @@ func (o DomainDiskArrayOutput) Index(i pulumi.IntInput) DomainDiskOutput {
 	}).(DomainDiskOutput)
 }
 
+// A folder of the host that the guest can mount.
+type DomainFilesystem struct {
+	// How 9p stores the guest's owners and modes: `mapped` (in extended attributes; the default), `passthrough` or `squash`. virtiofs has only `passthrough`.
+	AccessMode *string `pulumi:"accessMode"`
+	// How the folder is shared. Defaults to `virtiofs`.
+	Driver *FilesystemDriver `pulumi:"driver"`
+	// Whether the guest may only read. Older releases of libvirt refuse it for virtiofs.
+	ReadOnly *bool `pulumi:"readOnly"`
+	// The folder's path on the libvirt host. It must exist when the VM starts.
+	Source string `pulumi:"source"`
+	// The tag that the guest mounts it by, as in `mount -t virtiofs TAG /mnt`.
+	Target string `pulumi:"target"`
+}
+
+// DomainFilesystemInput is an input type that accepts DomainFilesystemArgs and DomainFilesystemOutput values.
+// You can construct a concrete instance of `DomainFilesystemInput` via:
+//
+//	DomainFilesystemArgs{...}
+type DomainFilesystemInput interface {
+	pulumi.Input
+
+	ToDomainFilesystemOutput() DomainFilesystemOutput
+	ToDomainFilesystemOutputWithContext(context.Context) DomainFilesystemOutput
+}
+
+// A folder of the host that the guest can mount.
+type DomainFilesystemArgs struct {
+	// How 9p stores the guest's owners and modes: `mapped` (in extended attributes; the default), `passthrough` or `squash`. virtiofs has only `passthrough`.
+	AccessMode pulumi.StringPtrInput `pulumi:"accessMode"`
+	// How the folder is shared. Defaults to `virtiofs`.
+	Driver FilesystemDriverPtrInput `pulumi:"driver"`
+	// Whether the guest may only read. Older releases of libvirt refuse it for virtiofs.
+	ReadOnly pulumi.BoolPtrInput `pulumi:"readOnly"`
+	// The folder's path on the libvirt host. It must exist when the VM starts.
+	Source pulumi.StringInput `pulumi:"source"`
+	// The tag that the guest mounts it by, as in `mount -t virtiofs TAG /mnt`.
+	Target pulumi.StringInput `pulumi:"target"`
+}
+
+func (DomainFilesystemArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainFilesystem)(nil)).Elem()
+}
+
+func (i DomainFilesystemArgs) ToDomainFilesystemOutput() DomainFilesystemOutput {
+	return i.ToDomainFilesystemOutputWithContext(context.Background())
+}
+
+func (i DomainFilesystemArgs) ToDomainFilesystemOutputWithContext(ctx context.Context) DomainFilesystemOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainFilesystemOutput)
+}
+
+// DomainFilesystemArrayInput is an input type that accepts DomainFilesystemArray and DomainFilesystemArrayOutput values.
+// You can construct a concrete instance of `DomainFilesystemArrayInput` via:
+//
+//	DomainFilesystemArray{ DomainFilesystemArgs{...} }
+type DomainFilesystemArrayInput interface {
+	pulumi.Input
+
+	ToDomainFilesystemArrayOutput() DomainFilesystemArrayOutput
+	ToDomainFilesystemArrayOutputWithContext(context.Context) DomainFilesystemArrayOutput
+}
+
+type DomainFilesystemArray []DomainFilesystemInput
+
+func (DomainFilesystemArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DomainFilesystem)(nil)).Elem()
+}
+
+func (i DomainFilesystemArray) ToDomainFilesystemArrayOutput() DomainFilesystemArrayOutput {
+	return i.ToDomainFilesystemArrayOutputWithContext(context.Background())
+}
+
+func (i DomainFilesystemArray) ToDomainFilesystemArrayOutputWithContext(ctx context.Context) DomainFilesystemArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainFilesystemArrayOutput)
+}
+
+// A folder of the host that the guest can mount.
+type DomainFilesystemOutput struct{ *pulumi.OutputState }
+
+func (DomainFilesystemOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainFilesystem)(nil)).Elem()
+}
+
+func (o DomainFilesystemOutput) ToDomainFilesystemOutput() DomainFilesystemOutput {
+	return o
+}
+
+func (o DomainFilesystemOutput) ToDomainFilesystemOutputWithContext(ctx context.Context) DomainFilesystemOutput {
+	return o
+}
+
+// How 9p stores the guest's owners and modes: `mapped` (in extended attributes; the default), `passthrough` or `squash`. virtiofs has only `passthrough`.
+func (o DomainFilesystemOutput) AccessMode() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainFilesystem) *string { return v.AccessMode }).(pulumi.StringPtrOutput)
+}
+
+// How the folder is shared. Defaults to `virtiofs`.
+func (o DomainFilesystemOutput) Driver() FilesystemDriverPtrOutput {
+	return o.ApplyT(func(v DomainFilesystem) *FilesystemDriver { return v.Driver }).(FilesystemDriverPtrOutput)
+}
+
+// Whether the guest may only read. Older releases of libvirt refuse it for virtiofs.
+func (o DomainFilesystemOutput) ReadOnly() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v DomainFilesystem) *bool { return v.ReadOnly }).(pulumi.BoolPtrOutput)
+}
+
+// The folder's path on the libvirt host. It must exist when the VM starts.
+func (o DomainFilesystemOutput) Source() pulumi.StringOutput {
+	return o.ApplyT(func(v DomainFilesystem) string { return v.Source }).(pulumi.StringOutput)
+}
+
+// The tag that the guest mounts it by, as in `mount -t virtiofs TAG /mnt`.
+func (o DomainFilesystemOutput) Target() pulumi.StringOutput {
+	return o.ApplyT(func(v DomainFilesystem) string { return v.Target }).(pulumi.StringOutput)
+}
+
+type DomainFilesystemArrayOutput struct{ *pulumi.OutputState }
+
+func (DomainFilesystemArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DomainFilesystem)(nil)).Elem()
+}
+
+func (o DomainFilesystemArrayOutput) ToDomainFilesystemArrayOutput() DomainFilesystemArrayOutput {
+	return o
+}
+
+func (o DomainFilesystemArrayOutput) ToDomainFilesystemArrayOutputWithContext(ctx context.Context) DomainFilesystemArrayOutput {
+	return o
+}
+
+func (o DomainFilesystemArrayOutput) Index(i pulumi.IntInput) DomainFilesystemOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) DomainFilesystem {
+		return vs[0].([]DomainFilesystem)[vs[1].(int)]
+	}).(DomainFilesystemOutput)
+}
+
 // The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
 type DomainFirmware struct {
 	// The path on the host of the firmware's code. Defaults to the one that libvirt picks.
@@ -1068,6 +1322,367 @@ func (o DomainFirmwarePtrOutput) Type() FirmwareTypePtrOutput {
 		}
 		return &v.Type
 	}).(FirmwareTypePtrOutput)
+}
+
+// A server that shows the guest's screen.
+type DomainGraphics struct {
+	// The keyboard's layout, such as `de`, for viewers that do not send raw key codes.
+	Keymap *string `pulumi:"keymap"`
+	// The host's address to listen on. The traffic is not encrypted, so prefer an SSH tunnel to another address. Defaults to `127.0.0.1`.
+	Listen *string `pulumi:"listen"`
+	// The password that a viewer must give. VNC allows 8 bytes, and SPICE 60.
+	Password *string `pulumi:"password"`
+	// The TCP port. Defaults to a free one at each start, which `virsh domdisplay` shows.
+	Port *int `pulumi:"port"`
+	// The protocol. Defaults to `vnc`.
+	Type *GraphicsType `pulumi:"type"`
+}
+
+// DomainGraphicsInput is an input type that accepts DomainGraphicsArgs and DomainGraphicsOutput values.
+// You can construct a concrete instance of `DomainGraphicsInput` via:
+//
+//	DomainGraphicsArgs{...}
+type DomainGraphicsInput interface {
+	pulumi.Input
+
+	ToDomainGraphicsOutput() DomainGraphicsOutput
+	ToDomainGraphicsOutputWithContext(context.Context) DomainGraphicsOutput
+}
+
+// A server that shows the guest's screen.
+type DomainGraphicsArgs struct {
+	// The keyboard's layout, such as `de`, for viewers that do not send raw key codes.
+	Keymap pulumi.StringPtrInput `pulumi:"keymap"`
+	// The host's address to listen on. The traffic is not encrypted, so prefer an SSH tunnel to another address. Defaults to `127.0.0.1`.
+	Listen pulumi.StringPtrInput `pulumi:"listen"`
+	// The password that a viewer must give. VNC allows 8 bytes, and SPICE 60.
+	Password pulumi.StringPtrInput `pulumi:"password"`
+	// The TCP port. Defaults to a free one at each start, which `virsh domdisplay` shows.
+	Port pulumi.IntPtrInput `pulumi:"port"`
+	// The protocol. Defaults to `vnc`.
+	Type GraphicsTypePtrInput `pulumi:"type"`
+}
+
+func (DomainGraphicsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainGraphics)(nil)).Elem()
+}
+
+func (i DomainGraphicsArgs) ToDomainGraphicsOutput() DomainGraphicsOutput {
+	return i.ToDomainGraphicsOutputWithContext(context.Background())
+}
+
+func (i DomainGraphicsArgs) ToDomainGraphicsOutputWithContext(ctx context.Context) DomainGraphicsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainGraphicsOutput)
+}
+
+func (i DomainGraphicsArgs) ToDomainGraphicsPtrOutput() DomainGraphicsPtrOutput {
+	return i.ToDomainGraphicsPtrOutputWithContext(context.Background())
+}
+
+func (i DomainGraphicsArgs) ToDomainGraphicsPtrOutputWithContext(ctx context.Context) DomainGraphicsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainGraphicsOutput).ToDomainGraphicsPtrOutputWithContext(ctx)
+}
+
+// DomainGraphicsPtrInput is an input type that accepts DomainGraphicsArgs, DomainGraphicsPtr and DomainGraphicsPtrOutput values.
+// You can construct a concrete instance of `DomainGraphicsPtrInput` via:
+//
+//	        DomainGraphicsArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainGraphicsPtrInput interface {
+	pulumi.Input
+
+	ToDomainGraphicsPtrOutput() DomainGraphicsPtrOutput
+	ToDomainGraphicsPtrOutputWithContext(context.Context) DomainGraphicsPtrOutput
+}
+
+type domainGraphicsPtrType DomainGraphicsArgs
+
+func DomainGraphicsPtr(v *DomainGraphicsArgs) DomainGraphicsPtrInput {
+	return (*domainGraphicsPtrType)(v)
+}
+
+func (*domainGraphicsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainGraphics)(nil)).Elem()
+}
+
+func (i *domainGraphicsPtrType) ToDomainGraphicsPtrOutput() DomainGraphicsPtrOutput {
+	return i.ToDomainGraphicsPtrOutputWithContext(context.Background())
+}
+
+func (i *domainGraphicsPtrType) ToDomainGraphicsPtrOutputWithContext(ctx context.Context) DomainGraphicsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainGraphicsPtrOutput)
+}
+
+// A server that shows the guest's screen.
+type DomainGraphicsOutput struct{ *pulumi.OutputState }
+
+func (DomainGraphicsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainGraphics)(nil)).Elem()
+}
+
+func (o DomainGraphicsOutput) ToDomainGraphicsOutput() DomainGraphicsOutput {
+	return o
+}
+
+func (o DomainGraphicsOutput) ToDomainGraphicsOutputWithContext(ctx context.Context) DomainGraphicsOutput {
+	return o
+}
+
+func (o DomainGraphicsOutput) ToDomainGraphicsPtrOutput() DomainGraphicsPtrOutput {
+	return o.ToDomainGraphicsPtrOutputWithContext(context.Background())
+}
+
+func (o DomainGraphicsOutput) ToDomainGraphicsPtrOutputWithContext(ctx context.Context) DomainGraphicsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainGraphics) *DomainGraphics {
+		return &v
+	}).(DomainGraphicsPtrOutput)
+}
+
+// The keyboard's layout, such as `de`, for viewers that do not send raw key codes.
+func (o DomainGraphicsOutput) Keymap() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainGraphics) *string { return v.Keymap }).(pulumi.StringPtrOutput)
+}
+
+// The host's address to listen on. The traffic is not encrypted, so prefer an SSH tunnel to another address. Defaults to `127.0.0.1`.
+func (o DomainGraphicsOutput) Listen() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainGraphics) *string { return v.Listen }).(pulumi.StringPtrOutput)
+}
+
+// The password that a viewer must give. VNC allows 8 bytes, and SPICE 60.
+func (o DomainGraphicsOutput) Password() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainGraphics) *string { return v.Password }).(pulumi.StringPtrOutput)
+}
+
+// The TCP port. Defaults to a free one at each start, which `virsh domdisplay` shows.
+func (o DomainGraphicsOutput) Port() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v DomainGraphics) *int { return v.Port }).(pulumi.IntPtrOutput)
+}
+
+// The protocol. Defaults to `vnc`.
+func (o DomainGraphicsOutput) Type() GraphicsTypePtrOutput {
+	return o.ApplyT(func(v DomainGraphics) *GraphicsType { return v.Type }).(GraphicsTypePtrOutput)
+}
+
+type DomainGraphicsPtrOutput struct{ *pulumi.OutputState }
+
+func (DomainGraphicsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainGraphics)(nil)).Elem()
+}
+
+func (o DomainGraphicsPtrOutput) ToDomainGraphicsPtrOutput() DomainGraphicsPtrOutput {
+	return o
+}
+
+func (o DomainGraphicsPtrOutput) ToDomainGraphicsPtrOutputWithContext(ctx context.Context) DomainGraphicsPtrOutput {
+	return o
+}
+
+func (o DomainGraphicsPtrOutput) Elem() DomainGraphicsOutput {
+	return o.ApplyT(func(v *DomainGraphics) DomainGraphics {
+		if v != nil {
+			return *v
+		}
+		var ret DomainGraphics
+		return ret
+	}).(DomainGraphicsOutput)
+}
+
+// The keyboard's layout, such as `de`, for viewers that do not send raw key codes.
+func (o DomainGraphicsPtrOutput) Keymap() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainGraphics) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Keymap
+	}).(pulumi.StringPtrOutput)
+}
+
+// The host's address to listen on. The traffic is not encrypted, so prefer an SSH tunnel to another address. Defaults to `127.0.0.1`.
+func (o DomainGraphicsPtrOutput) Listen() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainGraphics) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Listen
+	}).(pulumi.StringPtrOutput)
+}
+
+// The password that a viewer must give. VNC allows 8 bytes, and SPICE 60.
+func (o DomainGraphicsPtrOutput) Password() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainGraphics) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Password
+	}).(pulumi.StringPtrOutput)
+}
+
+// The TCP port. Defaults to a free one at each start, which `virsh domdisplay` shows.
+func (o DomainGraphicsPtrOutput) Port() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *DomainGraphics) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Port
+	}).(pulumi.IntPtrOutput)
+}
+
+// The protocol. Defaults to `vnc`.
+func (o DomainGraphicsPtrOutput) Type() GraphicsTypePtrOutput {
+	return o.ApplyT(func(v *DomainGraphics) *GraphicsType {
+		if v == nil {
+			return nil
+		}
+		return v.Type
+	}).(GraphicsTypePtrOutput)
+}
+
+// A device of the host that the guest takes over. Set `pci`, or `mdev`, or one or both of `usb` and `usbAddress`.
+type DomainHostDevice struct {
+	// Whether libvirt takes a PCI device from its host driver when the VM starts, and gives it back when it stops. Defaults to `true`.
+	Managed *bool `pulumi:"managed"`
+	// The UUID of a mediated device, such as a virtual GPU.
+	Mdev *string `pulumi:"mdev"`
+	// The API of a mediated device: `vfio-pci` (the default), `vfio-ccw` or `vfio-ap`.
+	MdevModel *string `pulumi:"mdevModel"`
+	// The address of a PCI device, such as `0000:03:00.0`.
+	Pci *string `pulumi:"pci"`
+	// The vendor and product of a USB device, such as `046d:c52b`.
+	Usb *string `pulumi:"usb"`
+	// The bus and device number of a USB device, such as `1:4`. They change when it is plugged in again.
+	UsbAddress *string `pulumi:"usbAddress"`
+}
+
+// DomainHostDeviceInput is an input type that accepts DomainHostDeviceArgs and DomainHostDeviceOutput values.
+// You can construct a concrete instance of `DomainHostDeviceInput` via:
+//
+//	DomainHostDeviceArgs{...}
+type DomainHostDeviceInput interface {
+	pulumi.Input
+
+	ToDomainHostDeviceOutput() DomainHostDeviceOutput
+	ToDomainHostDeviceOutputWithContext(context.Context) DomainHostDeviceOutput
+}
+
+// A device of the host that the guest takes over. Set `pci`, or `mdev`, or one or both of `usb` and `usbAddress`.
+type DomainHostDeviceArgs struct {
+	// Whether libvirt takes a PCI device from its host driver when the VM starts, and gives it back when it stops. Defaults to `true`.
+	Managed pulumi.BoolPtrInput `pulumi:"managed"`
+	// The UUID of a mediated device, such as a virtual GPU.
+	Mdev pulumi.StringPtrInput `pulumi:"mdev"`
+	// The API of a mediated device: `vfio-pci` (the default), `vfio-ccw` or `vfio-ap`.
+	MdevModel pulumi.StringPtrInput `pulumi:"mdevModel"`
+	// The address of a PCI device, such as `0000:03:00.0`.
+	Pci pulumi.StringPtrInput `pulumi:"pci"`
+	// The vendor and product of a USB device, such as `046d:c52b`.
+	Usb pulumi.StringPtrInput `pulumi:"usb"`
+	// The bus and device number of a USB device, such as `1:4`. They change when it is plugged in again.
+	UsbAddress pulumi.StringPtrInput `pulumi:"usbAddress"`
+}
+
+func (DomainHostDeviceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainHostDevice)(nil)).Elem()
+}
+
+func (i DomainHostDeviceArgs) ToDomainHostDeviceOutput() DomainHostDeviceOutput {
+	return i.ToDomainHostDeviceOutputWithContext(context.Background())
+}
+
+func (i DomainHostDeviceArgs) ToDomainHostDeviceOutputWithContext(ctx context.Context) DomainHostDeviceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainHostDeviceOutput)
+}
+
+// DomainHostDeviceArrayInput is an input type that accepts DomainHostDeviceArray and DomainHostDeviceArrayOutput values.
+// You can construct a concrete instance of `DomainHostDeviceArrayInput` via:
+//
+//	DomainHostDeviceArray{ DomainHostDeviceArgs{...} }
+type DomainHostDeviceArrayInput interface {
+	pulumi.Input
+
+	ToDomainHostDeviceArrayOutput() DomainHostDeviceArrayOutput
+	ToDomainHostDeviceArrayOutputWithContext(context.Context) DomainHostDeviceArrayOutput
+}
+
+type DomainHostDeviceArray []DomainHostDeviceInput
+
+func (DomainHostDeviceArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DomainHostDevice)(nil)).Elem()
+}
+
+func (i DomainHostDeviceArray) ToDomainHostDeviceArrayOutput() DomainHostDeviceArrayOutput {
+	return i.ToDomainHostDeviceArrayOutputWithContext(context.Background())
+}
+
+func (i DomainHostDeviceArray) ToDomainHostDeviceArrayOutputWithContext(ctx context.Context) DomainHostDeviceArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainHostDeviceArrayOutput)
+}
+
+// A device of the host that the guest takes over. Set `pci`, or `mdev`, or one or both of `usb` and `usbAddress`.
+type DomainHostDeviceOutput struct{ *pulumi.OutputState }
+
+func (DomainHostDeviceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainHostDevice)(nil)).Elem()
+}
+
+func (o DomainHostDeviceOutput) ToDomainHostDeviceOutput() DomainHostDeviceOutput {
+	return o
+}
+
+func (o DomainHostDeviceOutput) ToDomainHostDeviceOutputWithContext(ctx context.Context) DomainHostDeviceOutput {
+	return o
+}
+
+// Whether libvirt takes a PCI device from its host driver when the VM starts, and gives it back when it stops. Defaults to `true`.
+func (o DomainHostDeviceOutput) Managed() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v DomainHostDevice) *bool { return v.Managed }).(pulumi.BoolPtrOutput)
+}
+
+// The UUID of a mediated device, such as a virtual GPU.
+func (o DomainHostDeviceOutput) Mdev() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainHostDevice) *string { return v.Mdev }).(pulumi.StringPtrOutput)
+}
+
+// The API of a mediated device: `vfio-pci` (the default), `vfio-ccw` or `vfio-ap`.
+func (o DomainHostDeviceOutput) MdevModel() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainHostDevice) *string { return v.MdevModel }).(pulumi.StringPtrOutput)
+}
+
+// The address of a PCI device, such as `0000:03:00.0`.
+func (o DomainHostDeviceOutput) Pci() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainHostDevice) *string { return v.Pci }).(pulumi.StringPtrOutput)
+}
+
+// The vendor and product of a USB device, such as `046d:c52b`.
+func (o DomainHostDeviceOutput) Usb() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainHostDevice) *string { return v.Usb }).(pulumi.StringPtrOutput)
+}
+
+// The bus and device number of a USB device, such as `1:4`. They change when it is plugged in again.
+func (o DomainHostDeviceOutput) UsbAddress() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainHostDevice) *string { return v.UsbAddress }).(pulumi.StringPtrOutput)
+}
+
+type DomainHostDeviceArrayOutput struct{ *pulumi.OutputState }
+
+func (DomainHostDeviceArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DomainHostDevice)(nil)).Elem()
+}
+
+func (o DomainHostDeviceArrayOutput) ToDomainHostDeviceArrayOutput() DomainHostDeviceArrayOutput {
+	return o
+}
+
+func (o DomainHostDeviceArrayOutput) ToDomainHostDeviceArrayOutputWithContext(ctx context.Context) DomainHostDeviceArrayOutput {
+	return o
+}
+
+func (o DomainHostDeviceArrayOutput) Index(i pulumi.IntInput) DomainHostDeviceOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) DomainHostDevice {
+		return vs[0].([]DomainHostDevice)[vs[1].(int)]
+	}).(DomainHostDeviceOutput)
 }
 
 // Backs a VM's memory with huge pages, which the host must have reserved.
@@ -1883,6 +2498,184 @@ func (o DomainTpmPtrOutput) Version() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// The guest's first graphics card.
+type DomainVideo struct {
+	// The number of screens, for `virtio` and `qxl`. Defaults to `1`.
+	Heads *int `pulumi:"heads"`
+	// The card, such as `vga`, `virtio`, `qxl` or `bochs`, or `none`.
+	Model string `pulumi:"model"`
+	// The card's memory, a power of two such as `64MiB`. Defaults to libvirt's choice for the model.
+	Vram *string `pulumi:"vram"`
+}
+
+// DomainVideoInput is an input type that accepts DomainVideoArgs and DomainVideoOutput values.
+// You can construct a concrete instance of `DomainVideoInput` via:
+//
+//	DomainVideoArgs{...}
+type DomainVideoInput interface {
+	pulumi.Input
+
+	ToDomainVideoOutput() DomainVideoOutput
+	ToDomainVideoOutputWithContext(context.Context) DomainVideoOutput
+}
+
+// The guest's first graphics card.
+type DomainVideoArgs struct {
+	// The number of screens, for `virtio` and `qxl`. Defaults to `1`.
+	Heads pulumi.IntPtrInput `pulumi:"heads"`
+	// The card, such as `vga`, `virtio`, `qxl` or `bochs`, or `none`.
+	Model pulumi.StringInput `pulumi:"model"`
+	// The card's memory, a power of two such as `64MiB`. Defaults to libvirt's choice for the model.
+	Vram pulumi.StringPtrInput `pulumi:"vram"`
+}
+
+func (DomainVideoArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainVideo)(nil)).Elem()
+}
+
+func (i DomainVideoArgs) ToDomainVideoOutput() DomainVideoOutput {
+	return i.ToDomainVideoOutputWithContext(context.Background())
+}
+
+func (i DomainVideoArgs) ToDomainVideoOutputWithContext(ctx context.Context) DomainVideoOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainVideoOutput)
+}
+
+func (i DomainVideoArgs) ToDomainVideoPtrOutput() DomainVideoPtrOutput {
+	return i.ToDomainVideoPtrOutputWithContext(context.Background())
+}
+
+func (i DomainVideoArgs) ToDomainVideoPtrOutputWithContext(ctx context.Context) DomainVideoPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainVideoOutput).ToDomainVideoPtrOutputWithContext(ctx)
+}
+
+// DomainVideoPtrInput is an input type that accepts DomainVideoArgs, DomainVideoPtr and DomainVideoPtrOutput values.
+// You can construct a concrete instance of `DomainVideoPtrInput` via:
+//
+//	        DomainVideoArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainVideoPtrInput interface {
+	pulumi.Input
+
+	ToDomainVideoPtrOutput() DomainVideoPtrOutput
+	ToDomainVideoPtrOutputWithContext(context.Context) DomainVideoPtrOutput
+}
+
+type domainVideoPtrType DomainVideoArgs
+
+func DomainVideoPtr(v *DomainVideoArgs) DomainVideoPtrInput {
+	return (*domainVideoPtrType)(v)
+}
+
+func (*domainVideoPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainVideo)(nil)).Elem()
+}
+
+func (i *domainVideoPtrType) ToDomainVideoPtrOutput() DomainVideoPtrOutput {
+	return i.ToDomainVideoPtrOutputWithContext(context.Background())
+}
+
+func (i *domainVideoPtrType) ToDomainVideoPtrOutputWithContext(ctx context.Context) DomainVideoPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainVideoPtrOutput)
+}
+
+// The guest's first graphics card.
+type DomainVideoOutput struct{ *pulumi.OutputState }
+
+func (DomainVideoOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainVideo)(nil)).Elem()
+}
+
+func (o DomainVideoOutput) ToDomainVideoOutput() DomainVideoOutput {
+	return o
+}
+
+func (o DomainVideoOutput) ToDomainVideoOutputWithContext(ctx context.Context) DomainVideoOutput {
+	return o
+}
+
+func (o DomainVideoOutput) ToDomainVideoPtrOutput() DomainVideoPtrOutput {
+	return o.ToDomainVideoPtrOutputWithContext(context.Background())
+}
+
+func (o DomainVideoOutput) ToDomainVideoPtrOutputWithContext(ctx context.Context) DomainVideoPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainVideo) *DomainVideo {
+		return &v
+	}).(DomainVideoPtrOutput)
+}
+
+// The number of screens, for `virtio` and `qxl`. Defaults to `1`.
+func (o DomainVideoOutput) Heads() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v DomainVideo) *int { return v.Heads }).(pulumi.IntPtrOutput)
+}
+
+// The card, such as `vga`, `virtio`, `qxl` or `bochs`, or `none`.
+func (o DomainVideoOutput) Model() pulumi.StringOutput {
+	return o.ApplyT(func(v DomainVideo) string { return v.Model }).(pulumi.StringOutput)
+}
+
+// The card's memory, a power of two such as `64MiB`. Defaults to libvirt's choice for the model.
+func (o DomainVideoOutput) Vram() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainVideo) *string { return v.Vram }).(pulumi.StringPtrOutput)
+}
+
+type DomainVideoPtrOutput struct{ *pulumi.OutputState }
+
+func (DomainVideoPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainVideo)(nil)).Elem()
+}
+
+func (o DomainVideoPtrOutput) ToDomainVideoPtrOutput() DomainVideoPtrOutput {
+	return o
+}
+
+func (o DomainVideoPtrOutput) ToDomainVideoPtrOutputWithContext(ctx context.Context) DomainVideoPtrOutput {
+	return o
+}
+
+func (o DomainVideoPtrOutput) Elem() DomainVideoOutput {
+	return o.ApplyT(func(v *DomainVideo) DomainVideo {
+		if v != nil {
+			return *v
+		}
+		var ret DomainVideo
+		return ret
+	}).(DomainVideoOutput)
+}
+
+// The number of screens, for `virtio` and `qxl`. Defaults to `1`.
+func (o DomainVideoPtrOutput) Heads() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *DomainVideo) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Heads
+	}).(pulumi.IntPtrOutput)
+}
+
+// The card, such as `vga`, `virtio`, `qxl` or `bochs`, or `none`.
+func (o DomainVideoPtrOutput) Model() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainVideo) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Model
+	}).(pulumi.StringPtrOutput)
+}
+
+// The card's memory, a power of two such as `64MiB`. Defaults to libvirt's choice for the model.
+func (o DomainVideoPtrOutput) Vram() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainVideo) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Vram
+	}).(pulumi.StringPtrOutput)
+}
+
 // Says when a started VM counts as ready, besides each interface's `waitForLease`.
 type DomainWaitFor struct {
 	// The kind of address that `waitForLease` waits for, and that `ipAddress` prefers. Defaults to `ipv4`, or to `ipv6` on a network that has no IPv4.
@@ -2077,6 +2870,165 @@ func (o DomainWaitForPtrOutput) Timeout() pulumi.StringPtrOutput {
 			return nil
 		}
 		return v.Timeout
+	}).(pulumi.StringPtrOutput)
+}
+
+// A timer that acts when the guest has started it and then stops resetting it.
+type DomainWatchdog struct {
+	// What happens: `reset`, `shutdown`, `poweroff`, `pause`, `dump`, `inject-nmi` or `none`. Defaults to `reset`.
+	Action *string `pulumi:"action"`
+	// The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
+	Model *string `pulumi:"model"`
+}
+
+// DomainWatchdogInput is an input type that accepts DomainWatchdogArgs and DomainWatchdogOutput values.
+// You can construct a concrete instance of `DomainWatchdogInput` via:
+//
+//	DomainWatchdogArgs{...}
+type DomainWatchdogInput interface {
+	pulumi.Input
+
+	ToDomainWatchdogOutput() DomainWatchdogOutput
+	ToDomainWatchdogOutputWithContext(context.Context) DomainWatchdogOutput
+}
+
+// A timer that acts when the guest has started it and then stops resetting it.
+type DomainWatchdogArgs struct {
+	// What happens: `reset`, `shutdown`, `poweroff`, `pause`, `dump`, `inject-nmi` or `none`. Defaults to `reset`.
+	Action pulumi.StringPtrInput `pulumi:"action"`
+	// The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
+	Model pulumi.StringPtrInput `pulumi:"model"`
+}
+
+func (DomainWatchdogArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainWatchdog)(nil)).Elem()
+}
+
+func (i DomainWatchdogArgs) ToDomainWatchdogOutput() DomainWatchdogOutput {
+	return i.ToDomainWatchdogOutputWithContext(context.Background())
+}
+
+func (i DomainWatchdogArgs) ToDomainWatchdogOutputWithContext(ctx context.Context) DomainWatchdogOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainWatchdogOutput)
+}
+
+func (i DomainWatchdogArgs) ToDomainWatchdogPtrOutput() DomainWatchdogPtrOutput {
+	return i.ToDomainWatchdogPtrOutputWithContext(context.Background())
+}
+
+func (i DomainWatchdogArgs) ToDomainWatchdogPtrOutputWithContext(ctx context.Context) DomainWatchdogPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainWatchdogOutput).ToDomainWatchdogPtrOutputWithContext(ctx)
+}
+
+// DomainWatchdogPtrInput is an input type that accepts DomainWatchdogArgs, DomainWatchdogPtr and DomainWatchdogPtrOutput values.
+// You can construct a concrete instance of `DomainWatchdogPtrInput` via:
+//
+//	        DomainWatchdogArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainWatchdogPtrInput interface {
+	pulumi.Input
+
+	ToDomainWatchdogPtrOutput() DomainWatchdogPtrOutput
+	ToDomainWatchdogPtrOutputWithContext(context.Context) DomainWatchdogPtrOutput
+}
+
+type domainWatchdogPtrType DomainWatchdogArgs
+
+func DomainWatchdogPtr(v *DomainWatchdogArgs) DomainWatchdogPtrInput {
+	return (*domainWatchdogPtrType)(v)
+}
+
+func (*domainWatchdogPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainWatchdog)(nil)).Elem()
+}
+
+func (i *domainWatchdogPtrType) ToDomainWatchdogPtrOutput() DomainWatchdogPtrOutput {
+	return i.ToDomainWatchdogPtrOutputWithContext(context.Background())
+}
+
+func (i *domainWatchdogPtrType) ToDomainWatchdogPtrOutputWithContext(ctx context.Context) DomainWatchdogPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainWatchdogPtrOutput)
+}
+
+// A timer that acts when the guest has started it and then stops resetting it.
+type DomainWatchdogOutput struct{ *pulumi.OutputState }
+
+func (DomainWatchdogOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainWatchdog)(nil)).Elem()
+}
+
+func (o DomainWatchdogOutput) ToDomainWatchdogOutput() DomainWatchdogOutput {
+	return o
+}
+
+func (o DomainWatchdogOutput) ToDomainWatchdogOutputWithContext(ctx context.Context) DomainWatchdogOutput {
+	return o
+}
+
+func (o DomainWatchdogOutput) ToDomainWatchdogPtrOutput() DomainWatchdogPtrOutput {
+	return o.ToDomainWatchdogPtrOutputWithContext(context.Background())
+}
+
+func (o DomainWatchdogOutput) ToDomainWatchdogPtrOutputWithContext(ctx context.Context) DomainWatchdogPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainWatchdog) *DomainWatchdog {
+		return &v
+	}).(DomainWatchdogPtrOutput)
+}
+
+// What happens: `reset`, `shutdown`, `poweroff`, `pause`, `dump`, `inject-nmi` or `none`. Defaults to `reset`.
+func (o DomainWatchdogOutput) Action() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainWatchdog) *string { return v.Action }).(pulumi.StringPtrOutput)
+}
+
+// The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
+func (o DomainWatchdogOutput) Model() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainWatchdog) *string { return v.Model }).(pulumi.StringPtrOutput)
+}
+
+type DomainWatchdogPtrOutput struct{ *pulumi.OutputState }
+
+func (DomainWatchdogPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainWatchdog)(nil)).Elem()
+}
+
+func (o DomainWatchdogPtrOutput) ToDomainWatchdogPtrOutput() DomainWatchdogPtrOutput {
+	return o
+}
+
+func (o DomainWatchdogPtrOutput) ToDomainWatchdogPtrOutputWithContext(ctx context.Context) DomainWatchdogPtrOutput {
+	return o
+}
+
+func (o DomainWatchdogPtrOutput) Elem() DomainWatchdogOutput {
+	return o.ApplyT(func(v *DomainWatchdog) DomainWatchdog {
+		if v != nil {
+			return *v
+		}
+		var ret DomainWatchdog
+		return ret
+	}).(DomainWatchdogOutput)
+}
+
+// What happens: `reset`, `shutdown`, `poweroff`, `pause`, `dump`, `inject-nmi` or `none`. Defaults to `reset`.
+func (o DomainWatchdogPtrOutput) Action() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainWatchdog) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Action
+	}).(pulumi.StringPtrOutput)
+}
+
+// The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
+func (o DomainWatchdogPtrOutput) Model() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainWatchdog) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Model
 	}).(pulumi.StringPtrOutput)
 }
 
@@ -3966,6 +4918,8 @@ func (o PoolSourcePtrOutput) Target() pulumi.StringPtrOutput {
 }
 
 func init() {
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainConsoleInput)(nil)).Elem(), DomainConsoleArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainConsoleArrayInput)(nil)).Elem(), DomainConsoleArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuInput)(nil)).Elem(), DomainCpuArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuPtrInput)(nil)).Elem(), DomainCpuArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuFeatureInput)(nil)).Elem(), DomainCpuFeatureArgs{})
@@ -3976,8 +4930,14 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainDirectInterfacePtrInput)(nil)).Elem(), DomainDirectInterfaceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainDiskInput)(nil)).Elem(), DomainDiskArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainDiskArrayInput)(nil)).Elem(), DomainDiskArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainFilesystemInput)(nil)).Elem(), DomainFilesystemArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainFilesystemArrayInput)(nil)).Elem(), DomainFilesystemArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainFirmwareInput)(nil)).Elem(), DomainFirmwareArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainFirmwarePtrInput)(nil)).Elem(), DomainFirmwareArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainGraphicsInput)(nil)).Elem(), DomainGraphicsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainGraphicsPtrInput)(nil)).Elem(), DomainGraphicsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainHostDeviceInput)(nil)).Elem(), DomainHostDeviceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainHostDeviceArrayInput)(nil)).Elem(), DomainHostDeviceArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainHugePagesInput)(nil)).Elem(), DomainHugePagesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainHugePagesPtrInput)(nil)).Elem(), DomainHugePagesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainInterfaceInput)(nil)).Elem(), DomainInterfaceArgs{})
@@ -3986,8 +4946,12 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainSmbiosPtrInput)(nil)).Elem(), DomainSmbiosArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainTpmInput)(nil)).Elem(), DomainTpmArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainTpmPtrInput)(nil)).Elem(), DomainTpmArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainVideoInput)(nil)).Elem(), DomainVideoArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainVideoPtrInput)(nil)).Elem(), DomainVideoArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainWaitForInput)(nil)).Elem(), DomainWaitForArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainWaitForPtrInput)(nil)).Elem(), DomainWaitForArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainWatchdogInput)(nil)).Elem(), DomainWatchdogArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainWatchdogPtrInput)(nil)).Elem(), DomainWatchdogArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkDhcpInput)(nil)).Elem(), NetworkDhcpArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkDhcpPtrInput)(nil)).Elem(), NetworkDhcpArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkDhcpRangeInput)(nil)).Elem(), NetworkDhcpRangeArgs{})
@@ -4010,6 +4974,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolHostArrayInput)(nil)).Elem(), PoolHostArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolSourceInput)(nil)).Elem(), PoolSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolSourcePtrInput)(nil)).Elem(), PoolSourceArgs{})
+	pulumi.RegisterOutputType(DomainConsoleOutput{})
+	pulumi.RegisterOutputType(DomainConsoleArrayOutput{})
 	pulumi.RegisterOutputType(DomainCpuOutput{})
 	pulumi.RegisterOutputType(DomainCpuPtrOutput{})
 	pulumi.RegisterOutputType(DomainCpuFeatureOutput{})
@@ -4020,8 +4986,14 @@ func init() {
 	pulumi.RegisterOutputType(DomainDirectInterfacePtrOutput{})
 	pulumi.RegisterOutputType(DomainDiskOutput{})
 	pulumi.RegisterOutputType(DomainDiskArrayOutput{})
+	pulumi.RegisterOutputType(DomainFilesystemOutput{})
+	pulumi.RegisterOutputType(DomainFilesystemArrayOutput{})
 	pulumi.RegisterOutputType(DomainFirmwareOutput{})
 	pulumi.RegisterOutputType(DomainFirmwarePtrOutput{})
+	pulumi.RegisterOutputType(DomainGraphicsOutput{})
+	pulumi.RegisterOutputType(DomainGraphicsPtrOutput{})
+	pulumi.RegisterOutputType(DomainHostDeviceOutput{})
+	pulumi.RegisterOutputType(DomainHostDeviceArrayOutput{})
 	pulumi.RegisterOutputType(DomainHugePagesOutput{})
 	pulumi.RegisterOutputType(DomainHugePagesPtrOutput{})
 	pulumi.RegisterOutputType(DomainInterfaceOutput{})
@@ -4032,8 +5004,12 @@ func init() {
 	pulumi.RegisterOutputType(DomainSmbiosPtrOutput{})
 	pulumi.RegisterOutputType(DomainTpmOutput{})
 	pulumi.RegisterOutputType(DomainTpmPtrOutput{})
+	pulumi.RegisterOutputType(DomainVideoOutput{})
+	pulumi.RegisterOutputType(DomainVideoPtrOutput{})
 	pulumi.RegisterOutputType(DomainWaitForOutput{})
 	pulumi.RegisterOutputType(DomainWaitForPtrOutput{})
+	pulumi.RegisterOutputType(DomainWatchdogOutput{})
+	pulumi.RegisterOutputType(DomainWatchdogPtrOutput{})
 	pulumi.RegisterOutputType(GuestSupportOutput{})
 	pulumi.RegisterOutputType(GuestSupportArrayOutput{})
 	pulumi.RegisterOutputType(NetworkDhcpOutput{})

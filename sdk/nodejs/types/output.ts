@@ -7,6 +7,24 @@ import * as outputs from "../types/output";
 import * as enums from "../types/enums";
 
 /**
+ * A text console, which `virsh console` connects to.
+ */
+export interface DomainConsole {
+    /**
+     * Whether `logFile` keeps the text of earlier starts.
+     */
+    logAppend?: boolean;
+    /**
+     * The path on the host of a file that gets all that the guest writes. The first serial console has one by default.
+     */
+    logFile?: string;
+    /**
+     * The device that the guest sees. Defaults to `serial`.
+     */
+    type?: enums.ConsoleType;
+}
+
+/**
  * The processor that a guest sees.
  */
 export interface DomainCpu {
@@ -133,6 +151,32 @@ export interface DomainDisk {
 }
 
 /**
+ * A folder of the host that the guest can mount.
+ */
+export interface DomainFilesystem {
+    /**
+     * How 9p stores the guest's owners and modes: `mapped` (in extended attributes; the default), `passthrough` or `squash`. virtiofs has only `passthrough`.
+     */
+    accessMode?: string;
+    /**
+     * How the folder is shared. Defaults to `virtiofs`.
+     */
+    driver?: enums.FilesystemDriver;
+    /**
+     * Whether the guest may only read. Older releases of libvirt refuse it for virtiofs.
+     */
+    readOnly?: boolean;
+    /**
+     * The folder's path on the libvirt host. It must exist when the VM starts.
+     */
+    source: string;
+    /**
+     * The tag that the guest mounts it by, as in `mount -t virtiofs TAG /mnt`.
+     */
+    target: string;
+}
+
+/**
  * The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
  */
 export interface DomainFirmware {
@@ -156,6 +200,62 @@ export interface DomainFirmware {
      * The kind of firmware.
      */
     type: enums.FirmwareType;
+}
+
+/**
+ * A server that shows the guest's screen.
+ */
+export interface DomainGraphics {
+    /**
+     * The keyboard's layout, such as `de`, for viewers that do not send raw key codes.
+     */
+    keymap?: string;
+    /**
+     * The host's address to listen on. The traffic is not encrypted, so prefer an SSH tunnel to another address. Defaults to `127.0.0.1`.
+     */
+    listen?: string;
+    /**
+     * The password that a viewer must give. VNC allows 8 bytes, and SPICE 60.
+     */
+    password?: string;
+    /**
+     * The TCP port. Defaults to a free one at each start, which `virsh domdisplay` shows.
+     */
+    port?: number;
+    /**
+     * The protocol. Defaults to `vnc`.
+     */
+    type?: enums.GraphicsType;
+}
+
+/**
+ * A device of the host that the guest takes over. Set `pci`, or `mdev`, or one or both of `usb` and `usbAddress`.
+ */
+export interface DomainHostDevice {
+    /**
+     * Whether libvirt takes a PCI device from its host driver when the VM starts, and gives it back when it stops. Defaults to `true`.
+     */
+    managed?: boolean;
+    /**
+     * The UUID of a mediated device, such as a virtual GPU.
+     */
+    mdev?: string;
+    /**
+     * The API of a mediated device: `vfio-pci` (the default), `vfio-ccw` or `vfio-ap`.
+     */
+    mdevModel?: string;
+    /**
+     * The address of a PCI device, such as `0000:03:00.0`.
+     */
+    pci?: string;
+    /**
+     * The vendor and product of a USB device, such as `046d:c52b`.
+     */
+    usb?: string;
+    /**
+     * The bus and device number of a USB device, such as `1:4`. They change when it is plugged in again.
+     */
+    usbAddress?: string;
 }
 
 /**
@@ -285,6 +385,24 @@ export interface DomainTpm {
 }
 
 /**
+ * The guest's first graphics card.
+ */
+export interface DomainVideo {
+    /**
+     * The number of screens, for `virtio` and `qxl`. Defaults to `1`.
+     */
+    heads?: number;
+    /**
+     * The card, such as `vga`, `virtio`, `qxl` or `bochs`, or `none`.
+     */
+    model: string;
+    /**
+     * The card's memory, a power of two such as `64MiB`. Defaults to libvirt's choice for the model.
+     */
+    vram?: string;
+}
+
+/**
  * Says when a started VM counts as ready, besides each interface's `waitForLease`.
  */
 export interface DomainWaitFor {
@@ -304,6 +422,20 @@ export interface DomainWaitFor {
      * How long to wait. Defaults to what `customTimeouts` leaves, else `10m`.
      */
     timeout?: string;
+}
+
+/**
+ * A timer that acts when the guest has started it and then stops resetting it.
+ */
+export interface DomainWatchdog {
+    /**
+     * What happens: `reset`, `shutdown`, `poweroff`, `pause`, `dump`, `inject-nmi` or `none`. Defaults to `reset`.
+     */
+    action?: string;
+    /**
+     * The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
+     */
+    model?: string;
 }
 
 /**

@@ -9,11 +9,14 @@ from enum import Enum
 __all__ = [
     'AddressFamily',
     'BootDevice',
+    'ConsoleType',
     'CpuMode',
     'DirectMode',
     'DiskDevice',
     'DomainType',
+    'FilesystemDriver',
     'FirmwareType',
+    'GraphicsType',
     'NetworkMode',
     'PoolType',
     'PowerState',
@@ -61,6 +64,21 @@ class BootDevice(_builtins.str, Enum):
     NETWORK = "network"
     """
     The first entry of `interfaces`, by PXE.
+    """
+
+
+@pulumi.type_token("libvirt-native:index:ConsoleType")
+class ConsoleType(_builtins.str, Enum):
+    """
+    The device behind a console.
+    """
+    SERIAL = "serial"
+    """
+    A serial port, such as Linux's ttyS0, which firmware can use too.
+    """
+    VIRTIO = "virtio"
+    """
+    A virtio console, such as Linux's hvc0.
     """
 
 
@@ -144,6 +162,21 @@ class DomainType(_builtins.str, Enum):
     """
 
 
+@pulumi.type_token("libvirt-native:index:FilesystemDriver")
+class FilesystemDriver(_builtins.str, Enum):
+    """
+    The protocol of a shared folder.
+    """
+    VIRTIOFS = "virtiofs"
+    """
+    Needs virtiofsd on the host. The VM gets the shared memory that it takes.
+    """
+    NINE_P = "9p"
+    """
+    Served by QEMU itself, with the rights of QEMU's user.
+    """
+
+
 @pulumi.type_token("libvirt-native:index:FirmwareType")
 class FirmwareType(_builtins.str, Enum):
     """
@@ -156,6 +189,21 @@ class FirmwareType(_builtins.str, Enum):
     UEFI = "uefi"
     """
     UEFI, which needs OVMF or AAVMF on the host.
+    """
+
+
+@pulumi.type_token("libvirt-native:index:GraphicsType")
+class GraphicsType(_builtins.str, Enum):
+    """
+    The protocol of a remote screen.
+    """
+    VNC = "vnc"
+    """
+    VNC, which every common build of QEMU has.
+    """
+    SPICE = "spice"
+    """
+    SPICE, which some distributions leave out of QEMU.
     """
 
 

@@ -16,6 +16,8 @@ from . import _utilities
 from ._enums import *
 
 __all__ = [
+    'DomainConsoleArgs',
+    'DomainConsoleArgsDict',
     'DomainCpuArgs',
     'DomainCpuArgsDict',
     'DomainCpuFeatureArgs',
@@ -26,8 +28,14 @@ __all__ = [
     'DomainDirectInterfaceArgsDict',
     'DomainDiskArgs',
     'DomainDiskArgsDict',
+    'DomainFilesystemArgs',
+    'DomainFilesystemArgsDict',
     'DomainFirmwareArgs',
     'DomainFirmwareArgsDict',
+    'DomainGraphicsArgs',
+    'DomainGraphicsArgsDict',
+    'DomainHostDeviceArgs',
+    'DomainHostDeviceArgsDict',
     'DomainHugePagesArgs',
     'DomainHugePagesArgsDict',
     'DomainInterfaceArgs',
@@ -36,8 +44,12 @@ __all__ = [
     'DomainSmbiosArgsDict',
     'DomainTpmArgs',
     'DomainTpmArgsDict',
+    'DomainVideoArgs',
+    'DomainVideoArgsDict',
     'DomainWaitForArgs',
     'DomainWaitForArgsDict',
+    'DomainWatchdogArgs',
+    'DomainWatchdogArgsDict',
     'NetworkDhcpArgs',
     'NetworkDhcpArgsDict',
     'NetworkDhcpRangeArgs',
@@ -61,6 +73,80 @@ __all__ = [
     'PoolSourceArgs',
     'PoolSourceArgsDict',
 ]
+
+class DomainConsoleArgsDict(TypedDict):
+    """
+    A text console, which `virsh console` connects to.
+    """
+    log_append: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether `logFile` keeps the text of earlier starts.
+    """
+    log_file: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The path on the host of a file that gets all that the guest writes. The first serial console has one by default.
+    """
+    type: NotRequired[pulumi.Input[Optional['ConsoleType']]]
+    """
+    The device that the guest sees. Defaults to `serial`.
+    """
+
+@pulumi.input_type
+class DomainConsoleArgs:
+    def __init__(__self__, *,
+                 log_append: pulumi.Input[Optional[_builtins.bool]] = None,
+                 log_file: pulumi.Input[Optional[_builtins.str]] = None,
+                 type: pulumi.Input[Optional['ConsoleType']] = None):
+        """
+        A text console, which `virsh console` connects to.
+
+        :param pulumi.Input[_builtins.bool] log_append: Whether `logFile` keeps the text of earlier starts.
+        :param pulumi.Input[_builtins.str] log_file: The path on the host of a file that gets all that the guest writes. The first serial console has one by default.
+        :param pulumi.Input['ConsoleType'] type: The device that the guest sees. Defaults to `serial`.
+        """
+        if log_append is not None:
+            pulumi.set(__self__, "log_append", log_append)
+        if log_file is not None:
+            pulumi.set(__self__, "log_file", log_file)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter(name="logAppend")
+    def log_append(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether `logFile` keeps the text of earlier starts.
+        """
+        return pulumi.get(self, "log_append")
+
+    @log_append.setter
+    def log_append(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "log_append", value)
+
+    @_builtins.property
+    @pulumi.getter(name="logFile")
+    def log_file(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The path on the host of a file that gets all that the guest writes. The first serial console has one by default.
+        """
+        return pulumi.get(self, "log_file")
+
+    @log_file.setter
+    def log_file(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "log_file", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> pulumi.Input[Optional['ConsoleType']]:
+        """
+        The device that the guest sees. Defaults to `serial`.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: pulumi.Input[Optional['ConsoleType']]):
+        pulumi.set(self, "type", value)
+
 
 class DomainCpuArgsDict(TypedDict):
     """
@@ -608,6 +694,118 @@ class DomainDiskArgs:
         pulumi.set(self, "volume_id", value)
 
 
+class DomainFilesystemArgsDict(TypedDict):
+    """
+    A folder of the host that the guest can mount.
+    """
+    source: pulumi.Input[_builtins.str]
+    """
+    The folder's path on the libvirt host. It must exist when the VM starts.
+    """
+    target: pulumi.Input[_builtins.str]
+    """
+    The tag that the guest mounts it by, as in `mount -t virtiofs TAG /mnt`.
+    """
+    access_mode: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    How 9p stores the guest's owners and modes: `mapped` (in extended attributes; the default), `passthrough` or `squash`. virtiofs has only `passthrough`.
+    """
+    driver: NotRequired[pulumi.Input[Optional['FilesystemDriver']]]
+    """
+    How the folder is shared. Defaults to `virtiofs`.
+    """
+    read_only: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the guest may only read. Older releases of libvirt refuse it for virtiofs.
+    """
+
+@pulumi.input_type
+class DomainFilesystemArgs:
+    def __init__(__self__, *,
+                 source: pulumi.Input[_builtins.str],
+                 target: pulumi.Input[_builtins.str],
+                 access_mode: pulumi.Input[Optional[_builtins.str]] = None,
+                 driver: pulumi.Input[Optional['FilesystemDriver']] = None,
+                 read_only: pulumi.Input[Optional[_builtins.bool]] = None):
+        """
+        A folder of the host that the guest can mount.
+
+        :param pulumi.Input[_builtins.str] source: The folder's path on the libvirt host. It must exist when the VM starts.
+        :param pulumi.Input[_builtins.str] target: The tag that the guest mounts it by, as in `mount -t virtiofs TAG /mnt`.
+        :param pulumi.Input[_builtins.str] access_mode: How 9p stores the guest's owners and modes: `mapped` (in extended attributes; the default), `passthrough` or `squash`. virtiofs has only `passthrough`.
+        :param pulumi.Input['FilesystemDriver'] driver: How the folder is shared. Defaults to `virtiofs`.
+        :param pulumi.Input[_builtins.bool] read_only: Whether the guest may only read. Older releases of libvirt refuse it for virtiofs.
+        """
+        pulumi.set(__self__, "source", source)
+        pulumi.set(__self__, "target", target)
+        if access_mode is not None:
+            pulumi.set(__self__, "access_mode", access_mode)
+        if driver is not None:
+            pulumi.set(__self__, "driver", driver)
+        if read_only is not None:
+            pulumi.set(__self__, "read_only", read_only)
+
+    @_builtins.property
+    @pulumi.getter
+    def source(self) -> pulumi.Input[_builtins.str]:
+        """
+        The folder's path on the libvirt host. It must exist when the VM starts.
+        """
+        return pulumi.get(self, "source")
+
+    @source.setter
+    def source(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "source", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def target(self) -> pulumi.Input[_builtins.str]:
+        """
+        The tag that the guest mounts it by, as in `mount -t virtiofs TAG /mnt`.
+        """
+        return pulumi.get(self, "target")
+
+    @target.setter
+    def target(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "target", value)
+
+    @_builtins.property
+    @pulumi.getter(name="accessMode")
+    def access_mode(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How 9p stores the guest's owners and modes: `mapped` (in extended attributes; the default), `passthrough` or `squash`. virtiofs has only `passthrough`.
+        """
+        return pulumi.get(self, "access_mode")
+
+    @access_mode.setter
+    def access_mode(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "access_mode", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def driver(self) -> pulumi.Input[Optional['FilesystemDriver']]:
+        """
+        How the folder is shared. Defaults to `virtiofs`.
+        """
+        return pulumi.get(self, "driver")
+
+    @driver.setter
+    def driver(self, value: pulumi.Input[Optional['FilesystemDriver']]):
+        pulumi.set(self, "driver", value)
+
+    @_builtins.property
+    @pulumi.getter(name="readOnly")
+    def read_only(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the guest may only read. Older releases of libvirt refuse it for virtiofs.
+        """
+        return pulumi.get(self, "read_only")
+
+    @read_only.setter
+    def read_only(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "read_only", value)
+
+
 class DomainFirmwareArgsDict(TypedDict):
     """
     The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
@@ -719,6 +917,254 @@ class DomainFirmwareArgs:
     @secure_boot.setter
     def secure_boot(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "secure_boot", value)
+
+
+class DomainGraphicsArgsDict(TypedDict):
+    """
+    A server that shows the guest's screen.
+    """
+    keymap: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The keyboard's layout, such as `de`, for viewers that do not send raw key codes.
+    """
+    listen: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The host's address to listen on. The traffic is not encrypted, so prefer an SSH tunnel to another address. Defaults to `127.0.0.1`.
+    """
+    password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The password that a viewer must give. VNC allows 8 bytes, and SPICE 60.
+    """
+    port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The TCP port. Defaults to a free one at each start, which `virsh domdisplay` shows.
+    """
+    type: NotRequired[pulumi.Input[Optional['GraphicsType']]]
+    """
+    The protocol. Defaults to `vnc`.
+    """
+
+@pulumi.input_type
+class DomainGraphicsArgs:
+    def __init__(__self__, *,
+                 keymap: pulumi.Input[Optional[_builtins.str]] = None,
+                 listen: pulumi.Input[Optional[_builtins.str]] = None,
+                 password: pulumi.Input[Optional[_builtins.str]] = None,
+                 port: pulumi.Input[Optional[_builtins.int]] = None,
+                 type: pulumi.Input[Optional['GraphicsType']] = None):
+        """
+        A server that shows the guest's screen.
+
+        :param pulumi.Input[_builtins.str] keymap: The keyboard's layout, such as `de`, for viewers that do not send raw key codes.
+        :param pulumi.Input[_builtins.str] listen: The host's address to listen on. The traffic is not encrypted, so prefer an SSH tunnel to another address. Defaults to `127.0.0.1`.
+        :param pulumi.Input[_builtins.str] password: The password that a viewer must give. VNC allows 8 bytes, and SPICE 60.
+        :param pulumi.Input[_builtins.int] port: The TCP port. Defaults to a free one at each start, which `virsh domdisplay` shows.
+        :param pulumi.Input['GraphicsType'] type: The protocol. Defaults to `vnc`.
+        """
+        if keymap is not None:
+            pulumi.set(__self__, "keymap", keymap)
+        if listen is not None:
+            pulumi.set(__self__, "listen", listen)
+        if password is not None:
+            pulumi.set(__self__, "password", password)
+        if port is not None:
+            pulumi.set(__self__, "port", port)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter
+    def keymap(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The keyboard's layout, such as `de`, for viewers that do not send raw key codes.
+        """
+        return pulumi.get(self, "keymap")
+
+    @keymap.setter
+    def keymap(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "keymap", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def listen(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The host's address to listen on. The traffic is not encrypted, so prefer an SSH tunnel to another address. Defaults to `127.0.0.1`.
+        """
+        return pulumi.get(self, "listen")
+
+    @listen.setter
+    def listen(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "listen", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def password(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The password that a viewer must give. VNC allows 8 bytes, and SPICE 60.
+        """
+        return pulumi.get(self, "password")
+
+    @password.setter
+    def password(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "password", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The TCP port. Defaults to a free one at each start, which `virsh domdisplay` shows.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "port", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> pulumi.Input[Optional['GraphicsType']]:
+        """
+        The protocol. Defaults to `vnc`.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: pulumi.Input[Optional['GraphicsType']]):
+        pulumi.set(self, "type", value)
+
+
+class DomainHostDeviceArgsDict(TypedDict):
+    """
+    A device of the host that the guest takes over. Set `pci`, or `mdev`, or one or both of `usb` and `usbAddress`.
+    """
+    managed: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether libvirt takes a PCI device from its host driver when the VM starts, and gives it back when it stops. Defaults to `true`.
+    """
+    mdev: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The UUID of a mediated device, such as a virtual GPU.
+    """
+    mdev_model: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The API of a mediated device: `vfio-pci` (the default), `vfio-ccw` or `vfio-ap`.
+    """
+    pci: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The address of a PCI device, such as `0000:03:00.0`.
+    """
+    usb: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The vendor and product of a USB device, such as `046d:c52b`.
+    """
+    usb_address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The bus and device number of a USB device, such as `1:4`. They change when it is plugged in again.
+    """
+
+@pulumi.input_type
+class DomainHostDeviceArgs:
+    def __init__(__self__, *,
+                 managed: pulumi.Input[Optional[_builtins.bool]] = None,
+                 mdev: pulumi.Input[Optional[_builtins.str]] = None,
+                 mdev_model: pulumi.Input[Optional[_builtins.str]] = None,
+                 pci: pulumi.Input[Optional[_builtins.str]] = None,
+                 usb: pulumi.Input[Optional[_builtins.str]] = None,
+                 usb_address: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A device of the host that the guest takes over. Set `pci`, or `mdev`, or one or both of `usb` and `usbAddress`.
+
+        :param pulumi.Input[_builtins.bool] managed: Whether libvirt takes a PCI device from its host driver when the VM starts, and gives it back when it stops. Defaults to `true`.
+        :param pulumi.Input[_builtins.str] mdev: The UUID of a mediated device, such as a virtual GPU.
+        :param pulumi.Input[_builtins.str] mdev_model: The API of a mediated device: `vfio-pci` (the default), `vfio-ccw` or `vfio-ap`.
+        :param pulumi.Input[_builtins.str] pci: The address of a PCI device, such as `0000:03:00.0`.
+        :param pulumi.Input[_builtins.str] usb: The vendor and product of a USB device, such as `046d:c52b`.
+        :param pulumi.Input[_builtins.str] usb_address: The bus and device number of a USB device, such as `1:4`. They change when it is plugged in again.
+        """
+        if managed is not None:
+            pulumi.set(__self__, "managed", managed)
+        if mdev is not None:
+            pulumi.set(__self__, "mdev", mdev)
+        if mdev_model is not None:
+            pulumi.set(__self__, "mdev_model", mdev_model)
+        if pci is not None:
+            pulumi.set(__self__, "pci", pci)
+        if usb is not None:
+            pulumi.set(__self__, "usb", usb)
+        if usb_address is not None:
+            pulumi.set(__self__, "usb_address", usb_address)
+
+    @_builtins.property
+    @pulumi.getter
+    def managed(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether libvirt takes a PCI device from its host driver when the VM starts, and gives it back when it stops. Defaults to `true`.
+        """
+        return pulumi.get(self, "managed")
+
+    @managed.setter
+    def managed(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "managed", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def mdev(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The UUID of a mediated device, such as a virtual GPU.
+        """
+        return pulumi.get(self, "mdev")
+
+    @mdev.setter
+    def mdev(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "mdev", value)
+
+    @_builtins.property
+    @pulumi.getter(name="mdevModel")
+    def mdev_model(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The API of a mediated device: `vfio-pci` (the default), `vfio-ccw` or `vfio-ap`.
+        """
+        return pulumi.get(self, "mdev_model")
+
+    @mdev_model.setter
+    def mdev_model(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "mdev_model", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def pci(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The address of a PCI device, such as `0000:03:00.0`.
+        """
+        return pulumi.get(self, "pci")
+
+    @pci.setter
+    def pci(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "pci", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def usb(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The vendor and product of a USB device, such as `046d:c52b`.
+        """
+        return pulumi.get(self, "usb")
+
+    @usb.setter
+    def usb(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "usb", value)
+
+    @_builtins.property
+    @pulumi.getter(name="usbAddress")
+    def usb_address(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The bus and device number of a USB device, such as `1:4`. They change when it is plugged in again.
+        """
+        return pulumi.get(self, "usb_address")
+
+    @usb_address.setter
+    def usb_address(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "usb_address", value)
 
 
 class DomainHugePagesArgsDict(TypedDict):
@@ -1197,6 +1643,79 @@ class DomainTpmArgs:
         pulumi.set(self, "version", value)
 
 
+class DomainVideoArgsDict(TypedDict):
+    """
+    The guest's first graphics card.
+    """
+    model: pulumi.Input[_builtins.str]
+    """
+    The card, such as `vga`, `virtio`, `qxl` or `bochs`, or `none`.
+    """
+    heads: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The number of screens, for `virtio` and `qxl`. Defaults to `1`.
+    """
+    vram: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The card's memory, a power of two such as `64MiB`. Defaults to libvirt's choice for the model.
+    """
+
+@pulumi.input_type
+class DomainVideoArgs:
+    def __init__(__self__, *,
+                 model: pulumi.Input[_builtins.str],
+                 heads: pulumi.Input[Optional[_builtins.int]] = None,
+                 vram: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        The guest's first graphics card.
+
+        :param pulumi.Input[_builtins.str] model: The card, such as `vga`, `virtio`, `qxl` or `bochs`, or `none`.
+        :param pulumi.Input[_builtins.int] heads: The number of screens, for `virtio` and `qxl`. Defaults to `1`.
+        :param pulumi.Input[_builtins.str] vram: The card's memory, a power of two such as `64MiB`. Defaults to libvirt's choice for the model.
+        """
+        pulumi.set(__self__, "model", model)
+        if heads is not None:
+            pulumi.set(__self__, "heads", heads)
+        if vram is not None:
+            pulumi.set(__self__, "vram", vram)
+
+    @_builtins.property
+    @pulumi.getter
+    def model(self) -> pulumi.Input[_builtins.str]:
+        """
+        The card, such as `vga`, `virtio`, `qxl` or `bochs`, or `none`.
+        """
+        return pulumi.get(self, "model")
+
+    @model.setter
+    def model(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "model", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def heads(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The number of screens, for `virtio` and `qxl`. Defaults to `1`.
+        """
+        return pulumi.get(self, "heads")
+
+    @heads.setter
+    def heads(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "heads", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def vram(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The card's memory, a power of two such as `64MiB`. Defaults to libvirt's choice for the model.
+        """
+        return pulumi.get(self, "vram")
+
+    @vram.setter
+    def vram(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "vram", value)
+
+
 class DomainWaitForArgsDict(TypedDict):
     """
     Says when a started VM counts as ready, besides each interface's `waitForLease`.
@@ -1289,6 +1808,60 @@ class DomainWaitForArgs:
     @timeout.setter
     def timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "timeout", value)
+
+
+class DomainWatchdogArgsDict(TypedDict):
+    """
+    A timer that acts when the guest has started it and then stops resetting it.
+    """
+    action: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    What happens: `reset`, `shutdown`, `poweroff`, `pause`, `dump`, `inject-nmi` or `none`. Defaults to `reset`.
+    """
+    model: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
+    """
+
+@pulumi.input_type
+class DomainWatchdogArgs:
+    def __init__(__self__, *,
+                 action: pulumi.Input[Optional[_builtins.str]] = None,
+                 model: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A timer that acts when the guest has started it and then stops resetting it.
+
+        :param pulumi.Input[_builtins.str] action: What happens: `reset`, `shutdown`, `poweroff`, `pause`, `dump`, `inject-nmi` or `none`. Defaults to `reset`.
+        :param pulumi.Input[_builtins.str] model: The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
+        """
+        if action is not None:
+            pulumi.set(__self__, "action", action)
+        if model is not None:
+            pulumi.set(__self__, "model", model)
+
+    @_builtins.property
+    @pulumi.getter
+    def action(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        What happens: `reset`, `shutdown`, `poweroff`, `pause`, `dump`, `inject-nmi` or `none`. Defaults to `reset`.
+        """
+        return pulumi.get(self, "action")
+
+    @action.setter
+    def action(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "action", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def model(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
+        """
+        return pulumi.get(self, "model")
+
+    @model.setter
+    def model(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "model", value)
 
 
 class NetworkDhcpArgsDict(TypedDict):

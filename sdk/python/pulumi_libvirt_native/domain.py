@@ -27,11 +27,16 @@ class DomainArgs:
                  boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
                  cloud_init: pulumi.Input[Optional[_builtins.str]] = None,
                  cmdline: pulumi.Input[Optional[_builtins.str]] = None,
+                 consoles: pulumi.Input[Optional[Sequence[pulumi.Input['DomainConsoleArgs']]]] = None,
                  cpu: pulumi.Input[Optional['DomainCpuArgs']] = None,
                  description: pulumi.Input[Optional[_builtins.str]] = None,
                  disks: pulumi.Input[Optional[Sequence[pulumi.Input['DomainDiskArgs']]]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
+                 filesystems: pulumi.Input[Optional[Sequence[pulumi.Input['DomainFilesystemArgs']]]] = None,
                  firmware: pulumi.Input[Optional['DomainFirmwareArgs']] = None,
                  force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
+                 graphics: pulumi.Input[Optional['DomainGraphicsArgs']] = None,
+                 host_devices: pulumi.Input[Optional[Sequence[pulumi.Input['DomainHostDeviceArgs']]]] = None,
                  huge_pages: pulumi.Input[Optional['DomainHugePagesArgs']] = None,
                  ignition: pulumi.Input[Optional[_builtins.str]] = None,
                  initrd: pulumi.Input[Optional[_builtins.str]] = None,
@@ -52,7 +57,9 @@ class DomainArgs:
                  tpm: pulumi.Input[Optional['DomainTpmArgs']] = None,
                  type: pulumi.Input[Optional['DomainType']] = None,
                  vcpus: pulumi.Input[Optional[_builtins.int]] = None,
-                 wait_for: pulumi.Input[Optional['DomainWaitForArgs']] = None):
+                 video: pulumi.Input[Optional['DomainVideoArgs']] = None,
+                 wait_for: pulumi.Input[Optional['DomainWaitForArgs']] = None,
+                 watchdog: pulumi.Input[Optional['DomainWatchdogArgs']] = None):
         """
         The set of arguments for constructing a Domain resource.
 
@@ -61,11 +68,16 @@ class DomainArgs:
         :param pulumi.Input[Sequence[pulumi.Input['BootDevice']]] boot_order: The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
         :param pulumi.Input[_builtins.str] cloud_init: The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
         :param pulumi.Input[_builtins.str] cmdline: The command line for `kernel`.
+        :param pulumi.Input[Sequence[pulumi.Input['DomainConsoleArgs']]] consoles: Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
         :param pulumi.Input['DomainCpuArgs'] cpu: The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
         :param pulumi.Input[_builtins.str] description: Free text that libvirt's tools show.
         :param pulumi.Input[Sequence[pulumi.Input['DomainDiskArgs']]] disks: The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+        :param pulumi.Input[Sequence[pulumi.Input['DomainFilesystemArgs']]] filesystems: Folders of the host that the guest can mount. An entry is matched by `target`.
         :param pulumi.Input['DomainFirmwareArgs'] firmware: The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] force_stop: Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
+        :param pulumi.Input['DomainGraphicsArgs'] graphics: A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+        :param pulumi.Input[Sequence[pulumi.Input['DomainHostDeviceArgs']]] host_devices: PCI, USB and mediated devices of the host that the guest takes over.
         :param pulumi.Input['DomainHugePagesArgs'] huge_pages: Backs the memory with the host's huge pages. `{}` takes the host's default size.
         :param pulumi.Input[_builtins.str] ignition: The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
         :param pulumi.Input[_builtins.str] initrd: The path on the host of the initial RAM disk for `kernel`.
@@ -86,7 +98,9 @@ class DomainArgs:
         :param pulumi.Input['DomainTpmArgs'] tpm: An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
         :param pulumi.Input['DomainType'] type: The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.int] vcpus: The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
+        :param pulumi.Input['DomainVideoArgs'] video: The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
         :param pulumi.Input['DomainWaitForArgs'] wait_for: What must hold, after every start, before the VM counts as ready.
+        :param pulumi.Input['DomainWatchdogArgs'] watchdog: A watchdog. `{}` is an i6300esb that resets the guest.
         """
         if arch is not None:
             pulumi.set(__self__, "arch", arch)
@@ -98,16 +112,26 @@ class DomainArgs:
             pulumi.set(__self__, "cloud_init", cloud_init)
         if cmdline is not None:
             pulumi.set(__self__, "cmdline", cmdline)
+        if consoles is not None:
+            pulumi.set(__self__, "consoles", consoles)
         if cpu is not None:
             pulumi.set(__self__, "cpu", cpu)
         if description is not None:
             pulumi.set(__self__, "description", description)
         if disks is not None:
             pulumi.set(__self__, "disks", disks)
+        if extra_xml is not None:
+            pulumi.set(__self__, "extra_xml", extra_xml)
+        if filesystems is not None:
+            pulumi.set(__self__, "filesystems", filesystems)
         if firmware is not None:
             pulumi.set(__self__, "firmware", firmware)
         if force_stop is not None:
             pulumi.set(__self__, "force_stop", force_stop)
+        if graphics is not None:
+            pulumi.set(__self__, "graphics", graphics)
+        if host_devices is not None:
+            pulumi.set(__self__, "host_devices", host_devices)
         if huge_pages is not None:
             pulumi.set(__self__, "huge_pages", huge_pages)
         if ignition is not None:
@@ -148,8 +172,12 @@ class DomainArgs:
             pulumi.set(__self__, "type", type)
         if vcpus is not None:
             pulumi.set(__self__, "vcpus", vcpus)
+        if video is not None:
+            pulumi.set(__self__, "video", video)
         if wait_for is not None:
             pulumi.set(__self__, "wait_for", wait_for)
+        if watchdog is not None:
+            pulumi.set(__self__, "watchdog", watchdog)
 
     @_builtins.property
     @pulumi.getter
@@ -213,6 +241,18 @@ class DomainArgs:
 
     @_builtins.property
     @pulumi.getter
+    def consoles(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainConsoleArgs']]]]:
+        """
+        Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+        """
+        return pulumi.get(self, "consoles")
+
+    @consoles.setter
+    def consoles(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['DomainConsoleArgs']]]]):
+        pulumi.set(self, "consoles", value)
+
+    @_builtins.property
+    @pulumi.getter
     def cpu(self) -> pulumi.Input[Optional['DomainCpuArgs']]:
         """
         The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
@@ -248,6 +288,30 @@ class DomainArgs:
         pulumi.set(self, "disks", value)
 
     @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+        """
+        return pulumi.get(self, "extra_xml")
+
+    @extra_xml.setter
+    def extra_xml(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "extra_xml", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def filesystems(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainFilesystemArgs']]]]:
+        """
+        Folders of the host that the guest can mount. An entry is matched by `target`.
+        """
+        return pulumi.get(self, "filesystems")
+
+    @filesystems.setter
+    def filesystems(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['DomainFilesystemArgs']]]]):
+        pulumi.set(self, "filesystems", value)
+
+    @_builtins.property
     @pulumi.getter
     def firmware(self) -> pulumi.Input[Optional['DomainFirmwareArgs']]:
         """
@@ -270,6 +334,30 @@ class DomainArgs:
     @force_stop.setter
     def force_stop(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "force_stop", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def graphics(self) -> pulumi.Input[Optional['DomainGraphicsArgs']]:
+        """
+        A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+        """
+        return pulumi.get(self, "graphics")
+
+    @graphics.setter
+    def graphics(self, value: pulumi.Input[Optional['DomainGraphicsArgs']]):
+        pulumi.set(self, "graphics", value)
+
+    @_builtins.property
+    @pulumi.getter(name="hostDevices")
+    def host_devices(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainHostDeviceArgs']]]]:
+        """
+        PCI, USB and mediated devices of the host that the guest takes over.
+        """
+        return pulumi.get(self, "host_devices")
+
+    @host_devices.setter
+    def host_devices(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['DomainHostDeviceArgs']]]]):
+        pulumi.set(self, "host_devices", value)
 
     @_builtins.property
     @pulumi.getter(name="hugePages")
@@ -512,6 +600,18 @@ class DomainArgs:
         pulumi.set(self, "vcpus", value)
 
     @_builtins.property
+    @pulumi.getter
+    def video(self) -> pulumi.Input[Optional['DomainVideoArgs']]:
+        """
+        The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+        """
+        return pulumi.get(self, "video")
+
+    @video.setter
+    def video(self, value: pulumi.Input[Optional['DomainVideoArgs']]):
+        pulumi.set(self, "video", value)
+
+    @_builtins.property
     @pulumi.getter(name="waitFor")
     def wait_for(self) -> pulumi.Input[Optional['DomainWaitForArgs']]:
         """
@@ -522,6 +622,18 @@ class DomainArgs:
     @wait_for.setter
     def wait_for(self, value: pulumi.Input[Optional['DomainWaitForArgs']]):
         pulumi.set(self, "wait_for", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def watchdog(self) -> pulumi.Input[Optional['DomainWatchdogArgs']]:
+        """
+        A watchdog. `{}` is an i6300esb that resets the guest.
+        """
+        return pulumi.get(self, "watchdog")
+
+    @watchdog.setter
+    def watchdog(self, value: pulumi.Input[Optional['DomainWatchdogArgs']]):
+        pulumi.set(self, "watchdog", value)
 
 
 @pulumi.type_token("libvirt-native:index:Domain")
@@ -535,11 +647,16 @@ class Domain(pulumi.CustomResource):
                  boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
                  cloud_init: pulumi.Input[Optional[_builtins.str]] = None,
                  cmdline: pulumi.Input[Optional[_builtins.str]] = None,
+                 consoles: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainConsoleArgs', 'DomainConsoleArgsDict', 'outputs.DomainConsole']]]]] = None,
                  cpu: pulumi.Input[Optional[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']]] = None,
                  description: pulumi.Input[Optional[_builtins.str]] = None,
                  disks: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainDiskArgs', 'DomainDiskArgsDict', 'outputs.DomainDisk']]]]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
+                 filesystems: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainFilesystemArgs', 'DomainFilesystemArgsDict', 'outputs.DomainFilesystem']]]]] = None,
                  firmware: pulumi.Input[Optional[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']]] = None,
                  force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
+                 graphics: pulumi.Input[Optional[Union['DomainGraphicsArgs', 'DomainGraphicsArgsDict', 'outputs.DomainGraphics']]] = None,
+                 host_devices: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainHostDeviceArgs', 'DomainHostDeviceArgsDict', 'outputs.DomainHostDevice']]]]] = None,
                  huge_pages: pulumi.Input[Optional[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']]] = None,
                  ignition: pulumi.Input[Optional[_builtins.str]] = None,
                  initrd: pulumi.Input[Optional[_builtins.str]] = None,
@@ -560,7 +677,9 @@ class Domain(pulumi.CustomResource):
                  tpm: pulumi.Input[Optional[Union['DomainTpmArgs', 'DomainTpmArgsDict', 'outputs.DomainTpm']]] = None,
                  type: pulumi.Input[Optional['DomainType']] = None,
                  vcpus: pulumi.Input[Optional[_builtins.int]] = None,
+                 video: pulumi.Input[Optional[Union['DomainVideoArgs', 'DomainVideoArgsDict', 'outputs.DomainVideo']]] = None,
                  wait_for: pulumi.Input[Optional[Union['DomainWaitForArgs', 'DomainWaitForArgsDict', 'outputs.DomainWaitFor']]] = None,
+                 watchdog: pulumi.Input[Optional[Union['DomainWatchdogArgs', 'DomainWatchdogArgsDict', 'outputs.DomainWatchdog']]] = None,
                  __props__=None):
         """
         A virtual machine. A name, a disk and a network are enough to boot one.
@@ -574,11 +693,16 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[Sequence[pulumi.Input['BootDevice']]] boot_order: The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
         :param pulumi.Input[_builtins.str] cloud_init: The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
         :param pulumi.Input[_builtins.str] cmdline: The command line for `kernel`.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['DomainConsoleArgs', 'DomainConsoleArgsDict', 'outputs.DomainConsole']]]] consoles: Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
         :param pulumi.Input[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']] cpu: The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
         :param pulumi.Input[_builtins.str] description: Free text that libvirt's tools show.
         :param pulumi.Input[Sequence[pulumi.Input[Union['DomainDiskArgs', 'DomainDiskArgsDict', 'outputs.DomainDisk']]]] disks: The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['DomainFilesystemArgs', 'DomainFilesystemArgsDict', 'outputs.DomainFilesystem']]]] filesystems: Folders of the host that the guest can mount. An entry is matched by `target`.
         :param pulumi.Input[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']] firmware: The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] force_stop: Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
+        :param pulumi.Input[Union['DomainGraphicsArgs', 'DomainGraphicsArgsDict', 'outputs.DomainGraphics']] graphics: A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['DomainHostDeviceArgs', 'DomainHostDeviceArgsDict', 'outputs.DomainHostDevice']]]] host_devices: PCI, USB and mediated devices of the host that the guest takes over.
         :param pulumi.Input[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']] huge_pages: Backs the memory with the host's huge pages. `{}` takes the host's default size.
         :param pulumi.Input[_builtins.str] ignition: The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
         :param pulumi.Input[_builtins.str] initrd: The path on the host of the initial RAM disk for `kernel`.
@@ -599,7 +723,9 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[Union['DomainTpmArgs', 'DomainTpmArgsDict', 'outputs.DomainTpm']] tpm: An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
         :param pulumi.Input['DomainType'] type: The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.int] vcpus: The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
+        :param pulumi.Input[Union['DomainVideoArgs', 'DomainVideoArgsDict', 'outputs.DomainVideo']] video: The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
         :param pulumi.Input[Union['DomainWaitForArgs', 'DomainWaitForArgsDict', 'outputs.DomainWaitFor']] wait_for: What must hold, after every start, before the VM counts as ready.
+        :param pulumi.Input[Union['DomainWatchdogArgs', 'DomainWatchdogArgsDict', 'outputs.DomainWatchdog']] watchdog: A watchdog. `{}` is an i6300esb that resets the guest.
         """
         ...
     @overload
@@ -632,11 +758,16 @@ class Domain(pulumi.CustomResource):
                  boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
                  cloud_init: pulumi.Input[Optional[_builtins.str]] = None,
                  cmdline: pulumi.Input[Optional[_builtins.str]] = None,
+                 consoles: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainConsoleArgs', 'DomainConsoleArgsDict', 'outputs.DomainConsole']]]]] = None,
                  cpu: pulumi.Input[Optional[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']]] = None,
                  description: pulumi.Input[Optional[_builtins.str]] = None,
                  disks: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainDiskArgs', 'DomainDiskArgsDict', 'outputs.DomainDisk']]]]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
+                 filesystems: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainFilesystemArgs', 'DomainFilesystemArgsDict', 'outputs.DomainFilesystem']]]]] = None,
                  firmware: pulumi.Input[Optional[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']]] = None,
                  force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
+                 graphics: pulumi.Input[Optional[Union['DomainGraphicsArgs', 'DomainGraphicsArgsDict', 'outputs.DomainGraphics']]] = None,
+                 host_devices: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainHostDeviceArgs', 'DomainHostDeviceArgsDict', 'outputs.DomainHostDevice']]]]] = None,
                  huge_pages: pulumi.Input[Optional[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']]] = None,
                  ignition: pulumi.Input[Optional[_builtins.str]] = None,
                  initrd: pulumi.Input[Optional[_builtins.str]] = None,
@@ -657,7 +788,9 @@ class Domain(pulumi.CustomResource):
                  tpm: pulumi.Input[Optional[Union['DomainTpmArgs', 'DomainTpmArgsDict', 'outputs.DomainTpm']]] = None,
                  type: pulumi.Input[Optional['DomainType']] = None,
                  vcpus: pulumi.Input[Optional[_builtins.int]] = None,
+                 video: pulumi.Input[Optional[Union['DomainVideoArgs', 'DomainVideoArgsDict', 'outputs.DomainVideo']]] = None,
                  wait_for: pulumi.Input[Optional[Union['DomainWaitForArgs', 'DomainWaitForArgsDict', 'outputs.DomainWaitFor']]] = None,
+                 watchdog: pulumi.Input[Optional[Union['DomainWatchdogArgs', 'DomainWatchdogArgsDict', 'outputs.DomainWatchdog']]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -672,11 +805,16 @@ class Domain(pulumi.CustomResource):
             __props__.__dict__["boot_order"] = boot_order
             __props__.__dict__["cloud_init"] = cloud_init
             __props__.__dict__["cmdline"] = cmdline
+            __props__.__dict__["consoles"] = consoles
             __props__.__dict__["cpu"] = cpu
             __props__.__dict__["description"] = description
             __props__.__dict__["disks"] = disks
+            __props__.__dict__["extra_xml"] = extra_xml
+            __props__.__dict__["filesystems"] = filesystems
             __props__.__dict__["firmware"] = firmware
             __props__.__dict__["force_stop"] = force_stop
+            __props__.__dict__["graphics"] = graphics
+            __props__.__dict__["host_devices"] = host_devices
             __props__.__dict__["huge_pages"] = huge_pages
             __props__.__dict__["ignition"] = ignition
             __props__.__dict__["initrd"] = initrd
@@ -697,7 +835,9 @@ class Domain(pulumi.CustomResource):
             __props__.__dict__["tpm"] = tpm
             __props__.__dict__["type"] = type
             __props__.__dict__["vcpus"] = vcpus
+            __props__.__dict__["video"] = video
             __props__.__dict__["wait_for"] = wait_for
+            __props__.__dict__["watchdog"] = watchdog
             __props__.__dict__["interface_status"] = None
             __props__.__dict__["ip_address"] = None
             __props__.__dict__["ip_addresses"] = None
@@ -732,11 +872,16 @@ class Domain(pulumi.CustomResource):
         __props__.__dict__["boot_order"] = None
         __props__.__dict__["cloud_init"] = None
         __props__.__dict__["cmdline"] = None
+        __props__.__dict__["consoles"] = None
         __props__.__dict__["cpu"] = None
         __props__.__dict__["description"] = None
         __props__.__dict__["disks"] = None
+        __props__.__dict__["extra_xml"] = None
+        __props__.__dict__["filesystems"] = None
         __props__.__dict__["firmware"] = None
         __props__.__dict__["force_stop"] = None
+        __props__.__dict__["graphics"] = None
+        __props__.__dict__["host_devices"] = None
         __props__.__dict__["huge_pages"] = None
         __props__.__dict__["ignition"] = None
         __props__.__dict__["initrd"] = None
@@ -764,7 +909,9 @@ class Domain(pulumi.CustomResource):
         __props__.__dict__["tpm"] = None
         __props__.__dict__["type"] = None
         __props__.__dict__["vcpus"] = None
+        __props__.__dict__["video"] = None
         __props__.__dict__["wait_for"] = None
+        __props__.__dict__["watchdog"] = None
         return Domain(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -815,6 +962,14 @@ class Domain(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def consoles(self) -> pulumi.Output[Optional[Sequence['outputs.DomainConsole']]]:
+        """
+        Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+        """
+        return pulumi.get(self, "consoles")
+
+    @_builtins.property
+    @pulumi.getter
     def cpu(self) -> pulumi.Output[Optional['outputs.DomainCpu']]:
         """
         The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
@@ -838,6 +993,22 @@ class Domain(pulumi.CustomResource):
         return pulumi.get(self, "disks")
 
     @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+        """
+        return pulumi.get(self, "extra_xml")
+
+    @_builtins.property
+    @pulumi.getter
+    def filesystems(self) -> pulumi.Output[Optional[Sequence['outputs.DomainFilesystem']]]:
+        """
+        Folders of the host that the guest can mount. An entry is matched by `target`.
+        """
+        return pulumi.get(self, "filesystems")
+
+    @_builtins.property
     @pulumi.getter
     def firmware(self) -> pulumi.Output[Optional['outputs.DomainFirmware']]:
         """
@@ -852,6 +1023,22 @@ class Domain(pulumi.CustomResource):
         Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
         """
         return pulumi.get(self, "force_stop")
+
+    @_builtins.property
+    @pulumi.getter
+    def graphics(self) -> pulumi.Output[Optional['outputs.DomainGraphics']]:
+        """
+        A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+        """
+        return pulumi.get(self, "graphics")
+
+    @_builtins.property
+    @pulumi.getter(name="hostDevices")
+    def host_devices(self) -> pulumi.Output[Optional[Sequence['outputs.DomainHostDevice']]]:
+        """
+        PCI, USB and mediated devices of the host that the guest takes over.
+        """
+        return pulumi.get(self, "host_devices")
 
     @_builtins.property
     @pulumi.getter(name="hugePages")
@@ -1070,10 +1257,26 @@ class Domain(pulumi.CustomResource):
         return pulumi.get(self, "vcpus")
 
     @_builtins.property
+    @pulumi.getter
+    def video(self) -> pulumi.Output[Optional['outputs.DomainVideo']]:
+        """
+        The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+        """
+        return pulumi.get(self, "video")
+
+    @_builtins.property
     @pulumi.getter(name="waitFor")
     def wait_for(self) -> pulumi.Output[Optional['outputs.DomainWaitFor']]:
         """
         What must hold, after every start, before the VM counts as ready.
         """
         return pulumi.get(self, "wait_for")
+
+    @_builtins.property
+    @pulumi.getter
+    def watchdog(self) -> pulumi.Output[Optional['outputs.DomainWatchdog']]:
+        """
+        A watchdog. `{}` is an i6300esb that resets the guest.
+        """
+        return pulumi.get(self, "watchdog")
 

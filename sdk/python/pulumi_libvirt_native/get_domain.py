@@ -25,7 +25,7 @@ __all__ = [
 
 @pulumi.output_type
 class GetDomainResult:
-    def __init__(__self__, arch=None, autostart=None, boot_order=None, cloud_init=None, cmdline=None, cpu=None, description=None, disks=None, firmware=None, force_stop=None, huge_pages=None, id=None, ignition=None, initrd=None, interface_status=None, interfaces=None, ip_address=None, ip_addresses=None, kernel=None, loader_path=None, machine=None, max_memory=None, max_vcpus=None, memory=None, name=None, nvram_path=None, pending_restart=None, qemu_args=None, restart_group=None, restart_policy=None, running=None, shutdown_timeout=None, smbios=None, state=None, tags=None, tpm=None, type=None, vcpus=None, wait_for=None):
+    def __init__(__self__, arch=None, autostart=None, boot_order=None, cloud_init=None, cmdline=None, consoles=None, cpu=None, description=None, disks=None, extra_xml=None, filesystems=None, firmware=None, force_stop=None, graphics=None, host_devices=None, huge_pages=None, id=None, ignition=None, initrd=None, interface_status=None, interfaces=None, ip_address=None, ip_addresses=None, kernel=None, loader_path=None, machine=None, max_memory=None, max_vcpus=None, memory=None, name=None, nvram_path=None, pending_restart=None, qemu_args=None, restart_group=None, restart_policy=None, running=None, shutdown_timeout=None, smbios=None, state=None, tags=None, tpm=None, type=None, vcpus=None, video=None, wait_for=None, watchdog=None):
         if arch and not isinstance(arch, str):
             raise TypeError("Expected argument 'arch' to be a str")
         pulumi.set(__self__, "arch", arch)
@@ -41,6 +41,9 @@ class GetDomainResult:
         if cmdline and not isinstance(cmdline, str):
             raise TypeError("Expected argument 'cmdline' to be a str")
         pulumi.set(__self__, "cmdline", cmdline)
+        if consoles and not isinstance(consoles, list):
+            raise TypeError("Expected argument 'consoles' to be a list")
+        pulumi.set(__self__, "consoles", consoles)
         if cpu and not isinstance(cpu, dict):
             raise TypeError("Expected argument 'cpu' to be a dict")
         pulumi.set(__self__, "cpu", cpu)
@@ -50,12 +53,24 @@ class GetDomainResult:
         if disks and not isinstance(disks, list):
             raise TypeError("Expected argument 'disks' to be a list")
         pulumi.set(__self__, "disks", disks)
+        if extra_xml and not isinstance(extra_xml, str):
+            raise TypeError("Expected argument 'extra_xml' to be a str")
+        pulumi.set(__self__, "extra_xml", extra_xml)
+        if filesystems and not isinstance(filesystems, list):
+            raise TypeError("Expected argument 'filesystems' to be a list")
+        pulumi.set(__self__, "filesystems", filesystems)
         if firmware and not isinstance(firmware, dict):
             raise TypeError("Expected argument 'firmware' to be a dict")
         pulumi.set(__self__, "firmware", firmware)
         if force_stop and not isinstance(force_stop, bool):
             raise TypeError("Expected argument 'force_stop' to be a bool")
         pulumi.set(__self__, "force_stop", force_stop)
+        if graphics and not isinstance(graphics, dict):
+            raise TypeError("Expected argument 'graphics' to be a dict")
+        pulumi.set(__self__, "graphics", graphics)
+        if host_devices and not isinstance(host_devices, list):
+            raise TypeError("Expected argument 'host_devices' to be a list")
+        pulumi.set(__self__, "host_devices", host_devices)
         if huge_pages and not isinstance(huge_pages, dict):
             raise TypeError("Expected argument 'huge_pages' to be a dict")
         pulumi.set(__self__, "huge_pages", huge_pages)
@@ -140,9 +155,15 @@ class GetDomainResult:
         if vcpus and not isinstance(vcpus, int):
             raise TypeError("Expected argument 'vcpus' to be a int")
         pulumi.set(__self__, "vcpus", vcpus)
+        if video and not isinstance(video, dict):
+            raise TypeError("Expected argument 'video' to be a dict")
+        pulumi.set(__self__, "video", video)
         if wait_for and not isinstance(wait_for, dict):
             raise TypeError("Expected argument 'wait_for' to be a dict")
         pulumi.set(__self__, "wait_for", wait_for)
+        if watchdog and not isinstance(watchdog, dict):
+            raise TypeError("Expected argument 'watchdog' to be a dict")
+        pulumi.set(__self__, "watchdog", watchdog)
 
     @_builtins.property
     @pulumi.getter
@@ -186,6 +207,14 @@ class GetDomainResult:
 
     @_builtins.property
     @pulumi.getter
+    def consoles(self) -> Optional[Sequence['outputs.DomainConsole']]:
+        """
+        Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+        """
+        return pulumi.get(self, "consoles")
+
+    @_builtins.property
+    @pulumi.getter
     def cpu(self) -> Optional['outputs.DomainCpu']:
         """
         The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
@@ -209,6 +238,22 @@ class GetDomainResult:
         return pulumi.get(self, "disks")
 
     @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> Optional[_builtins.str]:
+        """
+        Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+        """
+        return pulumi.get(self, "extra_xml")
+
+    @_builtins.property
+    @pulumi.getter
+    def filesystems(self) -> Optional[Sequence['outputs.DomainFilesystem']]:
+        """
+        Folders of the host that the guest can mount. An entry is matched by `target`.
+        """
+        return pulumi.get(self, "filesystems")
+
+    @_builtins.property
     @pulumi.getter
     def firmware(self) -> Optional['outputs.DomainFirmware']:
         """
@@ -223,6 +268,22 @@ class GetDomainResult:
         Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
         """
         return pulumi.get(self, "force_stop")
+
+    @_builtins.property
+    @pulumi.getter
+    def graphics(self) -> Optional['outputs.DomainGraphics']:
+        """
+        A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+        """
+        return pulumi.get(self, "graphics")
+
+    @_builtins.property
+    @pulumi.getter(name="hostDevices")
+    def host_devices(self) -> Optional[Sequence['outputs.DomainHostDevice']]:
+        """
+        PCI, USB and mediated devices of the host that the guest takes over.
+        """
+        return pulumi.get(self, "host_devices")
 
     @_builtins.property
     @pulumi.getter(name="hugePages")
@@ -449,12 +510,28 @@ class GetDomainResult:
         return pulumi.get(self, "vcpus")
 
     @_builtins.property
+    @pulumi.getter
+    def video(self) -> Optional['outputs.DomainVideo']:
+        """
+        The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+        """
+        return pulumi.get(self, "video")
+
+    @_builtins.property
     @pulumi.getter(name="waitFor")
     def wait_for(self) -> Optional['outputs.DomainWaitFor']:
         """
         What must hold, after every start, before the VM counts as ready.
         """
         return pulumi.get(self, "wait_for")
+
+    @_builtins.property
+    @pulumi.getter
+    def watchdog(self) -> Optional['outputs.DomainWatchdog']:
+        """
+        A watchdog. `{}` is an i6300esb that resets the guest.
+        """
+        return pulumi.get(self, "watchdog")
 
 
 class AwaitableGetDomainResult(GetDomainResult):
@@ -468,11 +545,16 @@ class AwaitableGetDomainResult(GetDomainResult):
             boot_order=self.boot_order,
             cloud_init=self.cloud_init,
             cmdline=self.cmdline,
+            consoles=self.consoles,
             cpu=self.cpu,
             description=self.description,
             disks=self.disks,
+            extra_xml=self.extra_xml,
+            filesystems=self.filesystems,
             firmware=self.firmware,
             force_stop=self.force_stop,
+            graphics=self.graphics,
+            host_devices=self.host_devices,
             huge_pages=self.huge_pages,
             id=self.id,
             ignition=self.ignition,
@@ -501,7 +583,9 @@ class AwaitableGetDomainResult(GetDomainResult):
             tpm=self.tpm,
             type=self.type,
             vcpus=self.vcpus,
-            wait_for=self.wait_for)
+            video=self.video,
+            wait_for=self.wait_for,
+            watchdog=self.watchdog)
 
 
 def get_domain(name: Optional[_builtins.str] = None,
@@ -522,11 +606,16 @@ def get_domain(name: Optional[_builtins.str] = None,
         boot_order=pulumi.get(__ret__, 'boot_order'),
         cloud_init=pulumi.get(__ret__, 'cloud_init'),
         cmdline=pulumi.get(__ret__, 'cmdline'),
+        consoles=pulumi.get(__ret__, 'consoles'),
         cpu=pulumi.get(__ret__, 'cpu'),
         description=pulumi.get(__ret__, 'description'),
         disks=pulumi.get(__ret__, 'disks'),
+        extra_xml=pulumi.get(__ret__, 'extra_xml'),
+        filesystems=pulumi.get(__ret__, 'filesystems'),
         firmware=pulumi.get(__ret__, 'firmware'),
         force_stop=pulumi.get(__ret__, 'force_stop'),
+        graphics=pulumi.get(__ret__, 'graphics'),
+        host_devices=pulumi.get(__ret__, 'host_devices'),
         huge_pages=pulumi.get(__ret__, 'huge_pages'),
         id=pulumi.get(__ret__, 'id'),
         ignition=pulumi.get(__ret__, 'ignition'),
@@ -555,7 +644,9 @@ def get_domain(name: Optional[_builtins.str] = None,
         tpm=pulumi.get(__ret__, 'tpm'),
         type=pulumi.get(__ret__, 'type'),
         vcpus=pulumi.get(__ret__, 'vcpus'),
-        wait_for=pulumi.get(__ret__, 'wait_for'))
+        video=pulumi.get(__ret__, 'video'),
+        wait_for=pulumi.get(__ret__, 'wait_for'),
+        watchdog=pulumi.get(__ret__, 'watchdog'))
 def get_domain_output(name: pulumi.Input[Optional[_builtins.str]] = None,
                       opts: Optional[Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]] = None) -> pulumi.Output[GetDomainResult]:
     """
@@ -573,11 +664,16 @@ def get_domain_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         boot_order=pulumi.get(__response__, 'boot_order'),
         cloud_init=pulumi.get(__response__, 'cloud_init'),
         cmdline=pulumi.get(__response__, 'cmdline'),
+        consoles=pulumi.get(__response__, 'consoles'),
         cpu=pulumi.get(__response__, 'cpu'),
         description=pulumi.get(__response__, 'description'),
         disks=pulumi.get(__response__, 'disks'),
+        extra_xml=pulumi.get(__response__, 'extra_xml'),
+        filesystems=pulumi.get(__response__, 'filesystems'),
         firmware=pulumi.get(__response__, 'firmware'),
         force_stop=pulumi.get(__response__, 'force_stop'),
+        graphics=pulumi.get(__response__, 'graphics'),
+        host_devices=pulumi.get(__response__, 'host_devices'),
         huge_pages=pulumi.get(__response__, 'huge_pages'),
         id=pulumi.get(__response__, 'id'),
         ignition=pulumi.get(__response__, 'ignition'),
@@ -606,4 +702,6 @@ def get_domain_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         tpm=pulumi.get(__response__, 'tpm'),
         type=pulumi.get(__response__, 'type'),
         vcpus=pulumi.get(__response__, 'vcpus'),
-        wait_for=pulumi.get(__response__, 'wait_for')))
+        video=pulumi.get(__response__, 'video'),
+        wait_for=pulumi.get(__response__, 'wait_for'),
+        watchdog=pulumi.get(__response__, 'watchdog')))

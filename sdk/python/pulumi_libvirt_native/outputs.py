@@ -17,18 +17,24 @@ from . import outputs
 from ._enums import *
 
 __all__ = [
+    'DomainConsole',
     'DomainCpu',
     'DomainCpuFeature',
     'DomainCpuPin',
     'DomainDirectInterface',
     'DomainDisk',
+    'DomainFilesystem',
     'DomainFirmware',
+    'DomainGraphics',
+    'DomainHostDevice',
     'DomainHugePages',
     'DomainInterface',
     'DomainInterfaceStatus',
     'DomainSmbios',
     'DomainTpm',
+    'DomainVideo',
     'DomainWaitFor',
+    'DomainWatchdog',
     'GuestSupport',
     'NetworkDhcp',
     'NetworkDhcpRange',
@@ -43,6 +49,73 @@ __all__ = [
     'PoolHost',
     'PoolSource',
 ]
+
+@pulumi.output_type
+class DomainConsole(dict):
+    """
+    A text console, which `virsh console` connects to.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "logAppend":
+            suggest = "log_append"
+        elif key == "logFile":
+            suggest = "log_file"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in DomainConsole. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        DomainConsole.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        DomainConsole.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 log_append: Optional[_builtins.bool] = None,
+                 log_file: Optional[_builtins.str] = None,
+                 type: Optional['ConsoleType'] = None):
+        """
+        A text console, which `virsh console` connects to.
+
+        :param _builtins.bool log_append: Whether `logFile` keeps the text of earlier starts.
+        :param _builtins.str log_file: The path on the host of a file that gets all that the guest writes. The first serial console has one by default.
+        :param 'ConsoleType' type: The device that the guest sees. Defaults to `serial`.
+        """
+        if log_append is not None:
+            pulumi.set(__self__, "log_append", log_append)
+        if log_file is not None:
+            pulumi.set(__self__, "log_file", log_file)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter(name="logAppend")
+    def log_append(self) -> Optional[_builtins.bool]:
+        """
+        Whether `logFile` keeps the text of earlier starts.
+        """
+        return pulumi.get(self, "log_append")
+
+    @_builtins.property
+    @pulumi.getter(name="logFile")
+    def log_file(self) -> Optional[_builtins.str]:
+        """
+        The path on the host of a file that gets all that the guest writes. The first serial console has one by default.
+        """
+        return pulumi.get(self, "log_file")
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> Optional['ConsoleType']:
+        """
+        The device that the guest sees. Defaults to `serial`.
+        """
+        return pulumi.get(self, "type")
+
 
 @pulumi.output_type
 class DomainCpu(dict):
@@ -444,6 +517,95 @@ class DomainDisk(dict):
 
 
 @pulumi.output_type
+class DomainFilesystem(dict):
+    """
+    A folder of the host that the guest can mount.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "accessMode":
+            suggest = "access_mode"
+        elif key == "readOnly":
+            suggest = "read_only"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in DomainFilesystem. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        DomainFilesystem.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        DomainFilesystem.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 source: _builtins.str,
+                 target: _builtins.str,
+                 access_mode: Optional[_builtins.str] = None,
+                 driver: Optional['FilesystemDriver'] = None,
+                 read_only: Optional[_builtins.bool] = None):
+        """
+        A folder of the host that the guest can mount.
+
+        :param _builtins.str source: The folder's path on the libvirt host. It must exist when the VM starts.
+        :param _builtins.str target: The tag that the guest mounts it by, as in `mount -t virtiofs TAG /mnt`.
+        :param _builtins.str access_mode: How 9p stores the guest's owners and modes: `mapped` (in extended attributes; the default), `passthrough` or `squash`. virtiofs has only `passthrough`.
+        :param 'FilesystemDriver' driver: How the folder is shared. Defaults to `virtiofs`.
+        :param _builtins.bool read_only: Whether the guest may only read. Older releases of libvirt refuse it for virtiofs.
+        """
+        pulumi.set(__self__, "source", source)
+        pulumi.set(__self__, "target", target)
+        if access_mode is not None:
+            pulumi.set(__self__, "access_mode", access_mode)
+        if driver is not None:
+            pulumi.set(__self__, "driver", driver)
+        if read_only is not None:
+            pulumi.set(__self__, "read_only", read_only)
+
+    @_builtins.property
+    @pulumi.getter
+    def source(self) -> _builtins.str:
+        """
+        The folder's path on the libvirt host. It must exist when the VM starts.
+        """
+        return pulumi.get(self, "source")
+
+    @_builtins.property
+    @pulumi.getter
+    def target(self) -> _builtins.str:
+        """
+        The tag that the guest mounts it by, as in `mount -t virtiofs TAG /mnt`.
+        """
+        return pulumi.get(self, "target")
+
+    @_builtins.property
+    @pulumi.getter(name="accessMode")
+    def access_mode(self) -> Optional[_builtins.str]:
+        """
+        How 9p stores the guest's owners and modes: `mapped` (in extended attributes; the default), `passthrough` or `squash`. virtiofs has only `passthrough`.
+        """
+        return pulumi.get(self, "access_mode")
+
+    @_builtins.property
+    @pulumi.getter
+    def driver(self) -> Optional['FilesystemDriver']:
+        """
+        How the folder is shared. Defaults to `virtiofs`.
+        """
+        return pulumi.get(self, "driver")
+
+    @_builtins.property
+    @pulumi.getter(name="readOnly")
+    def read_only(self) -> Optional[_builtins.bool]:
+        """
+        Whether the guest may only read. Older releases of libvirt refuse it for virtiofs.
+        """
+        return pulumi.get(self, "read_only")
+
+
+@pulumi.output_type
 class DomainFirmware(dict):
     """
     The program that a VM starts with. A path that is omitted stays as it is for as long as `type` and `secureBoot` do.
@@ -531,6 +693,181 @@ class DomainFirmware(dict):
         Whether UEFI boots only signed code. libvirt then picks a build that has keys enrolled. On x86 it needs `q35`.
         """
         return pulumi.get(self, "secure_boot")
+
+
+@pulumi.output_type
+class DomainGraphics(dict):
+    """
+    A server that shows the guest's screen.
+    """
+    def __init__(__self__, *,
+                 keymap: Optional[_builtins.str] = None,
+                 listen: Optional[_builtins.str] = None,
+                 password: Optional[_builtins.str] = None,
+                 port: Optional[_builtins.int] = None,
+                 type: Optional['GraphicsType'] = None):
+        """
+        A server that shows the guest's screen.
+
+        :param _builtins.str keymap: The keyboard's layout, such as `de`, for viewers that do not send raw key codes.
+        :param _builtins.str listen: The host's address to listen on. The traffic is not encrypted, so prefer an SSH tunnel to another address. Defaults to `127.0.0.1`.
+        :param _builtins.str password: The password that a viewer must give. VNC allows 8 bytes, and SPICE 60.
+        :param _builtins.int port: The TCP port. Defaults to a free one at each start, which `virsh domdisplay` shows.
+        :param 'GraphicsType' type: The protocol. Defaults to `vnc`.
+        """
+        if keymap is not None:
+            pulumi.set(__self__, "keymap", keymap)
+        if listen is not None:
+            pulumi.set(__self__, "listen", listen)
+        if password is not None:
+            pulumi.set(__self__, "password", password)
+        if port is not None:
+            pulumi.set(__self__, "port", port)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter
+    def keymap(self) -> Optional[_builtins.str]:
+        """
+        The keyboard's layout, such as `de`, for viewers that do not send raw key codes.
+        """
+        return pulumi.get(self, "keymap")
+
+    @_builtins.property
+    @pulumi.getter
+    def listen(self) -> Optional[_builtins.str]:
+        """
+        The host's address to listen on. The traffic is not encrypted, so prefer an SSH tunnel to another address. Defaults to `127.0.0.1`.
+        """
+        return pulumi.get(self, "listen")
+
+    @_builtins.property
+    @pulumi.getter
+    def password(self) -> Optional[_builtins.str]:
+        """
+        The password that a viewer must give. VNC allows 8 bytes, and SPICE 60.
+        """
+        return pulumi.get(self, "password")
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> Optional[_builtins.int]:
+        """
+        The TCP port. Defaults to a free one at each start, which `virsh domdisplay` shows.
+        """
+        return pulumi.get(self, "port")
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> Optional['GraphicsType']:
+        """
+        The protocol. Defaults to `vnc`.
+        """
+        return pulumi.get(self, "type")
+
+
+@pulumi.output_type
+class DomainHostDevice(dict):
+    """
+    A device of the host that the guest takes over. Set `pci`, or `mdev`, or one or both of `usb` and `usbAddress`.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "mdevModel":
+            suggest = "mdev_model"
+        elif key == "usbAddress":
+            suggest = "usb_address"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in DomainHostDevice. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        DomainHostDevice.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        DomainHostDevice.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 managed: Optional[_builtins.bool] = None,
+                 mdev: Optional[_builtins.str] = None,
+                 mdev_model: Optional[_builtins.str] = None,
+                 pci: Optional[_builtins.str] = None,
+                 usb: Optional[_builtins.str] = None,
+                 usb_address: Optional[_builtins.str] = None):
+        """
+        A device of the host that the guest takes over. Set `pci`, or `mdev`, or one or both of `usb` and `usbAddress`.
+
+        :param _builtins.bool managed: Whether libvirt takes a PCI device from its host driver when the VM starts, and gives it back when it stops. Defaults to `true`.
+        :param _builtins.str mdev: The UUID of a mediated device, such as a virtual GPU.
+        :param _builtins.str mdev_model: The API of a mediated device: `vfio-pci` (the default), `vfio-ccw` or `vfio-ap`.
+        :param _builtins.str pci: The address of a PCI device, such as `0000:03:00.0`.
+        :param _builtins.str usb: The vendor and product of a USB device, such as `046d:c52b`.
+        :param _builtins.str usb_address: The bus and device number of a USB device, such as `1:4`. They change when it is plugged in again.
+        """
+        if managed is not None:
+            pulumi.set(__self__, "managed", managed)
+        if mdev is not None:
+            pulumi.set(__self__, "mdev", mdev)
+        if mdev_model is not None:
+            pulumi.set(__self__, "mdev_model", mdev_model)
+        if pci is not None:
+            pulumi.set(__self__, "pci", pci)
+        if usb is not None:
+            pulumi.set(__self__, "usb", usb)
+        if usb_address is not None:
+            pulumi.set(__self__, "usb_address", usb_address)
+
+    @_builtins.property
+    @pulumi.getter
+    def managed(self) -> Optional[_builtins.bool]:
+        """
+        Whether libvirt takes a PCI device from its host driver when the VM starts, and gives it back when it stops. Defaults to `true`.
+        """
+        return pulumi.get(self, "managed")
+
+    @_builtins.property
+    @pulumi.getter
+    def mdev(self) -> Optional[_builtins.str]:
+        """
+        The UUID of a mediated device, such as a virtual GPU.
+        """
+        return pulumi.get(self, "mdev")
+
+    @_builtins.property
+    @pulumi.getter(name="mdevModel")
+    def mdev_model(self) -> Optional[_builtins.str]:
+        """
+        The API of a mediated device: `vfio-pci` (the default), `vfio-ccw` or `vfio-ap`.
+        """
+        return pulumi.get(self, "mdev_model")
+
+    @_builtins.property
+    @pulumi.getter
+    def pci(self) -> Optional[_builtins.str]:
+        """
+        The address of a PCI device, such as `0000:03:00.0`.
+        """
+        return pulumi.get(self, "pci")
+
+    @_builtins.property
+    @pulumi.getter
+    def usb(self) -> Optional[_builtins.str]:
+        """
+        The vendor and product of a USB device, such as `046d:c52b`.
+        """
+        return pulumi.get(self, "usb")
+
+    @_builtins.property
+    @pulumi.getter(name="usbAddress")
+    def usb_address(self) -> Optional[_builtins.str]:
+        """
+        The bus and device number of a USB device, such as `1:4`. They change when it is plugged in again.
+        """
+        return pulumi.get(self, "usb_address")
 
 
 @pulumi.output_type
@@ -918,6 +1255,53 @@ class DomainTpm(dict):
 
 
 @pulumi.output_type
+class DomainVideo(dict):
+    """
+    The guest's first graphics card.
+    """
+    def __init__(__self__, *,
+                 model: _builtins.str,
+                 heads: Optional[_builtins.int] = None,
+                 vram: Optional[_builtins.str] = None):
+        """
+        The guest's first graphics card.
+
+        :param _builtins.str model: The card, such as `vga`, `virtio`, `qxl` or `bochs`, or `none`.
+        :param _builtins.int heads: The number of screens, for `virtio` and `qxl`. Defaults to `1`.
+        :param _builtins.str vram: The card's memory, a power of two such as `64MiB`. Defaults to libvirt's choice for the model.
+        """
+        pulumi.set(__self__, "model", model)
+        if heads is not None:
+            pulumi.set(__self__, "heads", heads)
+        if vram is not None:
+            pulumi.set(__self__, "vram", vram)
+
+    @_builtins.property
+    @pulumi.getter
+    def model(self) -> _builtins.str:
+        """
+        The card, such as `vga`, `virtio`, `qxl` or `bochs`, or `none`.
+        """
+        return pulumi.get(self, "model")
+
+    @_builtins.property
+    @pulumi.getter
+    def heads(self) -> Optional[_builtins.int]:
+        """
+        The number of screens, for `virtio` and `qxl`. Defaults to `1`.
+        """
+        return pulumi.get(self, "heads")
+
+    @_builtins.property
+    @pulumi.getter
+    def vram(self) -> Optional[_builtins.str]:
+        """
+        The card's memory, a power of two such as `64MiB`. Defaults to libvirt's choice for the model.
+        """
+        return pulumi.get(self, "vram")
+
+
+@pulumi.output_type
 class DomainWaitFor(dict):
     """
     Says when a started VM counts as ready, besides each interface's `waitForLease`.
@@ -994,6 +1378,42 @@ class DomainWaitFor(dict):
         How long to wait. Defaults to what `customTimeouts` leaves, else `10m`.
         """
         return pulumi.get(self, "timeout")
+
+
+@pulumi.output_type
+class DomainWatchdog(dict):
+    """
+    A timer that acts when the guest has started it and then stops resetting it.
+    """
+    def __init__(__self__, *,
+                 action: Optional[_builtins.str] = None,
+                 model: Optional[_builtins.str] = None):
+        """
+        A timer that acts when the guest has started it and then stops resetting it.
+
+        :param _builtins.str action: What happens: `reset`, `shutdown`, `poweroff`, `pause`, `dump`, `inject-nmi` or `none`. Defaults to `reset`.
+        :param _builtins.str model: The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
+        """
+        if action is not None:
+            pulumi.set(__self__, "action", action)
+        if model is not None:
+            pulumi.set(__self__, "model", model)
+
+    @_builtins.property
+    @pulumi.getter
+    def action(self) -> Optional[_builtins.str]:
+        """
+        What happens: `reset`, `shutdown`, `poweroff`, `pause`, `dump`, `inject-nmi` or `none`. Defaults to `reset`.
+        """
+        return pulumi.get(self, "action")
+
+    @_builtins.property
+    @pulumi.getter
+    def model(self) -> Optional[_builtins.str]:
+        """
+        The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
+        """
+        return pulumi.get(self, "model")
 
 
 @pulumi.output_type

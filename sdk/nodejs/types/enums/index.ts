@@ -46,6 +46,22 @@ export const BootDevice = {
  */
 export type BootDevice = (typeof BootDevice)[keyof typeof BootDevice];
 
+export const ConsoleType = {
+    /**
+     * A serial port, such as Linux's ttyS0, which firmware can use too.
+     */
+    Serial: "serial",
+    /**
+     * A virtio console, such as Linux's hvc0.
+     */
+    Virtio: "virtio",
+} as const;
+
+/**
+ * The device behind a console.
+ */
+export type ConsoleType = (typeof ConsoleType)[keyof typeof ConsoleType];
+
 export const CpuMode = {
     /**
      * The host's own CPU. It is the fastest, and needs KVM.
@@ -130,6 +146,22 @@ export const DomainType = {
  */
 export type DomainType = (typeof DomainType)[keyof typeof DomainType];
 
+export const FilesystemDriver = {
+    /**
+     * Needs virtiofsd on the host. The VM gets the shared memory that it takes.
+     */
+    Virtiofs: "virtiofs",
+    /**
+     * Served by QEMU itself, with the rights of QEMU's user.
+     */
+    NineP: "9p",
+} as const;
+
+/**
+ * The protocol of a shared folder.
+ */
+export type FilesystemDriver = (typeof FilesystemDriver)[keyof typeof FilesystemDriver];
+
 export const FirmwareType = {
     /**
      * The machine's built-in firmware: SeaBIOS on x86, and none on ARM.
@@ -145,6 +177,22 @@ export const FirmwareType = {
  * A kind of firmware.
  */
 export type FirmwareType = (typeof FirmwareType)[keyof typeof FirmwareType];
+
+export const GraphicsType = {
+    /**
+     * VNC, which every common build of QEMU has.
+     */
+    Vnc: "vnc",
+    /**
+     * SPICE, which some distributions leave out of QEMU.
+     */
+    Spice: "spice",
+} as const;
+
+/**
+ * The protocol of a remote screen.
+ */
+export type GraphicsType = (typeof GraphicsType)[keyof typeof GraphicsType];
 
 export const NetworkMode = {
     /**
