@@ -29,6 +29,7 @@ func New() (infer.Provider, error) {
 		Config:  infer.Config[resources.Config](),
 		Resources: []infer.InferredResource{
 			resources.Serve("index:Network", resources.Network{}),
+			resources.Serve("index:NetworkFilter", resources.NetworkFilter{}),
 			resources.Serve("index:Pool", resources.Pool{}),
 			resources.Serve("index:Volume", resources.Volume{}),
 			resources.Serve("index:CloudInitDisk", resources.CloudInitDisk{}),

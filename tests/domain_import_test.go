@@ -66,11 +66,13 @@ func defineDomainByHand(t *testing.T, s *stack, machine, pool, network, address 
 		"cpu": props{"mode": "host-model", "features": list{props{"name": "vmx", "policy": "disable"}}}, "bootOrder": list{"cdrom", "disk"},
 		"watchdog": props{"action": "poweroff"},
 		"disks": list{
-			props{"volumeId": s.Lab.Virsh(t, "vol-key", name, "--pool", pool)},
+			props{"volumeId": s.Lab.Virsh(t, "vol-key", name, "--pool", pool), "discard": true},
 			props{"path": "/srv/" + name + ".img", "format": "qcow2", "cache": "none", "serial": "data"},
 			props{"device": "cdrom"},
 		},
-		"interfaces": list{props{"network": network, "model": "e1000", "addresses": list{address}}},
+		"interfaces": list{props{
+			"network": network, "model": "e1000", "addresses": list{address}, "bandwidth": props{"inbound": props{"average": "1000KiB"}},
+		}},
 	}}
 }
 

@@ -8,6 +8,8 @@ var (
 var _ = walkInputs("Domain", inputTable{
 	site: func(s *stack) {
 		s.Set("data", "Volume", props{"pool": "${pool.name}", "size": "1MiB"})
+		s.Set("nic-filter", "NetworkFilter", props{})
+		s.Set("nic-filter2", "NetworkFilter", props{})
 		s.Set("seed", "CloudInitDisk", props{"pool": "${pool.name}"})
 	},
 	// The pc machine has a fifth of the XML of q35.
@@ -47,6 +49,21 @@ var _ = walkInputs("Domain", inputTable{
 		vary("disks[0].readOnly", nil, true).with(withDisk).shows("<readonly/>"),
 		vary("disks[0].serial", nil, "abc").with(withDisk).shows("<serial>abc</serial>"),
 		vary("disks[0].cache", nil, "unsafe").with(withDisk).shows("cache='unsafe'"),
+		vary("disks[0].url", "http://localhost/a.img", "https://localhost/a%20b.img?v=1").shows("name='/a b.img' query='v=1'"),
+		vary("disks[0].rbd.image", "vms/a", "vms/b").shows("protocol='rbd' name='vms/b'"),
+		vary("disks[0].rbd.monitors", nil, list{"localhost", "[::1]:3300"}).with(withCephDisk).shows("<host name='::1' port='3300'/>"),
+		vary("disks[0].rbd.user", "a", "b").with(withCephDisk).shows("<auth username='b'>"),
+		vary("disks[0].rbd.secretId", cephKeyID, "1"+cephKeyID[1:]).with(withCephDisk).shows("uuid='1" + cephKeyID[1:]),
+		vary("disks[0].wwn", nil, "0x5000C50015EA71AD").with(props{"disks": list{props{"path": "/srv/a.img", "bus": "scsi"}}}).
+			shows("<wwn>5000c50015ea71ad</wwn>"),
+		vary("disks[0].discard", nil, true).with(withDisk).shows("discard='unmap'"),
+		vary("disks[0].limits.bytesPerSecond", nil, "1MB").with(withDisk).shows("<total_bytes_sec>1000000<"),
+		vary("disks[0].limits.readBytesPerSecond", nil, "1M").with(withDisk).shows("<read_bytes_sec>1048576<"),
+		vary("disks[0].limits.writeBytesPerSecond", nil, "1M").with(withDisk).shows("<write_bytes_sec>1048576<"),
+		vary("disks[0].limits.iops", nil, 50).with(withDisk).shows("<total_iops_sec>50<"),
+		vary("disks[0].limits.readIops", nil, 50).with(withDisk).shows("<read_iops_sec>50<"),
+		vary("disks[0].limits.writeIops", nil, 50).with(withDisk).shows("<write_iops_sec>50<"),
+		vary("cloudInitBus", nil, "ide").with(props{"cloudInit": "${seed.id}"}).shows("<target dev='hdd' bus='ide'/>"),
 
 		vary("interfaces[0].network", "${net.name}", "${net2.id}").shows("<source network='${net2.name}'/>"),
 		vary("interfaces[0].bridge", "br0", "br1").shows("<source bridge='br1'/>"),
@@ -56,6 +73,18 @@ var _ = walkInputs("Domain", inputTable{
 		vary("interfaces[0].mac", nil, "52:54:00:AA:00:01").with(withNIC).shows("<mac address='52:54:00:aa:00:01'/>"),
 		vary("interfaces[0].model", nil, "e1000").with(withNIC).shows("<model type='e1000'/>"),
 		vary("interfaces[0].linkUp", nil, false).with(withNIC).shows("<link state='down'/>"),
+		vary("interfaces[0].mtu", nil, 9000).with(withNIC).shows("<mtu size='9000'/>"),
+		vary("interfaces[0].vlan.id", 41, 42).with(withNIC).shows("<vlan> <tag id='42'/>"),
+		vary("interfaces[0].vlan.trunk", list{6}, list{7}).with(withNIC).shows("<vlan trunk='yes'> <tag id='7'/>"),
+		vary("interfaces[0].bandwidth.inbound.average", "1MiB", "1MB").with(withNIC).shows("<inbound average='977'/>"),
+		vary("interfaces[0].bandwidth.inbound.peak", nil, "2MiB").with(withShapedNIC).shows("<inbound average='1024' peak='2048'/>"),
+		vary("interfaces[0].bandwidth.inbound.burst", nil, "2MiB").with(withShapedNIC).shows("<inbound average='1024' burst='2048'/>"),
+		vary("interfaces[0].bandwidth.outbound.average", "1MiB", "1MB").with(withNIC).shows("<outbound average='977'/>"),
+		vary("interfaces[0].bandwidth.outbound.peak", nil, "2MiB").with(withShapedNIC).shows("<outbound average='1024' peak='2048'/>"),
+		vary("interfaces[0].bandwidth.outbound.burst", nil, "2MiB").with(withShapedNIC).shows("<outbound average='1024' burst='2048'/>"),
+		vary("interfaces[0].filter.name", "${nic-filter2.name}", "${nic-filter.name}").with(withNIC).shows("filter='${nic-filter.name}'"),
+		vary("interfaces[0].filter.parameters", nil, props{"IP": list{"10.0.0.5"}}).with(withNIC).
+			with(props{"interfaces[0].filter.name": "${nic-filter.name}"}).shows("<parameter name='IP' value='10.0.0.5'/>"),
 		vary("interfaces[0].waitForLease", nil, true).with(withNIC).inert(),
 		vary("interfaces[0].addresses", nil, list{"{site}.7"}).with(props{"interfaces[0].network": "${net.name}"}).
 			in(networkSays("net")).shows("ip='{site}.7'"),

@@ -17,6 +17,7 @@ import (
 type work struct {
 	Domain     *domainWork     `json:"domain,omitempty"`
 	Network    *networkWork    `json:"network,omitempty"`
+	Filter     *filterWork     `json:"filter,omitempty"`
 	Pool       *poolWork       `json:"pool,omitempty"`
 	Volume     *volumeWork     `json:"volume,omitempty"`
 	Secret     *secretWork     `json:"secret,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
@@ -127,8 +128,8 @@ func (p *plugging) moveDisks(ctx context.Context) error {
 		case !isLive(move):
 		case move.Old == change.Absent:
 			arriving = append(arriving, p.want.Disks[move.Next])
-		case move.Next != change.Absent && p.want.Disks[move.Next].Device == spec.DeviceCDROM:
-			errs = append(errs, p.changeMedium(ctx, string(p.want.Disks[move.Next].Target)))
+		case move.Next != change.Absent && staysPlugged(p.running.Disks[move.Old], p.want.Disks[move.Next]):
+			errs = append(errs, p.editDisk(ctx, p.running.Disks[move.Old], p.want.Disks[move.Next]))
 		default:
 			errs = append(errs, unplugDisk(ctx, p.Domain, string(p.running.Disks[move.Old].Target), p.want.ShutdownTimeout.Value()))
 			if move.Next != change.Absent {
@@ -143,10 +144,28 @@ func (p *plugging) moveDisks(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
+func staysPlugged(old, next spec.DomainDisk) bool {
+	return next.Device == spec.DeviceCDROM || old.Source() == next.Source()
+}
+
+// editDisk changes the medium first, because libvirt wants the drive described as it was.
+func (p *plugging) editDisk(ctx context.Context, old, next spec.DomainDisk) error {
+	target := string(next.Target)
+	if old.Source() != next.Source() {
+		if err := p.changeMedium(ctx, target); err != nil {
+			return err
+		}
+	}
+	if change.Same(field.OrDefaults(old.Limits), field.OrDefaults(next.Limits)) {
+		return nil
+	}
+	return p.SetLiveDiskLimits(ctx, target, field.OrDefaults(next.Limits))
+}
+
 func (p *plugging) changeMedium(ctx context.Context, target string) error {
 	drive, saved := *virtxml.DiskAt(p.instance, target), virtxml.DiskAt(p.saved, target)
 	driver := *saved.Driver
-	drive.Driver, drive.Source, drive.BackingStore = &driver, saved.Source, nil
+	drive.Driver, drive.Source, drive.Auth, drive.BackingStore = &driver, saved.Source, saved.Auth, nil
 	return p.UpdateLive(ctx, &drive)
 }
 
@@ -197,7 +216,8 @@ func (p *plugging) editInterface(ctx context.Context, old, next spec.DomainInter
 			return nil
 		}
 		nic := virtxml.AsUpdateOf(virtxml.InterfaceWith(p.saved, mac), virtxml.InterfaceWith(p.instance, mac))
-		if err := p.UpdateLive(ctx, nic); !host.IsRefusal(err) {
+		// A filter, VLAN or limit that the host refuses now, it would refuse on a new interface too, and the guest would have none.
+		if err := p.UpdateLive(ctx, nic); !host.IsRefusal(err) || !moved && change.Same(old.Direct, next.Direct) {
 			return err
 		}
 	}

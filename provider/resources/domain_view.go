@@ -125,7 +125,12 @@ func adoptDisk(ctx context.Context, record *virtxml.Record, disk *libvirtxml.Dom
 
 // volumeAt finds the volume behind a disk's source key. It returns the zero volume for a source outside any pool.
 func volumeAt(ctx context.Context, source string) (volume libvirt.StorageVol, err error) {
-	if pool, name, _ := strings.Cut(source, "/"); pool != "" {
+	if spec.DiskURL(source).Parts() != nil {
+		return volume, nil
+	}
+	if image, isCeph := strings.CutPrefix(source, spec.RBDPrefix); isCeph {
+		volume, err = hostOf(ctx).Volume(ctx, image)
+	} else if pool, name, _ := strings.Cut(source, "/"); pool != "" {
 		volume, err = hostOf(ctx).PoolVolume(ctx, pool, name)
 	} else if source != "" {
 		volume, err = hostOf(ctx).Volume(ctx, source)
@@ -153,16 +158,29 @@ func diskImage(ctx context.Context, disk spec.DomainDisk) (virtxml.DiskImage, er
 	if err != nil {
 		return virtxml.DiskImage{}, err
 	}
-	image := virtxml.VolumeImage(def)
+	image, err := volumeImage(ctx, volume.Pool, def)
 	image.Format = cmp.Or(string(disk.Format), image.Format)
-	return image, nil
+	return image, err
+}
+
+func volumeImage(ctx context.Context, poolName string, volume *libvirtxml.StorageVolume) (virtxml.DiskImage, error) {
+	if volume.Type != "network" {
+		return virtxml.VolumeImage(volume), nil
+	}
+	pool, err := hostOf(ctx).Pool(ctx, poolName)
+	if err != nil {
+		return virtxml.DiskImage{}, err
+	}
+	status, err := hostOf(ctx).PoolStatus(ctx, pool)
+	return virtxml.NetworkVolumeImage(volume, &status.Definition), err
 }
 
 func newDomainEdit(ctx context.Context) *virtxml.DomainEdit {
 	return &virtxml.DomainEdit{
-		LogDir:   hostOf(ctx).DomainLogDir(),
-		NVRAMDir: hostOf(ctx).NVRAMDir(),
-		Image:    func(disk spec.DomainDisk) (virtxml.DiskImage, error) { return diskImage(ctx, disk) },
+		LogDir:        hostOf(ctx).DomainLogDir(),
+		NVRAMDir:      hostOf(ctx).NVRAMDir(),
+		Image:         func(disk spec.DomainDisk) (virtxml.DiskImage, error) { return diskImage(ctx, disk) },
+		RequireFilter: func(name string) error { return requireFilter(ctx, name) },
 		NetworkName: func(nameOrUUID string) (string, error) {
 			network, err := hostOf(ctx).Network(ctx, nameOrUUID)
 			if host.IsNotFound(err) {

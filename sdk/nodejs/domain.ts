@@ -62,9 +62,13 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly bootOrder: pulumi.Output<enums.BootDevice[] | undefined>;
     /**
-     * The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+     * The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
      */
     declare public readonly cloudInit: pulumi.Output<string | undefined>;
+    /**
+     * The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+     */
+    declare public readonly cloudInitBus: pulumi.Output<string>;
     /**
      * The command line for `kernel`.
      */
@@ -245,6 +249,7 @@ export class Domain extends pulumi.CustomResource {
             resourceInputs["autostart"] = args?.autostart;
             resourceInputs["bootOrder"] = args?.bootOrder;
             resourceInputs["cloudInit"] = args?.cloudInit;
+            resourceInputs["cloudInitBus"] = args?.cloudInitBus;
             resourceInputs["cmdline"] = args?.cmdline;
             resourceInputs["consoles"] = args?.consoles;
             resourceInputs["cpu"] = args?.cpu;
@@ -291,6 +296,7 @@ export class Domain extends pulumi.CustomResource {
             resourceInputs["autostart"] = undefined /*out*/;
             resourceInputs["bootOrder"] = undefined /*out*/;
             resourceInputs["cloudInit"] = undefined /*out*/;
+            resourceInputs["cloudInitBus"] = undefined /*out*/;
             resourceInputs["cmdline"] = undefined /*out*/;
             resourceInputs["consoles"] = undefined /*out*/;
             resourceInputs["cpu"] = undefined /*out*/;
@@ -355,9 +361,13 @@ export interface DomainArgs {
      */
     bootOrder?: pulumi.Input<pulumi.Input<enums.BootDevice>[] | undefined>;
     /**
-     * The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+     * The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
      */
     cloudInit?: pulumi.Input<string | undefined>;
+    /**
+     * The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+     */
+    cloudInitBus?: pulumi.Input<string | undefined>;
     /**
      * The command line for `kernel`.
      */

@@ -38,9 +38,13 @@ export interface GetDomainResult {
      */
     readonly bootOrder?: enums.BootDevice[];
     /**
-     * The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+     * The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
      */
     readonly cloudInit?: string;
+    /**
+     * The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+     */
+    readonly cloudInitBus: string;
     /**
      * The command line for `kernel`.
      */

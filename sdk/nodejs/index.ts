@@ -65,6 +65,11 @@ export type Network = import("./network").Network;
 export const Network: typeof import("./network").Network = null as any;
 utilities.lazyLoad(exports, ["Network"], () => require("./network"));
 
+export { NetworkFilterArgs } from "./networkFilter";
+export type NetworkFilter = import("./networkFilter").NetworkFilter;
+export const NetworkFilter: typeof import("./networkFilter").NetworkFilter = null as any;
+utilities.lazyLoad(exports, ["NetworkFilter"], () => require("./networkFilter"));
+
 export { PoolArgs } from "./pool";
 export type Pool = import("./pool").Pool;
 export const Pool: typeof import("./pool").Pool = null as any;
@@ -129,6 +134,8 @@ const _module = {
                 return new IgnitionDisk(name, <any>undefined, { urn })
             case "libvirt-native:index:Network":
                 return new Network(name, <any>undefined, { urn })
+            case "libvirt-native:index:NetworkFilter":
+                return new NetworkFilter(name, <any>undefined, { urn })
             case "libvirt-native:index:Pool":
                 return new Pool(name, <any>undefined, { urn })
             case "libvirt-native:index:Secret":

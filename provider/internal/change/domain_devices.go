@@ -65,14 +65,23 @@ func targetClaimed(disks []spec.DomainDisk, target spec.Token) bool {
 // planDisk compares a disk with what it continues. swap is the effect of giving it another source.
 func planDisk(at string, old, next spec.DomainDisk, swap Effect, unknown field.Paths) Plan {
 	if next.Device == spec.DeviceCDROM {
-		old.ReadOnly, swap = next.ReadOnly, Live
+		swap = Live
+	}
+	if next.AlwaysReadOnly() {
+		old.ReadOnly = next.ReadOnly
 	}
 	if old.Source() == next.Source() {
 		old.VolumeID, old.Path = next.VolumeID, next.Path
 	}
 	plan := entry(at, old, next, unknown)
-	plan.Set(at+".volumeId", swap, "")
-	plan.Set(at+".path", swap, "")
+	for _, source := range []string{".volumeId", ".path", ".url"} {
+		plan.Set(at+source, swap, "")
+	}
+	// Another way to the same Ceph image is no reason to pull the disk from under the guest, and an unknown image may be the same.
+	if old.RBD != nil && (old.Source() == next.Source() || unknown.Covers(at+".rbd.image")) {
+		swap = Restart
+	}
+	plan.Set(at+".rbd", swap, "")
 	if next.Format == "" && !unknown.Covers(at+".format") {
 		plan = plan.Without(at + ".format")
 	}

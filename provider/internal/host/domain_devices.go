@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/digitalocean/go-libvirt"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 // Device is the XML of one device, as libvirtxml's types give it.
@@ -42,6 +44,23 @@ func (d Domain) deviceCall(ctx context.Context, action string, device Device, ca
 		return domainError(action, d.Name, err)
 	}
 	return d.doSlow(ctx, action, func(l *libvirt.Libvirt) error { return call(l, doc) })
+}
+
+// SetLiveDiskLimits throttles a disk of the running domain. It ends any bursts, which might contradict the new limits.
+func (d Domain) SetLiveDiskLimits(ctx context.Context, target string, limits spec.DomainDiskLimits) error {
+	var params []libvirt.TypedParam
+	for name, value := range map[string]uint64{
+		"total_bytes_sec": limits.BytesPerSecond.Bytes(), "total_iops_sec": uint64(limits.IOPS),
+		"read_bytes_sec": limits.ReadBytesPerSecond.Bytes(), "read_iops_sec": uint64(limits.ReadIOPS),
+		"write_bytes_sec": limits.WriteBytesPerSecond.Bytes(), "write_iops_sec": uint64(limits.WriteIOPS),
+	} {
+		params = append(params,
+			libvirt.TypedParam{Field: name, Value: *libvirt.NewTypedParamValueUllong(value)},
+			libvirt.TypedParam{Field: name + "_max", Value: *libvirt.NewTypedParamValueUllong(0)})
+	}
+	return d.doSlow(ctx, "limit a disk of", func(l *libvirt.Libvirt) error {
+		return l.DomainSetBlockIOTune(d.Domain, target, params, uint32(libvirt.DomainAffectLive))
+	})
 }
 
 // SetLiveVCPUs plugs vCPUs into the running domain.

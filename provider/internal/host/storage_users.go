@@ -12,6 +12,7 @@ import (
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
@@ -73,7 +74,8 @@ func (h *Host) DiskUses(ctx context.Context, volume libvirt.StorageVol, volumePa
 		}
 		h.usage.disks, h.usage.surveyedAt = disks, started
 	}
-	return slices.Concat(h.usage.disks[path.Clean(volumePath)], h.usage.disks[volume.Pool+"/"+volume.Name]), nil
+	disks := h.usage.disks
+	return slices.Concat(disks[path.Clean(volumePath)], disks[volume.Pool+"/"+volume.Name], disks[spec.RBDPrefix+volumePath]), nil
 }
 
 // RunningUsersOfPool names the running domains that have a volume of the pool open.

@@ -64,8 +64,10 @@ type DomainArgs struct {
 	Disks []DomainDisk `pulumi:"disks,optional" effect:"live,restart"`
 	// The network interfaces. An entry is matched by `name`, else `mac`, else its network, and last by its place.
 	Interfaces []DomainInterface `pulumi:"interfaces,optional" effect:"live,restart"`
-	// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+	// The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
 	CloudInit string `pulumi:"cloudInit,optional" effect:"restart"`
+	// The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one.
+	CloudInitBus Token `pulumi:"cloudInitBus,optional" default:"virtio" effect:"restart"`
 
 	// Folders of the host that the guest can mount. An entry is matched by `target`.
 	Filesystems []DomainFilesystem `pulumi:"filesystems,optional" order:"any" effect:"restart"`

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -10,12 +11,16 @@ import (
 
 // DomainDisk is a disk or a CD drive of a domain.
 type DomainDisk struct {
-	// The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
+	// The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
 	VolumeID string `pulumi:"volumeId,optional" effect:"live,restart"`
 	// The path on the host of a file or block device to attach.
 	Path HostPath `pulumi:"path,optional" effect:"live,restart"`
-	// The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a file outside any pool it defaults
-	// to `qcow2` if the name ends that way, else to `raw`.
+	// The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
+	URL DiskURL `pulumi:"url,optional" effect:"live,restart"`
+	// An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
+	RBD *DomainDiskRBD `pulumi:"rbd,optional" effect:"live,restart"`
+	// The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a URL or a file outside any pool it
+	// defaults to `qcow2` if the name ends that way, else to `raw`.
 	Format Token `pulumi:"format,optional" effect:"restart"`
 	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
 	Target Token `pulumi:"target,optional" omitted:"keep" effect:"restart"`
@@ -30,6 +35,28 @@ type DomainDisk struct {
 	Serial string `pulumi:"serial,optional" effect:"restart"`
 	// The host's cache mode, such as `none` or `writeback`. Defaults to the hypervisor's.
 	Cache Token `pulumi:"cache,optional" effect:"restart"`
+	// A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
+	WWN WWN `pulumi:"wwn,optional" effect:"restart"`
+	// Whether the blocks that the guest trims are given back to the host's storage.
+	Discard bool `pulumi:"discard,optional" effect:"restart"`
+	// Limits on the disk's throughput.
+	Limits *DomainDiskLimits `pulumi:"limits,optional" omitted:"defaults" effect:"live"`
+}
+
+// WWN is a disk's World Wide Name.
+type WWN string
+
+var wwnSyntax = regexp.MustCompile(`^[0-9a-f]{16}$`)
+
+// Key implements field.Keyer.
+func (w WWN) Key() string { return strings.TrimPrefix(strings.ToLower(string(w)), "0x") }
+
+// Normalize implements field.Normalizer.
+func (w WWN) Normalize() (string, error) {
+	if !wwnSyntax.MatchString(w.Key()) {
+		return "", fmt.Errorf("%q is not a WWN; write 16 hex digits as a string, such as \"5000c50015ea71ad\"", w)
+	}
+	return w.Key(), nil
 }
 
 // DiskDevice is how a guest sees a disk.
@@ -67,7 +94,12 @@ func TargetPrefix(bus Token) string { return targetPrefixes[bus] }
 func HotPluggable(bus Token) bool { return bus == BusVirtio || bus == BusSCSI || bus == BusUSB }
 
 // Source names what the disk holds. A file volume's ID is its path, so either spelling gives the same answer.
-func (d DomainDisk) Source() string { return cmp.Or(d.VolumeID, string(d.Path)) }
+func (d DomainDisk) Source() string {
+	return cmp.Or(d.VolumeID, string(d.Path), d.URL.Key(), d.RBD.source())
+}
+
+// AlwaysReadOnly reports whether the guest cannot write, whatever readOnly says.
+func (d DomainDisk) AlwaysReadOnly() bool { return d.Device == DeviceCDROM || d.URL != "" }
 
 // BusOn is the disk's bus, with the default for the machine type applied.
 func (d DomainDisk) BusOn(machine Token) Token {
@@ -92,18 +124,28 @@ var (
 
 // Validate implements field.Validator.
 func (d DomainDisk) Validate(r field.Report) {
-	switch {
-	case d.VolumeID != "" && d.Path != "" && !r.Unknown("volumeId", "path"):
-		r.Failf("path", "cannot be combined with volumeId; remove one of them")
-	case d.Source() == "" && d.Device == DeviceDisk:
-		r.Failf("", "has no source; set volumeId or path, or set device to \"cdrom\" for an empty drive")
-	}
+	d.validateSource(r)
 	if !serialSyntax.MatchString(d.Serial) {
 		r.Failf("serial", "%q has characters that libvirt refuses; use letters, digits, spaces and _.+-", d.Serial)
 	}
 	requireOneOf(r, "cache", d.Cache, "default", "none", "writethrough", "writeback", "directsync", "unsafe")
 	if !r.Unknown("bus", "target", "device") {
 		d.validatePlace(r)
+	}
+}
+
+func (d DomainDisk) validateSource(r field.Report) {
+	names := []string{"volumeId", "path", "url", "rbd"}
+	first := ""
+	for i, set := range []bool{d.VolumeID != "", d.Path != "", d.URL != "", d.RBD != nil} {
+		if set && first != "" && !r.Unknown(first, names[i]) {
+			r.Failf(names[i], "cannot be combined with %s; remove one of them", first)
+		} else if set {
+			first = names[i]
+		}
+	}
+	if first == "" && d.Device == DeviceDisk && !r.Unknown(names...) {
+		r.Failf("", "has no source; set volumeId, path, url or rbd, or set device to \"cdrom\" for an empty drive")
 	}
 }
 
@@ -115,6 +157,10 @@ func (d DomainDisk) validatePlace(r field.Report) {
 		r.Failf("bus", "virtio has no CD drives; use \"scsi\" or \"sata\"")
 	case d.Device == DeviceDisk && d.ReadOnly && (bus == BusSATA || bus == BusIDE):
 		r.Failf("readOnly", "a %s disk cannot be read-only; use the virtio or scsi bus", bus)
+	case d.Device == DeviceDisk && d.URL != "" && (bus == BusSATA || bus == BusIDE):
+		r.Failf("url", "is read-only, which a %s disk cannot be; use the virtio or scsi bus, or set device to \"cdrom\"", bus)
+	case d.WWN != "" && bus != BusSCSI && bus != BusIDE:
+		r.Failf("wwn", "libvirt gives a %s disk no WWN; set bus to \"scsi\", or use serial", bus)
 	case d.Target != "" && !targetSyntax.MatchString(string(d.Target)):
 		r.Failf("target", "%q is not a disk's name; write one such as \"vdb\" or \"sda\", or omit it", d.Target)
 	}
@@ -131,12 +177,19 @@ func requireOneOf(r field.Report, path string, value Token, allowed ...Token) {
 	r.Failf(path, "%q is not allowed; use one of: %s", value, strings.Join(names, ", "))
 }
 
+// SeedBus is the bus of the cloud-init seed.
+func (d DomainArgs) SeedBus() Token { return cmp.Or(d.CloudInitBus, BusVirtio) }
+
 func (d DomainArgs) validateDisks(r field.Report) {
+	requireOneOf(r, "cloudInitBus", d.CloudInitBus, BusVirtio, BusSCSI, BusSATA, BusIDE)
+	if d.CloudInit == "" && d.SeedBus() != BusVirtio {
+		r.Failf("cloudInitBus", "is only used with cloudInit; set cloudInit too, or remove it")
+	}
 	targets, sources := firstUses{}, firstUses{}
 	for i, disk := range d.Disks {
 		at := field.Index("disks", i)
 		targets.refuseRepeat(r, at+".target", string(disk.Target))
-		if disk.Device == DeviceDisk && !disk.ReadOnly {
+		if disk.Device == DeviceDisk && !disk.ReadOnly && disk.URL == "" {
 			sources.refuseRepeat(r, at, disk.Source())
 		}
 	}

@@ -28,6 +28,14 @@ type DomainInterface struct {
 	WaitForLease bool `pulumi:"waitForLease,optional" effect:"none"`
 	// Whether the virtual cable is plugged in.
 	LinkUp bool `pulumi:"linkUp,optional" default:"true" effect:"live"`
+	// The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
+	MTU int `pulumi:"mtu,optional" range:"68,65535" effect:"restart"`
+	// The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
+	VLAN *DomainVLAN `pulumi:"vlan,optional" effect:"live"`
+	// Limits on the interface's traffic.
+	Bandwidth *DomainBandwidth `pulumi:"bandwidth,optional" omitted:"defaults" effect:"live"`
+	// The network filter that the host applies to the interface's traffic.
+	Filter *FilterReference `pulumi:"filter,optional" effect:"live"`
 }
 
 // DomainDirectInterface shares one of the host's interfaces through macvtap.
@@ -70,6 +78,7 @@ func (n DomainInterface) WaitsForAddress() bool { return n.WaitForLease && n.Lin
 func (n DomainInterface) Validate(r field.Report) {
 	validateLine(r, "bridge", n.Bridge)
 	validateLine(r, "direct.device", field.OrDefaults(n.Direct).Device)
+	n.validateTraffic(r)
 	sources := 0
 	for _, set := range []bool{n.Network != "", n.Bridge != "", n.Direct != nil} {
 		if set {

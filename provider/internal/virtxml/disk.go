@@ -50,7 +50,8 @@ func blockSource(device string) *libvirtxml.DomainDiskSource {
 	return &libvirtxml.DomainDiskSource{Block: &libvirtxml.DomainDiskSourceBlock{Dev: device}}
 }
 
-// SourceKey is a source's path, or POOL/NAME for a reference to a volume. It is empty for anything else.
+// SourceKey is a source's path or URL, POOL/NAME for a reference to a volume, or rbd:POOL/IMAGE. It is empty for
+// anything else.
 func SourceKey(source *libvirtxml.DomainDiskSource) string {
 	switch source := orZero(source); {
 	case orZero(source.File).File != "":
@@ -60,7 +61,7 @@ func SourceKey(source *libvirtxml.DomainDiskSource) string {
 	case orZero(source.Volume).Volume != "":
 		return source.Volume.Pool + "/" + source.Volume.Volume
 	default:
-		return ""
+		return remoteKey(source.Network)
 	}
 }
 
@@ -110,6 +111,8 @@ func SetDiskImage(disk *libvirtxml.DomainDisk, image DiskImage) {
 	driver.Name, driver.Type = "qemu", cmp.Or(image.Format, "raw")
 }
 
+const discardUnmap = "unmap"
+
 // SetDiskOptions applies all of a disk's inputs but its source. args has its target and bus.
 func SetDiskOptions(disk *libvirtxml.DomainDisk, args spec.DomainDisk) {
 	target := ensure(&disk.Target)
@@ -124,11 +127,21 @@ func SetDiskOptions(disk *libvirtxml.DomainDisk, args spec.DomainDisk) {
 	}
 	target.Dev, target.Bus = string(args.Target), string(args.Bus)
 	disk.Device, disk.Serial, disk.ReadOnly = string(args.Device), args.Serial, nil
-	if args.ReadOnly || args.Device == spec.DeviceCDROM {
+	if args.ReadOnly || args.AlwaysReadOnly() {
 		disk.ReadOnly = &libvirtxml.DomainDiskReadOnly{}
 	}
 	driver := ensure(&disk.Driver)
 	driver.Cache, driver.Type = string(args.Cache), cmp.Or(string(args.Format), driver.Type)
+	if args.Discard {
+		driver.Discard = discardUnmap
+	} else if driver.Discard == discardUnmap {
+		driver.Discard = ""
+	}
+	if spec.WWN(disk.WWN).Key() != args.WWN.Key() {
+		disk.WWN = args.WWN.Key()
+	}
+	writeLimits(disk, args.Limits)
+	writeCephAccess(disk, args.RBD)
 }
 
 // DiskOptions reads a disk's inputs, apart from its source, into known.
@@ -136,7 +149,9 @@ func DiskOptions(disk *libvirtxml.DomainDisk, known spec.DomainDisk) spec.Domain
 	args, driver := known, orZero(disk.Driver)
 	args.Target, args.Bus = spec.Token(orZero(disk.Target).Dev), spec.Token(orZero(disk.Target).Bus)
 	args.Device, args.Serial = spec.DiskDevice(cmp.Or(disk.Device, "disk")), disk.Serial
-	if args.Device != spec.DeviceCDROM {
+	args.WWN, args.Discard = spec.WWN(spec.WWN(disk.WWN).Key()), driver.Discard == discardUnmap
+	args.Limits = readLimits(disk, known.Limits)
+	if args.Device != spec.DeviceCDROM && urlOf(orZero(disk.Source).Network) == "" {
 		args.ReadOnly = disk.ReadOnly != nil
 	}
 	if known.Cache != "default" || driver.Cache != "" {

@@ -53,6 +53,8 @@ type DomainEdit struct {
 	Image func(spec.DomainDisk) (DiskImage, error)
 	// NetworkName looks up a network by name or UUID.
 	NetworkName func(string) (string, error)
+	// RequireFilter fails unless there is a network filter of the name.
+	RequireFilter func(string) error
 	// LogDir is where a new domain logs its console. Without it there is no log.
 	LogDir string
 	// NVRAMDir is where libvirt keeps UEFI variables, if that is known.
@@ -88,7 +90,7 @@ func (e *DomainEdit) apply(old, next spec.DomainArgs, changes func(inputs ...str
 	if next.Disks, err = e.writeDisks(old.Disks, next); err != nil {
 		return next, err
 	}
-	if changes("cloudInit") {
+	if changes("cloudInit", "cloudInitBus") {
 		if err := e.writeSeed(next); err != nil {
 			return next, fmt.Errorf("cloudInit: %w", err)
 		}
@@ -118,7 +120,7 @@ func DomainArgs(def *libvirtxml.Domain, record Record, known spec.DomainArgs) sp
 	}
 	args.ExtraXML = ReadExtra(def, known.ExtraXML)
 	args.Disks = readDisks(def, record, known.Disks)
-	args.CloudInit = readSeed(def, record)
+	args.CloudInit, args.CloudInitBus = readSeed(def, record), readSeedBus(def, record, known)
 	args.Interfaces = readInterfaces(def, record, known.Interfaces)
 	readFirmware(def, &args)
 	readBootOrder(def, &args, known)

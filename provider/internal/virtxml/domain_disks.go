@@ -3,7 +3,9 @@ package virtxml
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	"libvirt.org/go/libvirtxml"
 
@@ -57,14 +59,7 @@ func readDisks(def *libvirtxml.Domain, record Record, known []spec.DomainDisk) [
 			// Nothing else says what a file outside any pool holds, so a program for it may well name the format.
 			hint.Format = spec.Token(orZero(disk.Driver).Type)
 		}
-		args := DiskOptions(disk, hint)
-		if !recorded.SpelledAs(args.Source()) {
-			args.VolumeID, args.Path = recorded.VolumeID, ""
-			if recorded.VolumeID == "" {
-				args.Path = spec.HostPath(recorded.Source)
-			}
-		}
-		disks = append(disks, args)
+		disks = append(disks, recorded.withSource(DiskOptions(disk, hint), disk))
 	}
 	sortLike(disks, known, func(d spec.DomainDisk) spec.Token { return d.Target })
 	if first := bootDiskIndex(def, disks, len(known) == 0); first > 0 {
@@ -73,9 +68,30 @@ func readDisks(def *libvirtxml.Domain, record Record, known []spec.DomainDisk) [
 	return disks
 }
 
-// SpelledAs reports whether a volumeId or a path from the inputs names the recorded source.
+// withSource corrects the source in args, unless that is a spelling of the recorded one.
+func (r RecordedDisk) withSource(args spec.DomainDisk, disk *libvirtxml.DomainDisk) spec.DomainDisk {
+	if r.SpelledAs(args.Source()) {
+		if args.RBD != nil {
+			args.RBD = cmp.Or(rbdOf(disk), args.RBD)
+		}
+		return args
+	}
+	args.VolumeID, args.Path, args.URL, args.RBD = r.VolumeID, "", "", nil
+	switch image, isCeph := strings.CutPrefix(r.Source, spec.RBDPrefix); {
+	case r.VolumeID != "":
+	case isCeph:
+		args.RBD = cmp.Or(rbdOf(disk), &spec.DomainDiskRBD{Image: image})
+	case spec.DiskURL(r.Source).Parts() != nil:
+		args.URL = spec.DiskURL(r.Source)
+	default:
+		args.Path = spec.HostPath(r.Source)
+	}
+	return args
+}
+
+// SpelledAs reports whether a source from the inputs names the recorded one.
 func (r RecordedDisk) SpelledAs(source string) bool {
-	return source == cmp.Or(r.VolumeID, r.Source) || source != "" && SourceKey(PathImage(source).Source) == r.Source
+	return source == cmp.Or(r.VolumeID, r.Source) || source != "" && (source == r.Source || path.Clean(source) == r.Source)
 }
 
 // sortLike puts items in the order of known, and those that it lacks last.
@@ -148,17 +164,25 @@ func (e *DomainEdit) writeDisk(args spec.DomainDisk) (RecordedDisk, error) {
 		recorded = RecordedDisk{Target: string(args.Target), Source: SourceKey(image.Source), VolumeID: args.VolumeID}
 	}
 	SetDiskOptions(disk, args)
-	if controller := MissingController(e.Def, args.Bus); controller != nil {
-		e.Def.Devices.Controllers = append(e.Def.Devices.Controllers, *controller)
-	}
+	e.addController(args.Bus)
 	return recorded, nil
 }
 
-func (e *DomainEdit) imageOf(disk spec.DomainDisk) (DiskImage, error) {
-	if disk.Source() == "" {
-		return DiskImage{}, nil
+func (e *DomainEdit) addController(bus spec.Token) {
+	if controller := MissingController(e.Def, bus); controller != nil {
+		e.Def.Devices.Controllers = append(e.Def.Devices.Controllers, *controller)
 	}
-	return e.Image(disk)
+}
+
+func (e *DomainEdit) imageOf(disk spec.DomainDisk) (DiskImage, error) {
+	switch {
+	case disk.Source() == "":
+		return DiskImage{}, nil
+	case disk.URL != "" || disk.RBD != nil:
+		return remoteImage(disk), nil
+	default:
+		return e.Image(disk)
+	}
 }
 
 func (e *DomainEdit) addDisk() *libvirtxml.DomainDisk {
@@ -170,8 +194,8 @@ func removeDisk(def *libvirtxml.Domain, target string) {
 	def.Devices.Disks = slices.DeleteFunc(def.Devices.Disks, func(d libvirtxml.DomainDisk) bool { return orZero(d.Target).Dev == target })
 }
 
-// seedTarget is late in the alphabet, to leave vdb for the first data disk.
-const seedTarget = "vdz"
+// seedTargets come last on their controllers, to leave the first names for data disks.
+var seedTargets = map[spec.Token]spec.Token{spec.BusVirtio: "vdz", spec.BusSCSI: "sdz", spec.BusSATA: "sdf", spec.BusIDE: "hdd"}
 
 func seedOf(def *libvirtxml.Domain, record Record) *libvirtxml.DomainDisk {
 	if disk := DiskAt(def, orZero(record.Seed).Target); disk != nil && record.Seed != nil && record.Seed.is(disk) {
@@ -187,6 +211,13 @@ func readSeed(def *libvirtxml.Domain, record Record) string {
 	return ""
 }
 
+func readSeedBus(def *libvirtxml.Domain, record Record, known spec.DomainArgs) spec.Token {
+	if disk := seedOf(def, record); disk != nil && disk.Target.Bus != string(known.SeedBus()) {
+		return spec.Token(disk.Target.Bus)
+	}
+	return known.CloudInitBus
+}
+
 // RemoveSeed takes the cloud-init seed, if there is one, out of a definition and its record.
 func RemoveSeed(def *libvirtxml.Domain, record *Record) {
 	if disk := seedOf(def, *record); disk != nil {
@@ -195,7 +226,7 @@ func RemoveSeed(def *libvirtxml.Domain, record *Record) {
 	record.Seed = nil
 }
 
-// writeSeed uses a virtio disk, not a CD: it works on every machine type, cloud kernels lack the SATA driver, and a
+// writeSeed defaults to a virtio disk, not a CD: it works on every machine type, cloud kernels lack the SATA driver, and a
 // CD drive that is found late makes cloud-init give up.
 func (e *DomainEdit) writeSeed(args spec.DomainArgs) error {
 	if args.CloudInit == "" {
@@ -203,13 +234,19 @@ func (e *DomainEdit) writeSeed(args spec.DomainArgs) error {
 		return nil
 	}
 	disk := seedOf(e.Def, e.Record)
-	seed := spec.DomainDisk{VolumeID: args.CloudInit, Target: seedTarget, Bus: spec.BusVirtio, Device: spec.DeviceDisk, ReadOnly: true}
+	bus := args.SeedBus()
+	seed := spec.DomainDisk{VolumeID: args.CloudInit, Target: seedTargets[bus], Bus: bus, Device: spec.DeviceCDROM, ReadOnly: true}
+	if bus == spec.BusVirtio {
+		seed.Device = spec.DeviceDisk
+	}
 	image, err := e.Image(seed)
 	if err != nil {
 		return err
 	}
-	if disk == nil {
-		if DiskAt(e.Def, seedTarget) != nil {
+	if disk == nil || disk.Target.Bus != string(bus) {
+		RemoveSeed(e.Def, &e.Record)
+		e.addController(bus)
+		if DiskAt(e.Def, string(seed.Target)) != nil {
 			seed.Target = FreeTarget(seed.Bus, nil, e.Def, e.Instance)
 		}
 		disk = e.addDisk()

@@ -61,6 +61,7 @@ func readInterface(nic *libvirtxml.DomainInterface, recorded RecordedInterface, 
 	if direct := nic.Source.Direct; direct != nil {
 		args.Direct = &spec.DomainDirectInterface{Device: direct.Dev, Mode: spec.DirectMode(direct.Mode)}
 	}
+	readTraffic(nic, &args)
 	return args
 }
 
@@ -82,11 +83,21 @@ func (e *DomainEdit) writeInterfaces(old, next []spec.DomainInterface) ([]spec.D
 		if nic.MAC == "" {
 			next[i].MAC = cmp.Or(e.runningMAC(nic, network, slices.Concat(old, next)), e.newMAC(network, nic.Addresses))
 		}
+		if err := e.checkNewFilter(next[i]); err != nil {
+			return nil, fmt.Errorf("%s.filter.name: %w", field.Index("interfaces", i), err)
+		}
 		writeInterface(e.Def, next[i], network)
 		records[i] = RecordedInterface{MAC: string(next[i].MAC), Name: nic.Name, Network: network, NetworkInput: nic.Network}
 	}
 	e.Record.Interfaces = records
 	return next, nil
+}
+
+func (e *DomainEdit) checkNewFilter(args spec.DomainInterface) error {
+	if args.Filter == nil || args.Filter.Name == orZero(orZero(InterfaceWith(e.Def, string(args.MAC))).FilterRef).Filter {
+		return nil
+	}
+	return e.RequireFilter(args.Filter.Name)
 }
 
 func (e *DomainEdit) networkNameOf(nic spec.DomainInterface) (string, error) {
@@ -113,6 +124,7 @@ func writeInterface(def *libvirtxml.Domain, args spec.DomainInterface, network s
 	if nic.Link = nil; !args.LinkUp {
 		nic.Link = &libvirtxml.DomainInterfaceLink{State: "down"}
 	}
+	writeTraffic(nic, args)
 	switch {
 	case args.Direct != nil:
 		direct := &libvirtxml.DomainInterfaceSourceDirect{Dev: args.Direct.Device, Mode: string(args.Direct.Mode)}

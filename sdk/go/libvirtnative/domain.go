@@ -23,8 +23,10 @@ type Domain struct {
 	Autostart pulumi.BoolOutput `pulumi:"autostart"`
 	// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
 	BootOrder BootDeviceArrayOutput `pulumi:"bootOrder"`
-	// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+	// The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
 	CloudInit pulumi.StringPtrOutput `pulumi:"cloudInit"`
+	// The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+	CloudInitBus pulumi.StringOutput `pulumi:"cloudInitBus"`
 	// The command line for `kernel`.
 	Cmdline pulumi.StringPtrOutput `pulumi:"cmdline"`
 	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
@@ -161,8 +163,10 @@ type domainArgs struct {
 	Autostart *bool `pulumi:"autostart"`
 	// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
 	BootOrder []BootDevice `pulumi:"bootOrder"`
-	// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+	// The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
 	CloudInit *string `pulumi:"cloudInit"`
+	// The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+	CloudInitBus *string `pulumi:"cloudInitBus"`
 	// The command line for `kernel`.
 	Cmdline *string `pulumi:"cmdline"`
 	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
@@ -241,8 +245,10 @@ type DomainArgs struct {
 	Autostart pulumi.BoolPtrInput
 	// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
 	BootOrder BootDeviceArrayInput
-	// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+	// The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
 	CloudInit pulumi.StringPtrInput
+	// The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+	CloudInitBus pulumi.StringPtrInput
 	// The command line for `kernel`.
 	Cmdline pulumi.StringPtrInput
 	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
@@ -365,9 +371,14 @@ func (o DomainOutput) BootOrder() BootDeviceArrayOutput {
 	return o.ApplyT(func(v *Domain) BootDeviceArrayOutput { return v.BootOrder }).(BootDeviceArrayOutput)
 }
 
-// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+// The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
 func (o DomainOutput) CloudInit() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.CloudInit }).(pulumi.StringPtrOutput)
+}
+
+// The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+func (o DomainOutput) CloudInitBus() pulumi.StringOutput {
+	return o.ApplyT(func(v *Domain) pulumi.StringOutput { return v.CloudInitBus }).(pulumi.StringOutput)
 }
 
 // The command line for `kernel`.

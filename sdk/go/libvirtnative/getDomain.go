@@ -34,8 +34,10 @@ type LookupDomainResult struct {
 	Autostart bool `pulumi:"autostart"`
 	// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
 	BootOrder []BootDevice `pulumi:"bootOrder"`
-	// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+	// The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
 	CloudInit *string `pulumi:"cloudInit"`
+	// The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+	CloudInitBus string `pulumi:"cloudInitBus"`
 	// The command line for `kernel`.
 	Cmdline *string `pulumi:"cmdline"`
 	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
@@ -165,9 +167,14 @@ func (o LookupDomainResultOutput) BootOrder() BootDeviceArrayOutput {
 	return o.ApplyT(func(v LookupDomainResult) []BootDevice { return v.BootOrder }).(BootDeviceArrayOutput)
 }
 
-// The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+// The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
 func (o LookupDomainResultOutput) CloudInit() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *string { return v.CloudInit }).(pulumi.StringPtrOutput)
+}
+
+// The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+func (o LookupDomainResultOutput) CloudInitBus() pulumi.StringOutput {
+	return o.ApplyT(func(v LookupDomainResult) string { return v.CloudInitBus }).(pulumi.StringOutput)
 }
 
 // The command line for `kernel`.

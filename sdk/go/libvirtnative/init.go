@@ -33,6 +33,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &IgnitionDisk{}
 	case "libvirt-native:index:Network":
 		r = &Network{}
+	case "libvirt-native:index:NetworkFilter":
+		r = &NetworkFilter{}
 	case "libvirt-native:index:Pool":
 		r = &Pool{}
 	case "libvirt-native:index:Secret":

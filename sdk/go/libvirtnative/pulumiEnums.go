@@ -1423,6 +1423,354 @@ func (in *filesystemDriverPtr) ToFilesystemDriverPtrOutputWithContext(ctx contex
 	return pulumi.ToOutputWithContext(ctx, in).(FilesystemDriverPtrOutput)
 }
 
+// What a rule does.
+type FilterAction string
+
+const (
+	// Let it pass.
+	FilterActionAccept = FilterAction("accept")
+	// Discard it in silence.
+	FilterActionDrop = FilterAction("drop")
+	// Discard it, and tell the sender where the protocol allows.
+	FilterActionReject = FilterAction("reject")
+	// Leave this chain, and go on in the one that entered it.
+	FilterActionReturn = FilterAction("return")
+	// Go on with the next rule.
+	FilterActionContinue = FilterAction("continue")
+)
+
+func (FilterAction) ElementType() reflect.Type {
+	return reflect.TypeOf((*FilterAction)(nil)).Elem()
+}
+
+func (e FilterAction) ToFilterActionOutput() FilterActionOutput {
+	return pulumi.ToOutput(e).(FilterActionOutput)
+}
+
+func (e FilterAction) ToFilterActionOutputWithContext(ctx context.Context) FilterActionOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(FilterActionOutput)
+}
+
+func (e FilterAction) ToFilterActionPtrOutput() FilterActionPtrOutput {
+	return e.ToFilterActionPtrOutputWithContext(context.Background())
+}
+
+func (e FilterAction) ToFilterActionPtrOutputWithContext(ctx context.Context) FilterActionPtrOutput {
+	return FilterAction(e).ToFilterActionOutputWithContext(ctx).ToFilterActionPtrOutputWithContext(ctx)
+}
+
+func (e FilterAction) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FilterAction) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FilterAction) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e FilterAction) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type FilterActionOutput struct{ *pulumi.OutputState }
+
+func (FilterActionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FilterAction)(nil)).Elem()
+}
+
+func (o FilterActionOutput) ToFilterActionOutput() FilterActionOutput {
+	return o
+}
+
+func (o FilterActionOutput) ToFilterActionOutputWithContext(ctx context.Context) FilterActionOutput {
+	return o
+}
+
+func (o FilterActionOutput) ToFilterActionPtrOutput() FilterActionPtrOutput {
+	return o.ToFilterActionPtrOutputWithContext(context.Background())
+}
+
+func (o FilterActionOutput) ToFilterActionPtrOutputWithContext(ctx context.Context) FilterActionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v FilterAction) *FilterAction {
+		return &v
+	}).(FilterActionPtrOutput)
+}
+
+func (o FilterActionOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o FilterActionOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FilterAction) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o FilterActionOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FilterActionOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FilterAction) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type FilterActionPtrOutput struct{ *pulumi.OutputState }
+
+func (FilterActionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**FilterAction)(nil)).Elem()
+}
+
+func (o FilterActionPtrOutput) ToFilterActionPtrOutput() FilterActionPtrOutput {
+	return o
+}
+
+func (o FilterActionPtrOutput) ToFilterActionPtrOutputWithContext(ctx context.Context) FilterActionPtrOutput {
+	return o
+}
+
+func (o FilterActionPtrOutput) Elem() FilterActionOutput {
+	return o.ApplyT(func(v *FilterAction) FilterAction {
+		if v != nil {
+			return *v
+		}
+		var ret FilterAction
+		return ret
+	}).(FilterActionOutput)
+}
+
+func (o FilterActionPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FilterActionPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *FilterAction) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// FilterActionInput is an input type that accepts values of the FilterAction enum
+// A concrete instance of `FilterActionInput` can be one of the following:
+//
+//	FilterActionAccept
+//	FilterActionDrop
+//	FilterActionReject
+//	FilterActionReturn
+//	FilterActionContinue
+type FilterActionInput interface {
+	pulumi.Input
+
+	ToFilterActionOutput() FilterActionOutput
+	ToFilterActionOutputWithContext(context.Context) FilterActionOutput
+}
+
+var filterActionPtrType = reflect.TypeOf((**FilterAction)(nil)).Elem()
+
+type FilterActionPtrInput interface {
+	pulumi.Input
+
+	ToFilterActionPtrOutput() FilterActionPtrOutput
+	ToFilterActionPtrOutputWithContext(context.Context) FilterActionPtrOutput
+}
+
+type filterActionPtr string
+
+func FilterActionPtr(v string) FilterActionPtrInput {
+	return (*filterActionPtr)(&v)
+}
+
+func (*filterActionPtr) ElementType() reflect.Type {
+	return filterActionPtrType
+}
+
+func (in *filterActionPtr) ToFilterActionPtrOutput() FilterActionPtrOutput {
+	return pulumi.ToOutput(in).(FilterActionPtrOutput)
+}
+
+func (in *filterActionPtr) ToFilterActionPtrOutputWithContext(ctx context.Context) FilterActionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(FilterActionPtrOutput)
+}
+
+// The way that traffic goes, as the guest sees it.
+type FilterDirection string
+
+const (
+	// To the guest.
+	FilterDirectionInbound = FilterDirection("in")
+	// From the guest.
+	FilterDirectionOutbound = FilterDirection("out")
+	// Either way.
+	FilterDirectionBoth = FilterDirection("inout")
+)
+
+func (FilterDirection) ElementType() reflect.Type {
+	return reflect.TypeOf((*FilterDirection)(nil)).Elem()
+}
+
+func (e FilterDirection) ToFilterDirectionOutput() FilterDirectionOutput {
+	return pulumi.ToOutput(e).(FilterDirectionOutput)
+}
+
+func (e FilterDirection) ToFilterDirectionOutputWithContext(ctx context.Context) FilterDirectionOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(FilterDirectionOutput)
+}
+
+func (e FilterDirection) ToFilterDirectionPtrOutput() FilterDirectionPtrOutput {
+	return e.ToFilterDirectionPtrOutputWithContext(context.Background())
+}
+
+func (e FilterDirection) ToFilterDirectionPtrOutputWithContext(ctx context.Context) FilterDirectionPtrOutput {
+	return FilterDirection(e).ToFilterDirectionOutputWithContext(ctx).ToFilterDirectionPtrOutputWithContext(ctx)
+}
+
+func (e FilterDirection) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FilterDirection) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FilterDirection) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e FilterDirection) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type FilterDirectionOutput struct{ *pulumi.OutputState }
+
+func (FilterDirectionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FilterDirection)(nil)).Elem()
+}
+
+func (o FilterDirectionOutput) ToFilterDirectionOutput() FilterDirectionOutput {
+	return o
+}
+
+func (o FilterDirectionOutput) ToFilterDirectionOutputWithContext(ctx context.Context) FilterDirectionOutput {
+	return o
+}
+
+func (o FilterDirectionOutput) ToFilterDirectionPtrOutput() FilterDirectionPtrOutput {
+	return o.ToFilterDirectionPtrOutputWithContext(context.Background())
+}
+
+func (o FilterDirectionOutput) ToFilterDirectionPtrOutputWithContext(ctx context.Context) FilterDirectionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v FilterDirection) *FilterDirection {
+		return &v
+	}).(FilterDirectionPtrOutput)
+}
+
+func (o FilterDirectionOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o FilterDirectionOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FilterDirection) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o FilterDirectionOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FilterDirectionOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FilterDirection) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type FilterDirectionPtrOutput struct{ *pulumi.OutputState }
+
+func (FilterDirectionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**FilterDirection)(nil)).Elem()
+}
+
+func (o FilterDirectionPtrOutput) ToFilterDirectionPtrOutput() FilterDirectionPtrOutput {
+	return o
+}
+
+func (o FilterDirectionPtrOutput) ToFilterDirectionPtrOutputWithContext(ctx context.Context) FilterDirectionPtrOutput {
+	return o
+}
+
+func (o FilterDirectionPtrOutput) Elem() FilterDirectionOutput {
+	return o.ApplyT(func(v *FilterDirection) FilterDirection {
+		if v != nil {
+			return *v
+		}
+		var ret FilterDirection
+		return ret
+	}).(FilterDirectionOutput)
+}
+
+func (o FilterDirectionPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FilterDirectionPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *FilterDirection) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// FilterDirectionInput is an input type that accepts values of the FilterDirection enum
+// A concrete instance of `FilterDirectionInput` can be one of the following:
+//
+//	FilterDirectionInbound
+//	FilterDirectionOutbound
+//	FilterDirectionBoth
+type FilterDirectionInput interface {
+	pulumi.Input
+
+	ToFilterDirectionOutput() FilterDirectionOutput
+	ToFilterDirectionOutputWithContext(context.Context) FilterDirectionOutput
+}
+
+var filterDirectionPtrType = reflect.TypeOf((**FilterDirection)(nil)).Elem()
+
+type FilterDirectionPtrInput interface {
+	pulumi.Input
+
+	ToFilterDirectionPtrOutput() FilterDirectionPtrOutput
+	ToFilterDirectionPtrOutputWithContext(context.Context) FilterDirectionPtrOutput
+}
+
+type filterDirectionPtr string
+
+func FilterDirectionPtr(v string) FilterDirectionPtrInput {
+	return (*filterDirectionPtr)(&v)
+}
+
+func (*filterDirectionPtr) ElementType() reflect.Type {
+	return filterDirectionPtrType
+}
+
+func (in *filterDirectionPtr) ToFilterDirectionPtrOutput() FilterDirectionPtrOutput {
+	return pulumi.ToOutput(in).(FilterDirectionPtrOutput)
+}
+
+func (in *filterDirectionPtr) ToFilterDirectionPtrOutputWithContext(ctx context.Context) FilterDirectionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(FilterDirectionPtrOutput)
+}
+
 // A kind of firmware.
 type FirmwareType string
 
@@ -2590,6 +2938,10 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainTypePtrInput)(nil)).Elem(), DomainType("kvm"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FilesystemDriverInput)(nil)).Elem(), FilesystemDriver("virtiofs"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FilesystemDriverPtrInput)(nil)).Elem(), FilesystemDriver("virtiofs"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FilterActionInput)(nil)).Elem(), FilterAction("accept"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FilterActionPtrInput)(nil)).Elem(), FilterAction("accept"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FilterDirectionInput)(nil)).Elem(), FilterDirection("in"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FilterDirectionPtrInput)(nil)).Elem(), FilterDirection("in"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FirmwareTypeInput)(nil)).Elem(), FirmwareType("bios"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FirmwareTypePtrInput)(nil)).Elem(), FirmwareType("bios"))
 	pulumi.RegisterInputType(reflect.TypeOf((*GraphicsTypeInput)(nil)).Elem(), GraphicsType("vnc"))
@@ -2619,6 +2971,10 @@ func init() {
 	pulumi.RegisterOutputType(DomainTypePtrOutput{})
 	pulumi.RegisterOutputType(FilesystemDriverOutput{})
 	pulumi.RegisterOutputType(FilesystemDriverPtrOutput{})
+	pulumi.RegisterOutputType(FilterActionOutput{})
+	pulumi.RegisterOutputType(FilterActionPtrOutput{})
+	pulumi.RegisterOutputType(FilterDirectionOutput{})
+	pulumi.RegisterOutputType(FilterDirectionPtrOutput{})
 	pulumi.RegisterOutputType(FirmwareTypeOutput{})
 	pulumi.RegisterOutputType(FirmwareTypePtrOutput{})
 	pulumi.RegisterOutputType(GraphicsTypeOutput{})

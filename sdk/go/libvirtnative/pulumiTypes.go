@@ -13,6 +13,165 @@ import (
 
 var _ = internal.GetEnvOrDefault
 
+// Shapes an interface's traffic.
+type DomainBandwidth struct {
+	// The limit on what the guest receives.
+	Inbound *DomainRate `pulumi:"inbound"`
+	// The limit on what the guest sends.
+	Outbound *DomainRate `pulumi:"outbound"`
+}
+
+// DomainBandwidthInput is an input type that accepts DomainBandwidthArgs and DomainBandwidthOutput values.
+// You can construct a concrete instance of `DomainBandwidthInput` via:
+//
+//	DomainBandwidthArgs{...}
+type DomainBandwidthInput interface {
+	pulumi.Input
+
+	ToDomainBandwidthOutput() DomainBandwidthOutput
+	ToDomainBandwidthOutputWithContext(context.Context) DomainBandwidthOutput
+}
+
+// Shapes an interface's traffic.
+type DomainBandwidthArgs struct {
+	// The limit on what the guest receives.
+	Inbound DomainRatePtrInput `pulumi:"inbound"`
+	// The limit on what the guest sends.
+	Outbound DomainRatePtrInput `pulumi:"outbound"`
+}
+
+func (DomainBandwidthArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainBandwidth)(nil)).Elem()
+}
+
+func (i DomainBandwidthArgs) ToDomainBandwidthOutput() DomainBandwidthOutput {
+	return i.ToDomainBandwidthOutputWithContext(context.Background())
+}
+
+func (i DomainBandwidthArgs) ToDomainBandwidthOutputWithContext(ctx context.Context) DomainBandwidthOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainBandwidthOutput)
+}
+
+func (i DomainBandwidthArgs) ToDomainBandwidthPtrOutput() DomainBandwidthPtrOutput {
+	return i.ToDomainBandwidthPtrOutputWithContext(context.Background())
+}
+
+func (i DomainBandwidthArgs) ToDomainBandwidthPtrOutputWithContext(ctx context.Context) DomainBandwidthPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainBandwidthOutput).ToDomainBandwidthPtrOutputWithContext(ctx)
+}
+
+// DomainBandwidthPtrInput is an input type that accepts DomainBandwidthArgs, DomainBandwidthPtr and DomainBandwidthPtrOutput values.
+// You can construct a concrete instance of `DomainBandwidthPtrInput` via:
+//
+//	        DomainBandwidthArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainBandwidthPtrInput interface {
+	pulumi.Input
+
+	ToDomainBandwidthPtrOutput() DomainBandwidthPtrOutput
+	ToDomainBandwidthPtrOutputWithContext(context.Context) DomainBandwidthPtrOutput
+}
+
+type domainBandwidthPtrType DomainBandwidthArgs
+
+func DomainBandwidthPtr(v *DomainBandwidthArgs) DomainBandwidthPtrInput {
+	return (*domainBandwidthPtrType)(v)
+}
+
+func (*domainBandwidthPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainBandwidth)(nil)).Elem()
+}
+
+func (i *domainBandwidthPtrType) ToDomainBandwidthPtrOutput() DomainBandwidthPtrOutput {
+	return i.ToDomainBandwidthPtrOutputWithContext(context.Background())
+}
+
+func (i *domainBandwidthPtrType) ToDomainBandwidthPtrOutputWithContext(ctx context.Context) DomainBandwidthPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainBandwidthPtrOutput)
+}
+
+// Shapes an interface's traffic.
+type DomainBandwidthOutput struct{ *pulumi.OutputState }
+
+func (DomainBandwidthOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainBandwidth)(nil)).Elem()
+}
+
+func (o DomainBandwidthOutput) ToDomainBandwidthOutput() DomainBandwidthOutput {
+	return o
+}
+
+func (o DomainBandwidthOutput) ToDomainBandwidthOutputWithContext(ctx context.Context) DomainBandwidthOutput {
+	return o
+}
+
+func (o DomainBandwidthOutput) ToDomainBandwidthPtrOutput() DomainBandwidthPtrOutput {
+	return o.ToDomainBandwidthPtrOutputWithContext(context.Background())
+}
+
+func (o DomainBandwidthOutput) ToDomainBandwidthPtrOutputWithContext(ctx context.Context) DomainBandwidthPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainBandwidth) *DomainBandwidth {
+		return &v
+	}).(DomainBandwidthPtrOutput)
+}
+
+// The limit on what the guest receives.
+func (o DomainBandwidthOutput) Inbound() DomainRatePtrOutput {
+	return o.ApplyT(func(v DomainBandwidth) *DomainRate { return v.Inbound }).(DomainRatePtrOutput)
+}
+
+// The limit on what the guest sends.
+func (o DomainBandwidthOutput) Outbound() DomainRatePtrOutput {
+	return o.ApplyT(func(v DomainBandwidth) *DomainRate { return v.Outbound }).(DomainRatePtrOutput)
+}
+
+type DomainBandwidthPtrOutput struct{ *pulumi.OutputState }
+
+func (DomainBandwidthPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainBandwidth)(nil)).Elem()
+}
+
+func (o DomainBandwidthPtrOutput) ToDomainBandwidthPtrOutput() DomainBandwidthPtrOutput {
+	return o
+}
+
+func (o DomainBandwidthPtrOutput) ToDomainBandwidthPtrOutputWithContext(ctx context.Context) DomainBandwidthPtrOutput {
+	return o
+}
+
+func (o DomainBandwidthPtrOutput) Elem() DomainBandwidthOutput {
+	return o.ApplyT(func(v *DomainBandwidth) DomainBandwidth {
+		if v != nil {
+			return *v
+		}
+		var ret DomainBandwidth
+		return ret
+	}).(DomainBandwidthOutput)
+}
+
+// The limit on what the guest receives.
+func (o DomainBandwidthPtrOutput) Inbound() DomainRatePtrOutput {
+	return o.ApplyT(func(v *DomainBandwidth) *DomainRate {
+		if v == nil {
+			return nil
+		}
+		return v.Inbound
+	}).(DomainRatePtrOutput)
+}
+
+// The limit on what the guest sends.
+func (o DomainBandwidthPtrOutput) Outbound() DomainRatePtrOutput {
+	return o.ApplyT(func(v *DomainBandwidth) *DomainRate {
+		if v == nil {
+			return nil
+		}
+		return v.Outbound
+	}).(DomainRatePtrOutput)
+}
+
 // A text console, which `virsh console` connects to.
 type DomainConsole struct {
 	// Whether `logFile` keeps the text of earlier starts.
@@ -808,18 +967,28 @@ type DomainDisk struct {
 	Cache *string `pulumi:"cache"`
 	// Whether the guest sees a disk or a CD drive. Defaults to `disk`.
 	Device *DiskDevice `pulumi:"device"`
-	// The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+	// Whether the blocks that the guest trims are given back to the host's storage.
+	Discard *bool `pulumi:"discard"`
+	// The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a URL or a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
 	Format *string `pulumi:"format"`
+	// Limits on the disk's throughput.
+	Limits *DomainDiskLimits `pulumi:"limits"`
 	// The path on the host of a file or block device to attach.
 	Path *string `pulumi:"path"`
+	// An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
+	Rbd *DomainDiskRbd `pulumi:"rbd"`
 	// Whether the guest is kept from writing. A CD drive always is.
 	ReadOnly *bool `pulumi:"readOnly"`
 	// A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
 	Serial *string `pulumi:"serial"`
 	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
 	Target *string `pulumi:"target"`
-	// The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
+	// The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
+	Url *string `pulumi:"url"`
+	// The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
 	VolumeId *string `pulumi:"volumeId"`
+	// A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
+	Wwn *string `pulumi:"wwn"`
 }
 
 // DomainDiskInput is an input type that accepts DomainDiskArgs and DomainDiskOutput values.
@@ -841,18 +1010,28 @@ type DomainDiskArgs struct {
 	Cache pulumi.StringPtrInput `pulumi:"cache"`
 	// Whether the guest sees a disk or a CD drive. Defaults to `disk`.
 	Device DiskDevicePtrInput `pulumi:"device"`
-	// The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+	// Whether the blocks that the guest trims are given back to the host's storage.
+	Discard pulumi.BoolPtrInput `pulumi:"discard"`
+	// The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a URL or a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
 	Format pulumi.StringPtrInput `pulumi:"format"`
+	// Limits on the disk's throughput.
+	Limits DomainDiskLimitsPtrInput `pulumi:"limits"`
 	// The path on the host of a file or block device to attach.
 	Path pulumi.StringPtrInput `pulumi:"path"`
+	// An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
+	Rbd DomainDiskRbdPtrInput `pulumi:"rbd"`
 	// Whether the guest is kept from writing. A CD drive always is.
 	ReadOnly pulumi.BoolPtrInput `pulumi:"readOnly"`
 	// A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
 	Serial pulumi.StringPtrInput `pulumi:"serial"`
 	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
 	Target pulumi.StringPtrInput `pulumi:"target"`
-	// The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
+	// The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
+	Url pulumi.StringPtrInput `pulumi:"url"`
+	// The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
 	VolumeId pulumi.StringPtrInput `pulumi:"volumeId"`
+	// A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
+	Wwn pulumi.StringPtrInput `pulumi:"wwn"`
 }
 
 func (DomainDiskArgs) ElementType() reflect.Type {
@@ -922,14 +1101,29 @@ func (o DomainDiskOutput) Device() DiskDevicePtrOutput {
 	return o.ApplyT(func(v DomainDisk) *DiskDevice { return v.Device }).(DiskDevicePtrOutput)
 }
 
-// The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+// Whether the blocks that the guest trims are given back to the host's storage.
+func (o DomainDiskOutput) Discard() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v DomainDisk) *bool { return v.Discard }).(pulumi.BoolPtrOutput)
+}
+
+// The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a URL or a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
 func (o DomainDiskOutput) Format() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainDisk) *string { return v.Format }).(pulumi.StringPtrOutput)
+}
+
+// Limits on the disk's throughput.
+func (o DomainDiskOutput) Limits() DomainDiskLimitsPtrOutput {
+	return o.ApplyT(func(v DomainDisk) *DomainDiskLimits { return v.Limits }).(DomainDiskLimitsPtrOutput)
 }
 
 // The path on the host of a file or block device to attach.
 func (o DomainDiskOutput) Path() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainDisk) *string { return v.Path }).(pulumi.StringPtrOutput)
+}
+
+// An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
+func (o DomainDiskOutput) Rbd() DomainDiskRbdPtrOutput {
+	return o.ApplyT(func(v DomainDisk) *DomainDiskRbd { return v.Rbd }).(DomainDiskRbdPtrOutput)
 }
 
 // Whether the guest is kept from writing. A CD drive always is.
@@ -947,9 +1141,19 @@ func (o DomainDiskOutput) Target() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainDisk) *string { return v.Target }).(pulumi.StringPtrOutput)
 }
 
-// The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
+// The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
+func (o DomainDiskOutput) Url() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainDisk) *string { return v.Url }).(pulumi.StringPtrOutput)
+}
+
+// The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
 func (o DomainDiskOutput) VolumeId() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainDisk) *string { return v.VolumeId }).(pulumi.StringPtrOutput)
+}
+
+// A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
+func (o DomainDiskOutput) Wwn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainDisk) *string { return v.Wwn }).(pulumi.StringPtrOutput)
 }
 
 type DomainDiskArrayOutput struct{ *pulumi.OutputState }
@@ -970,6 +1174,438 @@ func (o DomainDiskArrayOutput) Index(i pulumi.IntInput) DomainDiskOutput {
 	return pulumi.All(o, i).ApplyT(func(vs []interface{}) DomainDisk {
 		return vs[0].([]DomainDisk)[vs[1].(int)]
 	}).(DomainDiskOutput)
+}
+
+// Throttle a disk. Limit either the total, or reads and writes apart.
+type DomainDiskLimits struct {
+	// The most that is read and written in a second, such as `100MiB`.
+	BytesPerSecond *string `pulumi:"bytesPerSecond"`
+	// The most reads and writes in a second.
+	Iops *int `pulumi:"iops"`
+	// The most that is read in a second.
+	ReadBytesPerSecond *string `pulumi:"readBytesPerSecond"`
+	// The most reads in a second.
+	ReadIops *int `pulumi:"readIops"`
+	// The most that is written in a second.
+	WriteBytesPerSecond *string `pulumi:"writeBytesPerSecond"`
+	// The most writes in a second.
+	WriteIops *int `pulumi:"writeIops"`
+}
+
+// DomainDiskLimitsInput is an input type that accepts DomainDiskLimitsArgs and DomainDiskLimitsOutput values.
+// You can construct a concrete instance of `DomainDiskLimitsInput` via:
+//
+//	DomainDiskLimitsArgs{...}
+type DomainDiskLimitsInput interface {
+	pulumi.Input
+
+	ToDomainDiskLimitsOutput() DomainDiskLimitsOutput
+	ToDomainDiskLimitsOutputWithContext(context.Context) DomainDiskLimitsOutput
+}
+
+// Throttle a disk. Limit either the total, or reads and writes apart.
+type DomainDiskLimitsArgs struct {
+	// The most that is read and written in a second, such as `100MiB`.
+	BytesPerSecond pulumi.StringPtrInput `pulumi:"bytesPerSecond"`
+	// The most reads and writes in a second.
+	Iops pulumi.IntPtrInput `pulumi:"iops"`
+	// The most that is read in a second.
+	ReadBytesPerSecond pulumi.StringPtrInput `pulumi:"readBytesPerSecond"`
+	// The most reads in a second.
+	ReadIops pulumi.IntPtrInput `pulumi:"readIops"`
+	// The most that is written in a second.
+	WriteBytesPerSecond pulumi.StringPtrInput `pulumi:"writeBytesPerSecond"`
+	// The most writes in a second.
+	WriteIops pulumi.IntPtrInput `pulumi:"writeIops"`
+}
+
+func (DomainDiskLimitsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainDiskLimits)(nil)).Elem()
+}
+
+func (i DomainDiskLimitsArgs) ToDomainDiskLimitsOutput() DomainDiskLimitsOutput {
+	return i.ToDomainDiskLimitsOutputWithContext(context.Background())
+}
+
+func (i DomainDiskLimitsArgs) ToDomainDiskLimitsOutputWithContext(ctx context.Context) DomainDiskLimitsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainDiskLimitsOutput)
+}
+
+func (i DomainDiskLimitsArgs) ToDomainDiskLimitsPtrOutput() DomainDiskLimitsPtrOutput {
+	return i.ToDomainDiskLimitsPtrOutputWithContext(context.Background())
+}
+
+func (i DomainDiskLimitsArgs) ToDomainDiskLimitsPtrOutputWithContext(ctx context.Context) DomainDiskLimitsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainDiskLimitsOutput).ToDomainDiskLimitsPtrOutputWithContext(ctx)
+}
+
+// DomainDiskLimitsPtrInput is an input type that accepts DomainDiskLimitsArgs, DomainDiskLimitsPtr and DomainDiskLimitsPtrOutput values.
+// You can construct a concrete instance of `DomainDiskLimitsPtrInput` via:
+//
+//	        DomainDiskLimitsArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainDiskLimitsPtrInput interface {
+	pulumi.Input
+
+	ToDomainDiskLimitsPtrOutput() DomainDiskLimitsPtrOutput
+	ToDomainDiskLimitsPtrOutputWithContext(context.Context) DomainDiskLimitsPtrOutput
+}
+
+type domainDiskLimitsPtrType DomainDiskLimitsArgs
+
+func DomainDiskLimitsPtr(v *DomainDiskLimitsArgs) DomainDiskLimitsPtrInput {
+	return (*domainDiskLimitsPtrType)(v)
+}
+
+func (*domainDiskLimitsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainDiskLimits)(nil)).Elem()
+}
+
+func (i *domainDiskLimitsPtrType) ToDomainDiskLimitsPtrOutput() DomainDiskLimitsPtrOutput {
+	return i.ToDomainDiskLimitsPtrOutputWithContext(context.Background())
+}
+
+func (i *domainDiskLimitsPtrType) ToDomainDiskLimitsPtrOutputWithContext(ctx context.Context) DomainDiskLimitsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainDiskLimitsPtrOutput)
+}
+
+// Throttle a disk. Limit either the total, or reads and writes apart.
+type DomainDiskLimitsOutput struct{ *pulumi.OutputState }
+
+func (DomainDiskLimitsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainDiskLimits)(nil)).Elem()
+}
+
+func (o DomainDiskLimitsOutput) ToDomainDiskLimitsOutput() DomainDiskLimitsOutput {
+	return o
+}
+
+func (o DomainDiskLimitsOutput) ToDomainDiskLimitsOutputWithContext(ctx context.Context) DomainDiskLimitsOutput {
+	return o
+}
+
+func (o DomainDiskLimitsOutput) ToDomainDiskLimitsPtrOutput() DomainDiskLimitsPtrOutput {
+	return o.ToDomainDiskLimitsPtrOutputWithContext(context.Background())
+}
+
+func (o DomainDiskLimitsOutput) ToDomainDiskLimitsPtrOutputWithContext(ctx context.Context) DomainDiskLimitsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainDiskLimits) *DomainDiskLimits {
+		return &v
+	}).(DomainDiskLimitsPtrOutput)
+}
+
+// The most that is read and written in a second, such as `100MiB`.
+func (o DomainDiskLimitsOutput) BytesPerSecond() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainDiskLimits) *string { return v.BytesPerSecond }).(pulumi.StringPtrOutput)
+}
+
+// The most reads and writes in a second.
+func (o DomainDiskLimitsOutput) Iops() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v DomainDiskLimits) *int { return v.Iops }).(pulumi.IntPtrOutput)
+}
+
+// The most that is read in a second.
+func (o DomainDiskLimitsOutput) ReadBytesPerSecond() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainDiskLimits) *string { return v.ReadBytesPerSecond }).(pulumi.StringPtrOutput)
+}
+
+// The most reads in a second.
+func (o DomainDiskLimitsOutput) ReadIops() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v DomainDiskLimits) *int { return v.ReadIops }).(pulumi.IntPtrOutput)
+}
+
+// The most that is written in a second.
+func (o DomainDiskLimitsOutput) WriteBytesPerSecond() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainDiskLimits) *string { return v.WriteBytesPerSecond }).(pulumi.StringPtrOutput)
+}
+
+// The most writes in a second.
+func (o DomainDiskLimitsOutput) WriteIops() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v DomainDiskLimits) *int { return v.WriteIops }).(pulumi.IntPtrOutput)
+}
+
+type DomainDiskLimitsPtrOutput struct{ *pulumi.OutputState }
+
+func (DomainDiskLimitsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainDiskLimits)(nil)).Elem()
+}
+
+func (o DomainDiskLimitsPtrOutput) ToDomainDiskLimitsPtrOutput() DomainDiskLimitsPtrOutput {
+	return o
+}
+
+func (o DomainDiskLimitsPtrOutput) ToDomainDiskLimitsPtrOutputWithContext(ctx context.Context) DomainDiskLimitsPtrOutput {
+	return o
+}
+
+func (o DomainDiskLimitsPtrOutput) Elem() DomainDiskLimitsOutput {
+	return o.ApplyT(func(v *DomainDiskLimits) DomainDiskLimits {
+		if v != nil {
+			return *v
+		}
+		var ret DomainDiskLimits
+		return ret
+	}).(DomainDiskLimitsOutput)
+}
+
+// The most that is read and written in a second, such as `100MiB`.
+func (o DomainDiskLimitsPtrOutput) BytesPerSecond() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainDiskLimits) *string {
+		if v == nil {
+			return nil
+		}
+		return v.BytesPerSecond
+	}).(pulumi.StringPtrOutput)
+}
+
+// The most reads and writes in a second.
+func (o DomainDiskLimitsPtrOutput) Iops() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *DomainDiskLimits) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Iops
+	}).(pulumi.IntPtrOutput)
+}
+
+// The most that is read in a second.
+func (o DomainDiskLimitsPtrOutput) ReadBytesPerSecond() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainDiskLimits) *string {
+		if v == nil {
+			return nil
+		}
+		return v.ReadBytesPerSecond
+	}).(pulumi.StringPtrOutput)
+}
+
+// The most reads in a second.
+func (o DomainDiskLimitsPtrOutput) ReadIops() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *DomainDiskLimits) *int {
+		if v == nil {
+			return nil
+		}
+		return v.ReadIops
+	}).(pulumi.IntPtrOutput)
+}
+
+// The most that is written in a second.
+func (o DomainDiskLimitsPtrOutput) WriteBytesPerSecond() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainDiskLimits) *string {
+		if v == nil {
+			return nil
+		}
+		return v.WriteBytesPerSecond
+	}).(pulumi.StringPtrOutput)
+}
+
+// The most writes in a second.
+func (o DomainDiskLimitsPtrOutput) WriteIops() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *DomainDiskLimits) *int {
+		if v == nil {
+			return nil
+		}
+		return v.WriteIops
+	}).(pulumi.IntPtrOutput)
+}
+
+// An image in a Ceph cluster.
+type DomainDiskRbd struct {
+	// The Ceph pool and the image in it, as in `vms/web`.
+	Image string `pulumi:"image"`
+	// The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
+	Monitors []string `pulumi:"monitors"`
+	// The ID of the Secret that holds the user's key, which is its UUID.
+	SecretId *string `pulumi:"secretId"`
+	// The Ceph user, without `client.`. It needs `secretId`.
+	User *string `pulumi:"user"`
+}
+
+// DomainDiskRbdInput is an input type that accepts DomainDiskRbdArgs and DomainDiskRbdOutput values.
+// You can construct a concrete instance of `DomainDiskRbdInput` via:
+//
+//	DomainDiskRbdArgs{...}
+type DomainDiskRbdInput interface {
+	pulumi.Input
+
+	ToDomainDiskRbdOutput() DomainDiskRbdOutput
+	ToDomainDiskRbdOutputWithContext(context.Context) DomainDiskRbdOutput
+}
+
+// An image in a Ceph cluster.
+type DomainDiskRbdArgs struct {
+	// The Ceph pool and the image in it, as in `vms/web`.
+	Image pulumi.StringInput `pulumi:"image"`
+	// The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
+	Monitors pulumi.StringArrayInput `pulumi:"monitors"`
+	// The ID of the Secret that holds the user's key, which is its UUID.
+	SecretId pulumi.StringPtrInput `pulumi:"secretId"`
+	// The Ceph user, without `client.`. It needs `secretId`.
+	User pulumi.StringPtrInput `pulumi:"user"`
+}
+
+func (DomainDiskRbdArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainDiskRbd)(nil)).Elem()
+}
+
+func (i DomainDiskRbdArgs) ToDomainDiskRbdOutput() DomainDiskRbdOutput {
+	return i.ToDomainDiskRbdOutputWithContext(context.Background())
+}
+
+func (i DomainDiskRbdArgs) ToDomainDiskRbdOutputWithContext(ctx context.Context) DomainDiskRbdOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainDiskRbdOutput)
+}
+
+func (i DomainDiskRbdArgs) ToDomainDiskRbdPtrOutput() DomainDiskRbdPtrOutput {
+	return i.ToDomainDiskRbdPtrOutputWithContext(context.Background())
+}
+
+func (i DomainDiskRbdArgs) ToDomainDiskRbdPtrOutputWithContext(ctx context.Context) DomainDiskRbdPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainDiskRbdOutput).ToDomainDiskRbdPtrOutputWithContext(ctx)
+}
+
+// DomainDiskRbdPtrInput is an input type that accepts DomainDiskRbdArgs, DomainDiskRbdPtr and DomainDiskRbdPtrOutput values.
+// You can construct a concrete instance of `DomainDiskRbdPtrInput` via:
+//
+//	        DomainDiskRbdArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainDiskRbdPtrInput interface {
+	pulumi.Input
+
+	ToDomainDiskRbdPtrOutput() DomainDiskRbdPtrOutput
+	ToDomainDiskRbdPtrOutputWithContext(context.Context) DomainDiskRbdPtrOutput
+}
+
+type domainDiskRbdPtrType DomainDiskRbdArgs
+
+func DomainDiskRbdPtr(v *DomainDiskRbdArgs) DomainDiskRbdPtrInput {
+	return (*domainDiskRbdPtrType)(v)
+}
+
+func (*domainDiskRbdPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainDiskRbd)(nil)).Elem()
+}
+
+func (i *domainDiskRbdPtrType) ToDomainDiskRbdPtrOutput() DomainDiskRbdPtrOutput {
+	return i.ToDomainDiskRbdPtrOutputWithContext(context.Background())
+}
+
+func (i *domainDiskRbdPtrType) ToDomainDiskRbdPtrOutputWithContext(ctx context.Context) DomainDiskRbdPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainDiskRbdPtrOutput)
+}
+
+// An image in a Ceph cluster.
+type DomainDiskRbdOutput struct{ *pulumi.OutputState }
+
+func (DomainDiskRbdOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainDiskRbd)(nil)).Elem()
+}
+
+func (o DomainDiskRbdOutput) ToDomainDiskRbdOutput() DomainDiskRbdOutput {
+	return o
+}
+
+func (o DomainDiskRbdOutput) ToDomainDiskRbdOutputWithContext(ctx context.Context) DomainDiskRbdOutput {
+	return o
+}
+
+func (o DomainDiskRbdOutput) ToDomainDiskRbdPtrOutput() DomainDiskRbdPtrOutput {
+	return o.ToDomainDiskRbdPtrOutputWithContext(context.Background())
+}
+
+func (o DomainDiskRbdOutput) ToDomainDiskRbdPtrOutputWithContext(ctx context.Context) DomainDiskRbdPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainDiskRbd) *DomainDiskRbd {
+		return &v
+	}).(DomainDiskRbdPtrOutput)
+}
+
+// The Ceph pool and the image in it, as in `vms/web`.
+func (o DomainDiskRbdOutput) Image() pulumi.StringOutput {
+	return o.ApplyT(func(v DomainDiskRbd) string { return v.Image }).(pulumi.StringOutput)
+}
+
+// The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
+func (o DomainDiskRbdOutput) Monitors() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v DomainDiskRbd) []string { return v.Monitors }).(pulumi.StringArrayOutput)
+}
+
+// The ID of the Secret that holds the user's key, which is its UUID.
+func (o DomainDiskRbdOutput) SecretId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainDiskRbd) *string { return v.SecretId }).(pulumi.StringPtrOutput)
+}
+
+// The Ceph user, without `client.`. It needs `secretId`.
+func (o DomainDiskRbdOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainDiskRbd) *string { return v.User }).(pulumi.StringPtrOutput)
+}
+
+type DomainDiskRbdPtrOutput struct{ *pulumi.OutputState }
+
+func (DomainDiskRbdPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainDiskRbd)(nil)).Elem()
+}
+
+func (o DomainDiskRbdPtrOutput) ToDomainDiskRbdPtrOutput() DomainDiskRbdPtrOutput {
+	return o
+}
+
+func (o DomainDiskRbdPtrOutput) ToDomainDiskRbdPtrOutputWithContext(ctx context.Context) DomainDiskRbdPtrOutput {
+	return o
+}
+
+func (o DomainDiskRbdPtrOutput) Elem() DomainDiskRbdOutput {
+	return o.ApplyT(func(v *DomainDiskRbd) DomainDiskRbd {
+		if v != nil {
+			return *v
+		}
+		var ret DomainDiskRbd
+		return ret
+	}).(DomainDiskRbdOutput)
+}
+
+// The Ceph pool and the image in it, as in `vms/web`.
+func (o DomainDiskRbdPtrOutput) Image() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainDiskRbd) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Image
+	}).(pulumi.StringPtrOutput)
+}
+
+// The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
+func (o DomainDiskRbdPtrOutput) Monitors() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *DomainDiskRbd) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Monitors
+	}).(pulumi.StringArrayOutput)
+}
+
+// The ID of the Secret that holds the user's key, which is its UUID.
+func (o DomainDiskRbdPtrOutput) SecretId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainDiskRbd) *string {
+		if v == nil {
+			return nil
+		}
+		return v.SecretId
+	}).(pulumi.StringPtrOutput)
+}
+
+// The Ceph user, without `client.`. It needs `secretId`.
+func (o DomainDiskRbdPtrOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainDiskRbd) *string {
+		if v == nil {
+			return nil
+		}
+		return v.User
+	}).(pulumi.StringPtrOutput)
 }
 
 // A folder of the host that the guest can mount.
@@ -1829,10 +2465,14 @@ func (o DomainHugePagesPtrOutput) Size() pulumi.StringPtrOutput {
 type DomainInterface struct {
 	// Addresses to reserve in the network's DHCP server, at most one of each family. DHCPv6 finds the guest by `hostname`. A running guest takes a new address at its next renewal, or at once with `waitForLease`.
 	Addresses []string `pulumi:"addresses"`
+	// Limits on the interface's traffic.
+	Bandwidth *DomainBandwidth `pulumi:"bandwidth"`
 	// The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
 	Bridge *string `pulumi:"bridge"`
 	// A host interface to share through macvtap. The host itself cannot reach the guest that way.
 	Direct *DomainDirectInterface `pulumi:"direct"`
+	// The network filter that the host applies to the interface's traffic.
+	Filter *FilterReference `pulumi:"filter"`
 	// A name for the interface's address in the network's DNS. Without `addresses` it needs `waitForLease`.
 	Hostname *string `pulumi:"hostname"`
 	// Whether the virtual cable is plugged in. Defaults to `true`.
@@ -1841,10 +2481,14 @@ type DomainInterface struct {
 	Mac *string `pulumi:"mac"`
 	// The device's model, such as `virtio` or `e1000e`. Defaults to `virtio`.
 	Model *string `pulumi:"model"`
+	// The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
+	Mtu *int `pulumi:"mtu"`
 	// A label that identifies this entry across edits. The guest does not see it.
 	Name *string `pulumi:"name"`
 	// The name or UUID of the libvirt network to join.
 	Network *string `pulumi:"network"`
+	// The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
+	Vlan *DomainVlan `pulumi:"vlan"`
 	// Wait, after every start, until this interface has an address.
 	WaitForLease *bool `pulumi:"waitForLease"`
 }
@@ -1864,10 +2508,14 @@ type DomainInterfaceInput interface {
 type DomainInterfaceArgs struct {
 	// Addresses to reserve in the network's DHCP server, at most one of each family. DHCPv6 finds the guest by `hostname`. A running guest takes a new address at its next renewal, or at once with `waitForLease`.
 	Addresses pulumi.StringArrayInput `pulumi:"addresses"`
+	// Limits on the interface's traffic.
+	Bandwidth DomainBandwidthPtrInput `pulumi:"bandwidth"`
 	// The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
 	Bridge pulumi.StringPtrInput `pulumi:"bridge"`
 	// A host interface to share through macvtap. The host itself cannot reach the guest that way.
 	Direct DomainDirectInterfacePtrInput `pulumi:"direct"`
+	// The network filter that the host applies to the interface's traffic.
+	Filter FilterReferencePtrInput `pulumi:"filter"`
 	// A name for the interface's address in the network's DNS. Without `addresses` it needs `waitForLease`.
 	Hostname pulumi.StringPtrInput `pulumi:"hostname"`
 	// Whether the virtual cable is plugged in. Defaults to `true`.
@@ -1876,10 +2524,14 @@ type DomainInterfaceArgs struct {
 	Mac pulumi.StringPtrInput `pulumi:"mac"`
 	// The device's model, such as `virtio` or `e1000e`. Defaults to `virtio`.
 	Model pulumi.StringPtrInput `pulumi:"model"`
+	// The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
+	Mtu pulumi.IntPtrInput `pulumi:"mtu"`
 	// A label that identifies this entry across edits. The guest does not see it.
 	Name pulumi.StringPtrInput `pulumi:"name"`
 	// The name or UUID of the libvirt network to join.
 	Network pulumi.StringPtrInput `pulumi:"network"`
+	// The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
+	Vlan DomainVlanPtrInput `pulumi:"vlan"`
 	// Wait, after every start, until this interface has an address.
 	WaitForLease pulumi.BoolPtrInput `pulumi:"waitForLease"`
 }
@@ -1941,6 +2593,11 @@ func (o DomainInterfaceOutput) Addresses() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v DomainInterface) []string { return v.Addresses }).(pulumi.StringArrayOutput)
 }
 
+// Limits on the interface's traffic.
+func (o DomainInterfaceOutput) Bandwidth() DomainBandwidthPtrOutput {
+	return o.ApplyT(func(v DomainInterface) *DomainBandwidth { return v.Bandwidth }).(DomainBandwidthPtrOutput)
+}
+
 // The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
 func (o DomainInterfaceOutput) Bridge() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainInterface) *string { return v.Bridge }).(pulumi.StringPtrOutput)
@@ -1949,6 +2606,11 @@ func (o DomainInterfaceOutput) Bridge() pulumi.StringPtrOutput {
 // A host interface to share through macvtap. The host itself cannot reach the guest that way.
 func (o DomainInterfaceOutput) Direct() DomainDirectInterfacePtrOutput {
 	return o.ApplyT(func(v DomainInterface) *DomainDirectInterface { return v.Direct }).(DomainDirectInterfacePtrOutput)
+}
+
+// The network filter that the host applies to the interface's traffic.
+func (o DomainInterfaceOutput) Filter() FilterReferencePtrOutput {
+	return o.ApplyT(func(v DomainInterface) *FilterReference { return v.Filter }).(FilterReferencePtrOutput)
 }
 
 // A name for the interface's address in the network's DNS. Without `addresses` it needs `waitForLease`.
@@ -1971,6 +2633,11 @@ func (o DomainInterfaceOutput) Model() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainInterface) *string { return v.Model }).(pulumi.StringPtrOutput)
 }
 
+// The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
+func (o DomainInterfaceOutput) Mtu() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v DomainInterface) *int { return v.Mtu }).(pulumi.IntPtrOutput)
+}
+
 // A label that identifies this entry across edits. The guest does not see it.
 func (o DomainInterfaceOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainInterface) *string { return v.Name }).(pulumi.StringPtrOutput)
@@ -1979,6 +2646,11 @@ func (o DomainInterfaceOutput) Name() pulumi.StringPtrOutput {
 // The name or UUID of the libvirt network to join.
 func (o DomainInterfaceOutput) Network() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainInterface) *string { return v.Network }).(pulumi.StringPtrOutput)
+}
+
+// The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
+func (o DomainInterfaceOutput) Vlan() DomainVlanPtrOutput {
+	return o.ApplyT(func(v DomainInterface) *DomainVlan { return v.Vlan }).(DomainVlanPtrOutput)
 }
 
 // Wait, after every start, until this interface has an address.
@@ -2064,6 +2736,184 @@ func (o DomainInterfaceStatusArrayOutput) Index(i pulumi.IntInput) DomainInterfa
 	return pulumi.All(o, i).ApplyT(func(vs []interface{}) DomainInterfaceStatus {
 		return vs[0].([]DomainInterfaceStatus)[vs[1].(int)]
 	}).(DomainInterfaceStatusOutput)
+}
+
+// Limits one direction of traffic. Its sizes are bytes, not bits, and are rounded up to whole KiB.
+type DomainRate struct {
+	// What may pass in a second on average, such as `10MiB`.
+	Average string `pulumi:"average"`
+	// What may pass in one burst.
+	Burst *string `pulumi:"burst"`
+	// What may pass in a second during a burst. Linux ignores it for outbound traffic.
+	Peak *string `pulumi:"peak"`
+}
+
+// DomainRateInput is an input type that accepts DomainRateArgs and DomainRateOutput values.
+// You can construct a concrete instance of `DomainRateInput` via:
+//
+//	DomainRateArgs{...}
+type DomainRateInput interface {
+	pulumi.Input
+
+	ToDomainRateOutput() DomainRateOutput
+	ToDomainRateOutputWithContext(context.Context) DomainRateOutput
+}
+
+// Limits one direction of traffic. Its sizes are bytes, not bits, and are rounded up to whole KiB.
+type DomainRateArgs struct {
+	// What may pass in a second on average, such as `10MiB`.
+	Average pulumi.StringInput `pulumi:"average"`
+	// What may pass in one burst.
+	Burst pulumi.StringPtrInput `pulumi:"burst"`
+	// What may pass in a second during a burst. Linux ignores it for outbound traffic.
+	Peak pulumi.StringPtrInput `pulumi:"peak"`
+}
+
+func (DomainRateArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainRate)(nil)).Elem()
+}
+
+func (i DomainRateArgs) ToDomainRateOutput() DomainRateOutput {
+	return i.ToDomainRateOutputWithContext(context.Background())
+}
+
+func (i DomainRateArgs) ToDomainRateOutputWithContext(ctx context.Context) DomainRateOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainRateOutput)
+}
+
+func (i DomainRateArgs) ToDomainRatePtrOutput() DomainRatePtrOutput {
+	return i.ToDomainRatePtrOutputWithContext(context.Background())
+}
+
+func (i DomainRateArgs) ToDomainRatePtrOutputWithContext(ctx context.Context) DomainRatePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainRateOutput).ToDomainRatePtrOutputWithContext(ctx)
+}
+
+// DomainRatePtrInput is an input type that accepts DomainRateArgs, DomainRatePtr and DomainRatePtrOutput values.
+// You can construct a concrete instance of `DomainRatePtrInput` via:
+//
+//	        DomainRateArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainRatePtrInput interface {
+	pulumi.Input
+
+	ToDomainRatePtrOutput() DomainRatePtrOutput
+	ToDomainRatePtrOutputWithContext(context.Context) DomainRatePtrOutput
+}
+
+type domainRatePtrType DomainRateArgs
+
+func DomainRatePtr(v *DomainRateArgs) DomainRatePtrInput {
+	return (*domainRatePtrType)(v)
+}
+
+func (*domainRatePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainRate)(nil)).Elem()
+}
+
+func (i *domainRatePtrType) ToDomainRatePtrOutput() DomainRatePtrOutput {
+	return i.ToDomainRatePtrOutputWithContext(context.Background())
+}
+
+func (i *domainRatePtrType) ToDomainRatePtrOutputWithContext(ctx context.Context) DomainRatePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainRatePtrOutput)
+}
+
+// Limits one direction of traffic. Its sizes are bytes, not bits, and are rounded up to whole KiB.
+type DomainRateOutput struct{ *pulumi.OutputState }
+
+func (DomainRateOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainRate)(nil)).Elem()
+}
+
+func (o DomainRateOutput) ToDomainRateOutput() DomainRateOutput {
+	return o
+}
+
+func (o DomainRateOutput) ToDomainRateOutputWithContext(ctx context.Context) DomainRateOutput {
+	return o
+}
+
+func (o DomainRateOutput) ToDomainRatePtrOutput() DomainRatePtrOutput {
+	return o.ToDomainRatePtrOutputWithContext(context.Background())
+}
+
+func (o DomainRateOutput) ToDomainRatePtrOutputWithContext(ctx context.Context) DomainRatePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainRate) *DomainRate {
+		return &v
+	}).(DomainRatePtrOutput)
+}
+
+// What may pass in a second on average, such as `10MiB`.
+func (o DomainRateOutput) Average() pulumi.StringOutput {
+	return o.ApplyT(func(v DomainRate) string { return v.Average }).(pulumi.StringOutput)
+}
+
+// What may pass in one burst.
+func (o DomainRateOutput) Burst() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainRate) *string { return v.Burst }).(pulumi.StringPtrOutput)
+}
+
+// What may pass in a second during a burst. Linux ignores it for outbound traffic.
+func (o DomainRateOutput) Peak() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainRate) *string { return v.Peak }).(pulumi.StringPtrOutput)
+}
+
+type DomainRatePtrOutput struct{ *pulumi.OutputState }
+
+func (DomainRatePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainRate)(nil)).Elem()
+}
+
+func (o DomainRatePtrOutput) ToDomainRatePtrOutput() DomainRatePtrOutput {
+	return o
+}
+
+func (o DomainRatePtrOutput) ToDomainRatePtrOutputWithContext(ctx context.Context) DomainRatePtrOutput {
+	return o
+}
+
+func (o DomainRatePtrOutput) Elem() DomainRateOutput {
+	return o.ApplyT(func(v *DomainRate) DomainRate {
+		if v != nil {
+			return *v
+		}
+		var ret DomainRate
+		return ret
+	}).(DomainRateOutput)
+}
+
+// What may pass in a second on average, such as `10MiB`.
+func (o DomainRatePtrOutput) Average() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainRate) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Average
+	}).(pulumi.StringPtrOutput)
+}
+
+// What may pass in one burst.
+func (o DomainRatePtrOutput) Burst() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainRate) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Burst
+	}).(pulumi.StringPtrOutput)
+}
+
+// What may pass in a second during a burst. Linux ignores it for outbound traffic.
+func (o DomainRatePtrOutput) Peak() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainRate) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Peak
+	}).(pulumi.StringPtrOutput)
 }
 
 // What the guest reads about its machine, with dmidecode or from /sys/class/dmi/id.
@@ -2676,6 +3526,165 @@ func (o DomainVideoPtrOutput) Vram() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// Puts an interface in one VLAN, or makes it a trunk.
+type DomainVlan struct {
+	// The VLAN of the guest's untagged traffic.
+	Id *int `pulumi:"id"`
+	// The VLANs whose traffic the guest sends and receives with tags.
+	Trunk []int `pulumi:"trunk"`
+}
+
+// DomainVlanInput is an input type that accepts DomainVlanArgs and DomainVlanOutput values.
+// You can construct a concrete instance of `DomainVlanInput` via:
+//
+//	DomainVlanArgs{...}
+type DomainVlanInput interface {
+	pulumi.Input
+
+	ToDomainVlanOutput() DomainVlanOutput
+	ToDomainVlanOutputWithContext(context.Context) DomainVlanOutput
+}
+
+// Puts an interface in one VLAN, or makes it a trunk.
+type DomainVlanArgs struct {
+	// The VLAN of the guest's untagged traffic.
+	Id pulumi.IntPtrInput `pulumi:"id"`
+	// The VLANs whose traffic the guest sends and receives with tags.
+	Trunk pulumi.IntArrayInput `pulumi:"trunk"`
+}
+
+func (DomainVlanArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainVlan)(nil)).Elem()
+}
+
+func (i DomainVlanArgs) ToDomainVlanOutput() DomainVlanOutput {
+	return i.ToDomainVlanOutputWithContext(context.Background())
+}
+
+func (i DomainVlanArgs) ToDomainVlanOutputWithContext(ctx context.Context) DomainVlanOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainVlanOutput)
+}
+
+func (i DomainVlanArgs) ToDomainVlanPtrOutput() DomainVlanPtrOutput {
+	return i.ToDomainVlanPtrOutputWithContext(context.Background())
+}
+
+func (i DomainVlanArgs) ToDomainVlanPtrOutputWithContext(ctx context.Context) DomainVlanPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainVlanOutput).ToDomainVlanPtrOutputWithContext(ctx)
+}
+
+// DomainVlanPtrInput is an input type that accepts DomainVlanArgs, DomainVlanPtr and DomainVlanPtrOutput values.
+// You can construct a concrete instance of `DomainVlanPtrInput` via:
+//
+//	        DomainVlanArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainVlanPtrInput interface {
+	pulumi.Input
+
+	ToDomainVlanPtrOutput() DomainVlanPtrOutput
+	ToDomainVlanPtrOutputWithContext(context.Context) DomainVlanPtrOutput
+}
+
+type domainVlanPtrType DomainVlanArgs
+
+func DomainVlanPtr(v *DomainVlanArgs) DomainVlanPtrInput {
+	return (*domainVlanPtrType)(v)
+}
+
+func (*domainVlanPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainVlan)(nil)).Elem()
+}
+
+func (i *domainVlanPtrType) ToDomainVlanPtrOutput() DomainVlanPtrOutput {
+	return i.ToDomainVlanPtrOutputWithContext(context.Background())
+}
+
+func (i *domainVlanPtrType) ToDomainVlanPtrOutputWithContext(ctx context.Context) DomainVlanPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainVlanPtrOutput)
+}
+
+// Puts an interface in one VLAN, or makes it a trunk.
+type DomainVlanOutput struct{ *pulumi.OutputState }
+
+func (DomainVlanOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainVlan)(nil)).Elem()
+}
+
+func (o DomainVlanOutput) ToDomainVlanOutput() DomainVlanOutput {
+	return o
+}
+
+func (o DomainVlanOutput) ToDomainVlanOutputWithContext(ctx context.Context) DomainVlanOutput {
+	return o
+}
+
+func (o DomainVlanOutput) ToDomainVlanPtrOutput() DomainVlanPtrOutput {
+	return o.ToDomainVlanPtrOutputWithContext(context.Background())
+}
+
+func (o DomainVlanOutput) ToDomainVlanPtrOutputWithContext(ctx context.Context) DomainVlanPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainVlan) *DomainVlan {
+		return &v
+	}).(DomainVlanPtrOutput)
+}
+
+// The VLAN of the guest's untagged traffic.
+func (o DomainVlanOutput) Id() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v DomainVlan) *int { return v.Id }).(pulumi.IntPtrOutput)
+}
+
+// The VLANs whose traffic the guest sends and receives with tags.
+func (o DomainVlanOutput) Trunk() pulumi.IntArrayOutput {
+	return o.ApplyT(func(v DomainVlan) []int { return v.Trunk }).(pulumi.IntArrayOutput)
+}
+
+type DomainVlanPtrOutput struct{ *pulumi.OutputState }
+
+func (DomainVlanPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainVlan)(nil)).Elem()
+}
+
+func (o DomainVlanPtrOutput) ToDomainVlanPtrOutput() DomainVlanPtrOutput {
+	return o
+}
+
+func (o DomainVlanPtrOutput) ToDomainVlanPtrOutputWithContext(ctx context.Context) DomainVlanPtrOutput {
+	return o
+}
+
+func (o DomainVlanPtrOutput) Elem() DomainVlanOutput {
+	return o.ApplyT(func(v *DomainVlan) DomainVlan {
+		if v != nil {
+			return *v
+		}
+		var ret DomainVlan
+		return ret
+	}).(DomainVlanOutput)
+}
+
+// The VLAN of the guest's untagged traffic.
+func (o DomainVlanPtrOutput) Id() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *DomainVlan) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Id
+	}).(pulumi.IntPtrOutput)
+}
+
+// The VLANs whose traffic the guest sends and receives with tags.
+func (o DomainVlanPtrOutput) Trunk() pulumi.IntArrayOutput {
+	return o.ApplyT(func(v *DomainVlan) []int {
+		if v == nil {
+			return nil
+		}
+		return v.Trunk
+	}).(pulumi.IntArrayOutput)
+}
+
 // Says when a started VM counts as ready, besides each interface's `waitForLease`.
 type DomainWaitFor struct {
 	// The kind of address that `waitForLease` waits for, and that `ipAddress` prefers. Defaults to `ipv4`, or to `ipv6` on a network that has no IPv4.
@@ -3030,6 +4039,436 @@ func (o DomainWatchdogPtrOutput) Model() pulumi.StringPtrOutput {
 		}
 		return v.Model
 	}).(pulumi.StringPtrOutput)
+}
+
+// Applies a network filter.
+type FilterReference struct {
+	// The name of a NetworkFilter, or of one that libvirt comes with, such as `clean-traffic`.
+	Name string `pulumi:"name"`
+	// The values of the filter's variables, as in `{IP: ["10.0.0.5"]}`. A rule applies once for each value.
+	Parameters map[string][]string `pulumi:"parameters"`
+}
+
+// FilterReferenceInput is an input type that accepts FilterReferenceArgs and FilterReferenceOutput values.
+// You can construct a concrete instance of `FilterReferenceInput` via:
+//
+//	FilterReferenceArgs{...}
+type FilterReferenceInput interface {
+	pulumi.Input
+
+	ToFilterReferenceOutput() FilterReferenceOutput
+	ToFilterReferenceOutputWithContext(context.Context) FilterReferenceOutput
+}
+
+// Applies a network filter.
+type FilterReferenceArgs struct {
+	// The name of a NetworkFilter, or of one that libvirt comes with, such as `clean-traffic`.
+	Name pulumi.StringInput `pulumi:"name"`
+	// The values of the filter's variables, as in `{IP: ["10.0.0.5"]}`. A rule applies once for each value.
+	Parameters pulumi.StringArrayMapInput `pulumi:"parameters"`
+}
+
+func (FilterReferenceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*FilterReference)(nil)).Elem()
+}
+
+func (i FilterReferenceArgs) ToFilterReferenceOutput() FilterReferenceOutput {
+	return i.ToFilterReferenceOutputWithContext(context.Background())
+}
+
+func (i FilterReferenceArgs) ToFilterReferenceOutputWithContext(ctx context.Context) FilterReferenceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FilterReferenceOutput)
+}
+
+func (i FilterReferenceArgs) ToFilterReferencePtrOutput() FilterReferencePtrOutput {
+	return i.ToFilterReferencePtrOutputWithContext(context.Background())
+}
+
+func (i FilterReferenceArgs) ToFilterReferencePtrOutputWithContext(ctx context.Context) FilterReferencePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FilterReferenceOutput).ToFilterReferencePtrOutputWithContext(ctx)
+}
+
+// FilterReferencePtrInput is an input type that accepts FilterReferenceArgs, FilterReferencePtr and FilterReferencePtrOutput values.
+// You can construct a concrete instance of `FilterReferencePtrInput` via:
+//
+//	        FilterReferenceArgs{...}
+//
+//	or:
+//
+//	        nil
+type FilterReferencePtrInput interface {
+	pulumi.Input
+
+	ToFilterReferencePtrOutput() FilterReferencePtrOutput
+	ToFilterReferencePtrOutputWithContext(context.Context) FilterReferencePtrOutput
+}
+
+type filterReferencePtrType FilterReferenceArgs
+
+func FilterReferencePtr(v *FilterReferenceArgs) FilterReferencePtrInput {
+	return (*filterReferencePtrType)(v)
+}
+
+func (*filterReferencePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**FilterReference)(nil)).Elem()
+}
+
+func (i *filterReferencePtrType) ToFilterReferencePtrOutput() FilterReferencePtrOutput {
+	return i.ToFilterReferencePtrOutputWithContext(context.Background())
+}
+
+func (i *filterReferencePtrType) ToFilterReferencePtrOutputWithContext(ctx context.Context) FilterReferencePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FilterReferencePtrOutput)
+}
+
+// FilterReferenceArrayInput is an input type that accepts FilterReferenceArray and FilterReferenceArrayOutput values.
+// You can construct a concrete instance of `FilterReferenceArrayInput` via:
+//
+//	FilterReferenceArray{ FilterReferenceArgs{...} }
+type FilterReferenceArrayInput interface {
+	pulumi.Input
+
+	ToFilterReferenceArrayOutput() FilterReferenceArrayOutput
+	ToFilterReferenceArrayOutputWithContext(context.Context) FilterReferenceArrayOutput
+}
+
+type FilterReferenceArray []FilterReferenceInput
+
+func (FilterReferenceArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]FilterReference)(nil)).Elem()
+}
+
+func (i FilterReferenceArray) ToFilterReferenceArrayOutput() FilterReferenceArrayOutput {
+	return i.ToFilterReferenceArrayOutputWithContext(context.Background())
+}
+
+func (i FilterReferenceArray) ToFilterReferenceArrayOutputWithContext(ctx context.Context) FilterReferenceArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FilterReferenceArrayOutput)
+}
+
+// Applies a network filter.
+type FilterReferenceOutput struct{ *pulumi.OutputState }
+
+func (FilterReferenceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FilterReference)(nil)).Elem()
+}
+
+func (o FilterReferenceOutput) ToFilterReferenceOutput() FilterReferenceOutput {
+	return o
+}
+
+func (o FilterReferenceOutput) ToFilterReferenceOutputWithContext(ctx context.Context) FilterReferenceOutput {
+	return o
+}
+
+func (o FilterReferenceOutput) ToFilterReferencePtrOutput() FilterReferencePtrOutput {
+	return o.ToFilterReferencePtrOutputWithContext(context.Background())
+}
+
+func (o FilterReferenceOutput) ToFilterReferencePtrOutputWithContext(ctx context.Context) FilterReferencePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v FilterReference) *FilterReference {
+		return &v
+	}).(FilterReferencePtrOutput)
+}
+
+// The name of a NetworkFilter, or of one that libvirt comes with, such as `clean-traffic`.
+func (o FilterReferenceOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v FilterReference) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The values of the filter's variables, as in `{IP: ["10.0.0.5"]}`. A rule applies once for each value.
+func (o FilterReferenceOutput) Parameters() pulumi.StringArrayMapOutput {
+	return o.ApplyT(func(v FilterReference) map[string][]string { return v.Parameters }).(pulumi.StringArrayMapOutput)
+}
+
+type FilterReferencePtrOutput struct{ *pulumi.OutputState }
+
+func (FilterReferencePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**FilterReference)(nil)).Elem()
+}
+
+func (o FilterReferencePtrOutput) ToFilterReferencePtrOutput() FilterReferencePtrOutput {
+	return o
+}
+
+func (o FilterReferencePtrOutput) ToFilterReferencePtrOutputWithContext(ctx context.Context) FilterReferencePtrOutput {
+	return o
+}
+
+func (o FilterReferencePtrOutput) Elem() FilterReferenceOutput {
+	return o.ApplyT(func(v *FilterReference) FilterReference {
+		if v != nil {
+			return *v
+		}
+		var ret FilterReference
+		return ret
+	}).(FilterReferenceOutput)
+}
+
+// The name of a NetworkFilter, or of one that libvirt comes with, such as `clean-traffic`.
+func (o FilterReferencePtrOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *FilterReference) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Name
+	}).(pulumi.StringPtrOutput)
+}
+
+// The values of the filter's variables, as in `{IP: ["10.0.0.5"]}`. A rule applies once for each value.
+func (o FilterReferencePtrOutput) Parameters() pulumi.StringArrayMapOutput {
+	return o.ApplyT(func(v *FilterReference) map[string][]string {
+		if v == nil {
+			return nil
+		}
+		return v.Parameters
+	}).(pulumi.StringArrayMapOutput)
+}
+
+type FilterReferenceArrayOutput struct{ *pulumi.OutputState }
+
+func (FilterReferenceArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]FilterReference)(nil)).Elem()
+}
+
+func (o FilterReferenceArrayOutput) ToFilterReferenceArrayOutput() FilterReferenceArrayOutput {
+	return o
+}
+
+func (o FilterReferenceArrayOutput) ToFilterReferenceArrayOutputWithContext(ctx context.Context) FilterReferenceArrayOutput {
+	return o
+}
+
+func (o FilterReferenceArrayOutput) Index(i pulumi.IntInput) FilterReferenceOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) FilterReference {
+		return vs[0].([]FilterReference)[vs[1].(int)]
+	}).(FilterReferenceOutput)
+}
+
+// Says what happens to the traffic that matches all of its conditions. An address or a port may be a variable, such as `$IP`.
+type FilterRule struct {
+	// What happens to matching traffic.
+	Action FilterAction `pulumi:"action"`
+	// Further conditions, by the names in libvirt's XML for the protocol, such as `{type: "8"}` for `icmp`.
+	Attributes map[string]string `pulumi:"attributes"`
+	// A note of up to 256 bytes. It needs `protocol`.
+	Comment *string `pulumi:"comment"`
+	// The receiver's IP address or CIDR.
+	Destination *string `pulumi:"destination"`
+	// The receiver's MAC address.
+	DestinationMac *string `pulumi:"destinationMac"`
+	// The receiver's port, or a range such as `8000-8100`.
+	DestinationPort *string `pulumi:"destinationPort"`
+	// The traffic's direction, as the guest sees it.
+	Direction FilterDirection `pulumi:"direction"`
+	// Whether each condition is turned into its opposite.
+	Negate *bool `pulumi:"negate"`
+	// Rules apply from the lowest priority to the highest. Defaults to `500`.
+	Priority *int `pulumi:"priority"`
+	// `tcp`, `udp`, `sctp`, `udplite`, `esp`, `ah` or `all`, each also with `-ipv6`; `icmp`, `icmpv6` or `igmp`; or for a stateless rule on frames `mac`, `vlan`, `stp`, `arp`, `rarp`, `ip` or `ipv6`. Without it every frame matches.
+	Protocol *string `pulumi:"protocol"`
+	// The sender's IP address or CIDR.
+	Source *string `pulumi:"source"`
+	// The sender's MAC address.
+	SourceMac *string `pulumi:"sourceMac"`
+	// The sender's port, or a range such as `8000-8100`.
+	SourcePort *string `pulumi:"sourcePort"`
+	// Whether libvirt leaves out the connection tracking that it adds to a rule by itself.
+	Stateless *bool `pulumi:"stateless"`
+	// The connection states that match: `new`, `established`, `related`, `invalid` or `none`.
+	States []string `pulumi:"states"`
+}
+
+// FilterRuleInput is an input type that accepts FilterRuleArgs and FilterRuleOutput values.
+// You can construct a concrete instance of `FilterRuleInput` via:
+//
+//	FilterRuleArgs{...}
+type FilterRuleInput interface {
+	pulumi.Input
+
+	ToFilterRuleOutput() FilterRuleOutput
+	ToFilterRuleOutputWithContext(context.Context) FilterRuleOutput
+}
+
+// Says what happens to the traffic that matches all of its conditions. An address or a port may be a variable, such as `$IP`.
+type FilterRuleArgs struct {
+	// What happens to matching traffic.
+	Action FilterActionInput `pulumi:"action"`
+	// Further conditions, by the names in libvirt's XML for the protocol, such as `{type: "8"}` for `icmp`.
+	Attributes pulumi.StringMapInput `pulumi:"attributes"`
+	// A note of up to 256 bytes. It needs `protocol`.
+	Comment pulumi.StringPtrInput `pulumi:"comment"`
+	// The receiver's IP address or CIDR.
+	Destination pulumi.StringPtrInput `pulumi:"destination"`
+	// The receiver's MAC address.
+	DestinationMac pulumi.StringPtrInput `pulumi:"destinationMac"`
+	// The receiver's port, or a range such as `8000-8100`.
+	DestinationPort pulumi.StringPtrInput `pulumi:"destinationPort"`
+	// The traffic's direction, as the guest sees it.
+	Direction FilterDirectionInput `pulumi:"direction"`
+	// Whether each condition is turned into its opposite.
+	Negate pulumi.BoolPtrInput `pulumi:"negate"`
+	// Rules apply from the lowest priority to the highest. Defaults to `500`.
+	Priority pulumi.IntPtrInput `pulumi:"priority"`
+	// `tcp`, `udp`, `sctp`, `udplite`, `esp`, `ah` or `all`, each also with `-ipv6`; `icmp`, `icmpv6` or `igmp`; or for a stateless rule on frames `mac`, `vlan`, `stp`, `arp`, `rarp`, `ip` or `ipv6`. Without it every frame matches.
+	Protocol pulumi.StringPtrInput `pulumi:"protocol"`
+	// The sender's IP address or CIDR.
+	Source pulumi.StringPtrInput `pulumi:"source"`
+	// The sender's MAC address.
+	SourceMac pulumi.StringPtrInput `pulumi:"sourceMac"`
+	// The sender's port, or a range such as `8000-8100`.
+	SourcePort pulumi.StringPtrInput `pulumi:"sourcePort"`
+	// Whether libvirt leaves out the connection tracking that it adds to a rule by itself.
+	Stateless pulumi.BoolPtrInput `pulumi:"stateless"`
+	// The connection states that match: `new`, `established`, `related`, `invalid` or `none`.
+	States pulumi.StringArrayInput `pulumi:"states"`
+}
+
+func (FilterRuleArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*FilterRule)(nil)).Elem()
+}
+
+func (i FilterRuleArgs) ToFilterRuleOutput() FilterRuleOutput {
+	return i.ToFilterRuleOutputWithContext(context.Background())
+}
+
+func (i FilterRuleArgs) ToFilterRuleOutputWithContext(ctx context.Context) FilterRuleOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FilterRuleOutput)
+}
+
+// FilterRuleArrayInput is an input type that accepts FilterRuleArray and FilterRuleArrayOutput values.
+// You can construct a concrete instance of `FilterRuleArrayInput` via:
+//
+//	FilterRuleArray{ FilterRuleArgs{...} }
+type FilterRuleArrayInput interface {
+	pulumi.Input
+
+	ToFilterRuleArrayOutput() FilterRuleArrayOutput
+	ToFilterRuleArrayOutputWithContext(context.Context) FilterRuleArrayOutput
+}
+
+type FilterRuleArray []FilterRuleInput
+
+func (FilterRuleArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]FilterRule)(nil)).Elem()
+}
+
+func (i FilterRuleArray) ToFilterRuleArrayOutput() FilterRuleArrayOutput {
+	return i.ToFilterRuleArrayOutputWithContext(context.Background())
+}
+
+func (i FilterRuleArray) ToFilterRuleArrayOutputWithContext(ctx context.Context) FilterRuleArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FilterRuleArrayOutput)
+}
+
+// Says what happens to the traffic that matches all of its conditions. An address or a port may be a variable, such as `$IP`.
+type FilterRuleOutput struct{ *pulumi.OutputState }
+
+func (FilterRuleOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FilterRule)(nil)).Elem()
+}
+
+func (o FilterRuleOutput) ToFilterRuleOutput() FilterRuleOutput {
+	return o
+}
+
+func (o FilterRuleOutput) ToFilterRuleOutputWithContext(ctx context.Context) FilterRuleOutput {
+	return o
+}
+
+// What happens to matching traffic.
+func (o FilterRuleOutput) Action() FilterActionOutput {
+	return o.ApplyT(func(v FilterRule) FilterAction { return v.Action }).(FilterActionOutput)
+}
+
+// Further conditions, by the names in libvirt's XML for the protocol, such as `{type: "8"}` for `icmp`.
+func (o FilterRuleOutput) Attributes() pulumi.StringMapOutput {
+	return o.ApplyT(func(v FilterRule) map[string]string { return v.Attributes }).(pulumi.StringMapOutput)
+}
+
+// A note of up to 256 bytes. It needs `protocol`.
+func (o FilterRuleOutput) Comment() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FilterRule) *string { return v.Comment }).(pulumi.StringPtrOutput)
+}
+
+// The receiver's IP address or CIDR.
+func (o FilterRuleOutput) Destination() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FilterRule) *string { return v.Destination }).(pulumi.StringPtrOutput)
+}
+
+// The receiver's MAC address.
+func (o FilterRuleOutput) DestinationMac() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FilterRule) *string { return v.DestinationMac }).(pulumi.StringPtrOutput)
+}
+
+// The receiver's port, or a range such as `8000-8100`.
+func (o FilterRuleOutput) DestinationPort() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FilterRule) *string { return v.DestinationPort }).(pulumi.StringPtrOutput)
+}
+
+// The traffic's direction, as the guest sees it.
+func (o FilterRuleOutput) Direction() FilterDirectionOutput {
+	return o.ApplyT(func(v FilterRule) FilterDirection { return v.Direction }).(FilterDirectionOutput)
+}
+
+// Whether each condition is turned into its opposite.
+func (o FilterRuleOutput) Negate() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v FilterRule) *bool { return v.Negate }).(pulumi.BoolPtrOutput)
+}
+
+// Rules apply from the lowest priority to the highest. Defaults to `500`.
+func (o FilterRuleOutput) Priority() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v FilterRule) *int { return v.Priority }).(pulumi.IntPtrOutput)
+}
+
+// `tcp`, `udp`, `sctp`, `udplite`, `esp`, `ah` or `all`, each also with `-ipv6`; `icmp`, `icmpv6` or `igmp`; or for a stateless rule on frames `mac`, `vlan`, `stp`, `arp`, `rarp`, `ip` or `ipv6`. Without it every frame matches.
+func (o FilterRuleOutput) Protocol() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FilterRule) *string { return v.Protocol }).(pulumi.StringPtrOutput)
+}
+
+// The sender's IP address or CIDR.
+func (o FilterRuleOutput) Source() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FilterRule) *string { return v.Source }).(pulumi.StringPtrOutput)
+}
+
+// The sender's MAC address.
+func (o FilterRuleOutput) SourceMac() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FilterRule) *string { return v.SourceMac }).(pulumi.StringPtrOutput)
+}
+
+// The sender's port, or a range such as `8000-8100`.
+func (o FilterRuleOutput) SourcePort() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FilterRule) *string { return v.SourcePort }).(pulumi.StringPtrOutput)
+}
+
+// Whether libvirt leaves out the connection tracking that it adds to a rule by itself.
+func (o FilterRuleOutput) Stateless() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v FilterRule) *bool { return v.Stateless }).(pulumi.BoolPtrOutput)
+}
+
+// The connection states that match: `new`, `established`, `related`, `invalid` or `none`.
+func (o FilterRuleOutput) States() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v FilterRule) []string { return v.States }).(pulumi.StringArrayOutput)
+}
+
+type FilterRuleArrayOutput struct{ *pulumi.OutputState }
+
+func (FilterRuleArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]FilterRule)(nil)).Elem()
+}
+
+func (o FilterRuleArrayOutput) ToFilterRuleArrayOutput() FilterRuleArrayOutput {
+	return o
+}
+
+func (o FilterRuleArrayOutput) ToFilterRuleArrayOutputWithContext(ctx context.Context) FilterRuleArrayOutput {
+	return o
+}
+
+func (o FilterRuleArrayOutput) Index(i pulumi.IntInput) FilterRuleOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) FilterRule {
+		return vs[0].([]FilterRule)[vs[1].(int)]
+	}).(FilterRuleOutput)
 }
 
 // One architecture that a host can run.
@@ -4918,6 +6357,8 @@ func (o PoolSourcePtrOutput) Target() pulumi.StringPtrOutput {
 }
 
 func init() {
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainBandwidthInput)(nil)).Elem(), DomainBandwidthArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainBandwidthPtrInput)(nil)).Elem(), DomainBandwidthArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainConsoleInput)(nil)).Elem(), DomainConsoleArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainConsoleArrayInput)(nil)).Elem(), DomainConsoleArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainCpuInput)(nil)).Elem(), DomainCpuArgs{})
@@ -4930,6 +6371,10 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainDirectInterfacePtrInput)(nil)).Elem(), DomainDirectInterfaceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainDiskInput)(nil)).Elem(), DomainDiskArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainDiskArrayInput)(nil)).Elem(), DomainDiskArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainDiskLimitsInput)(nil)).Elem(), DomainDiskLimitsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainDiskLimitsPtrInput)(nil)).Elem(), DomainDiskLimitsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainDiskRbdInput)(nil)).Elem(), DomainDiskRbdArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainDiskRbdPtrInput)(nil)).Elem(), DomainDiskRbdArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainFilesystemInput)(nil)).Elem(), DomainFilesystemArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainFilesystemArrayInput)(nil)).Elem(), DomainFilesystemArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainFirmwareInput)(nil)).Elem(), DomainFirmwareArgs{})
@@ -4942,16 +6387,25 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainHugePagesPtrInput)(nil)).Elem(), DomainHugePagesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainInterfaceInput)(nil)).Elem(), DomainInterfaceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainInterfaceArrayInput)(nil)).Elem(), DomainInterfaceArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainRateInput)(nil)).Elem(), DomainRateArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainRatePtrInput)(nil)).Elem(), DomainRateArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainSmbiosInput)(nil)).Elem(), DomainSmbiosArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainSmbiosPtrInput)(nil)).Elem(), DomainSmbiosArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainTpmInput)(nil)).Elem(), DomainTpmArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainTpmPtrInput)(nil)).Elem(), DomainTpmArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainVideoInput)(nil)).Elem(), DomainVideoArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainVideoPtrInput)(nil)).Elem(), DomainVideoArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainVlanInput)(nil)).Elem(), DomainVlanArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainVlanPtrInput)(nil)).Elem(), DomainVlanArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainWaitForInput)(nil)).Elem(), DomainWaitForArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainWaitForPtrInput)(nil)).Elem(), DomainWaitForArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainWatchdogInput)(nil)).Elem(), DomainWatchdogArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainWatchdogPtrInput)(nil)).Elem(), DomainWatchdogArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FilterReferenceInput)(nil)).Elem(), FilterReferenceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FilterReferencePtrInput)(nil)).Elem(), FilterReferenceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FilterReferenceArrayInput)(nil)).Elem(), FilterReferenceArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FilterRuleInput)(nil)).Elem(), FilterRuleArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FilterRuleArrayInput)(nil)).Elem(), FilterRuleArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkDhcpInput)(nil)).Elem(), NetworkDhcpArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkDhcpPtrInput)(nil)).Elem(), NetworkDhcpArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkDhcpRangeInput)(nil)).Elem(), NetworkDhcpRangeArgs{})
@@ -4974,6 +6428,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolHostArrayInput)(nil)).Elem(), PoolHostArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolSourceInput)(nil)).Elem(), PoolSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolSourcePtrInput)(nil)).Elem(), PoolSourceArgs{})
+	pulumi.RegisterOutputType(DomainBandwidthOutput{})
+	pulumi.RegisterOutputType(DomainBandwidthPtrOutput{})
 	pulumi.RegisterOutputType(DomainConsoleOutput{})
 	pulumi.RegisterOutputType(DomainConsoleArrayOutput{})
 	pulumi.RegisterOutputType(DomainCpuOutput{})
@@ -4986,6 +6442,10 @@ func init() {
 	pulumi.RegisterOutputType(DomainDirectInterfacePtrOutput{})
 	pulumi.RegisterOutputType(DomainDiskOutput{})
 	pulumi.RegisterOutputType(DomainDiskArrayOutput{})
+	pulumi.RegisterOutputType(DomainDiskLimitsOutput{})
+	pulumi.RegisterOutputType(DomainDiskLimitsPtrOutput{})
+	pulumi.RegisterOutputType(DomainDiskRbdOutput{})
+	pulumi.RegisterOutputType(DomainDiskRbdPtrOutput{})
 	pulumi.RegisterOutputType(DomainFilesystemOutput{})
 	pulumi.RegisterOutputType(DomainFilesystemArrayOutput{})
 	pulumi.RegisterOutputType(DomainFirmwareOutput{})
@@ -5000,16 +6460,25 @@ func init() {
 	pulumi.RegisterOutputType(DomainInterfaceArrayOutput{})
 	pulumi.RegisterOutputType(DomainInterfaceStatusOutput{})
 	pulumi.RegisterOutputType(DomainInterfaceStatusArrayOutput{})
+	pulumi.RegisterOutputType(DomainRateOutput{})
+	pulumi.RegisterOutputType(DomainRatePtrOutput{})
 	pulumi.RegisterOutputType(DomainSmbiosOutput{})
 	pulumi.RegisterOutputType(DomainSmbiosPtrOutput{})
 	pulumi.RegisterOutputType(DomainTpmOutput{})
 	pulumi.RegisterOutputType(DomainTpmPtrOutput{})
 	pulumi.RegisterOutputType(DomainVideoOutput{})
 	pulumi.RegisterOutputType(DomainVideoPtrOutput{})
+	pulumi.RegisterOutputType(DomainVlanOutput{})
+	pulumi.RegisterOutputType(DomainVlanPtrOutput{})
 	pulumi.RegisterOutputType(DomainWaitForOutput{})
 	pulumi.RegisterOutputType(DomainWaitForPtrOutput{})
 	pulumi.RegisterOutputType(DomainWatchdogOutput{})
 	pulumi.RegisterOutputType(DomainWatchdogPtrOutput{})
+	pulumi.RegisterOutputType(FilterReferenceOutput{})
+	pulumi.RegisterOutputType(FilterReferencePtrOutput{})
+	pulumi.RegisterOutputType(FilterReferenceArrayOutput{})
+	pulumi.RegisterOutputType(FilterRuleOutput{})
+	pulumi.RegisterOutputType(FilterRuleArrayOutput{})
 	pulumi.RegisterOutputType(GuestSupportOutput{})
 	pulumi.RegisterOutputType(GuestSupportArrayOutput{})
 	pulumi.RegisterOutputType(NetworkDhcpOutput{})

@@ -7,6 +7,20 @@ import * as outputs from "../types/output";
 import * as enums from "../types/enums";
 
 /**
+ * Shapes an interface's traffic.
+ */
+export interface DomainBandwidthArgs {
+    /**
+     * The limit on what the guest receives.
+     */
+    inbound?: pulumi.Input<inputs.DomainRateArgs | undefined>;
+    /**
+     * The limit on what the guest sends.
+     */
+    outbound?: pulumi.Input<inputs.DomainRateArgs | undefined>;
+}
+
+/**
  * A text console, which `virsh console` connects to.
  */
 export interface DomainConsoleArgs {
@@ -125,13 +139,25 @@ export interface DomainDiskArgs {
      */
     device?: pulumi.Input<enums.DiskDevice | undefined>;
     /**
-     * The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+     * Whether the blocks that the guest trims are given back to the host's storage.
+     */
+    discard?: pulumi.Input<boolean | undefined>;
+    /**
+     * The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a URL or a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
      */
     format?: pulumi.Input<string | undefined>;
+    /**
+     * Limits on the disk's throughput.
+     */
+    limits?: pulumi.Input<inputs.DomainDiskLimitsArgs | undefined>;
     /**
      * The path on the host of a file or block device to attach.
      */
     path?: pulumi.Input<string | undefined>;
+    /**
+     * An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
+     */
+    rbd?: pulumi.Input<inputs.DomainDiskRbdArgs | undefined>;
     /**
      * Whether the guest is kept from writing. A CD drive always is.
      */
@@ -145,9 +171,69 @@ export interface DomainDiskArgs {
      */
     target?: pulumi.Input<string | undefined>;
     /**
-     * The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
+     * The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
+     */
+    url?: pulumi.Input<string | undefined>;
+    /**
+     * The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
      */
     volumeId?: pulumi.Input<string | undefined>;
+    /**
+     * A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
+     */
+    wwn?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * Throttle a disk. Limit either the total, or reads and writes apart.
+ */
+export interface DomainDiskLimitsArgs {
+    /**
+     * The most that is read and written in a second, such as `100MiB`.
+     */
+    bytesPerSecond?: pulumi.Input<string | undefined>;
+    /**
+     * The most reads and writes in a second.
+     */
+    iops?: pulumi.Input<number | undefined>;
+    /**
+     * The most that is read in a second.
+     */
+    readBytesPerSecond?: pulumi.Input<string | undefined>;
+    /**
+     * The most reads in a second.
+     */
+    readIops?: pulumi.Input<number | undefined>;
+    /**
+     * The most that is written in a second.
+     */
+    writeBytesPerSecond?: pulumi.Input<string | undefined>;
+    /**
+     * The most writes in a second.
+     */
+    writeIops?: pulumi.Input<number | undefined>;
+}
+
+/**
+ * An image in a Ceph cluster.
+ */
+export interface DomainDiskRbdArgs {
+    /**
+     * The Ceph pool and the image in it, as in `vms/web`.
+     */
+    image: pulumi.Input<string>;
+    /**
+     * The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
+     */
+    monitors?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The ID of the Secret that holds the user's key, which is its UUID.
+     */
+    secretId?: pulumi.Input<string | undefined>;
+    /**
+     * The Ceph user, without `client.`. It needs `secretId`.
+     */
+    user?: pulumi.Input<string | undefined>;
 }
 
 /**
@@ -277,6 +363,10 @@ export interface DomainInterfaceArgs {
      */
     addresses?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
+     * Limits on the interface's traffic.
+     */
+    bandwidth?: pulumi.Input<inputs.DomainBandwidthArgs | undefined>;
+    /**
      * The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
      */
     bridge?: pulumi.Input<string | undefined>;
@@ -284,6 +374,10 @@ export interface DomainInterfaceArgs {
      * A host interface to share through macvtap. The host itself cannot reach the guest that way.
      */
     direct?: pulumi.Input<inputs.DomainDirectInterfaceArgs | undefined>;
+    /**
+     * The network filter that the host applies to the interface's traffic.
+     */
+    filter?: pulumi.Input<inputs.FilterReferenceArgs | undefined>;
     /**
      * A name for the interface's address in the network's DNS. Without `addresses` it needs `waitForLease`.
      */
@@ -301,6 +395,10 @@ export interface DomainInterfaceArgs {
      */
     model?: pulumi.Input<string | undefined>;
     /**
+     * The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
+     */
+    mtu?: pulumi.Input<number | undefined>;
+    /**
      * A label that identifies this entry across edits. The guest does not see it.
      */
     name?: pulumi.Input<string | undefined>;
@@ -309,9 +407,31 @@ export interface DomainInterfaceArgs {
      */
     network?: pulumi.Input<string | undefined>;
     /**
+     * The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
+     */
+    vlan?: pulumi.Input<inputs.DomainVlanArgs | undefined>;
+    /**
      * Wait, after every start, until this interface has an address.
      */
     waitForLease?: pulumi.Input<boolean | undefined>;
+}
+
+/**
+ * Limits one direction of traffic. Its sizes are bytes, not bits, and are rounded up to whole KiB.
+ */
+export interface DomainRateArgs {
+    /**
+     * What may pass in a second on average, such as `10MiB`.
+     */
+    average: pulumi.Input<string>;
+    /**
+     * What may pass in one burst.
+     */
+    burst?: pulumi.Input<string | undefined>;
+    /**
+     * What may pass in a second during a burst. Linux ignores it for outbound traffic.
+     */
+    peak?: pulumi.Input<string | undefined>;
 }
 
 /**
@@ -385,6 +505,20 @@ export interface DomainVideoArgs {
 }
 
 /**
+ * Puts an interface in one VLAN, or makes it a trunk.
+ */
+export interface DomainVlanArgs {
+    /**
+     * The VLAN of the guest's untagged traffic.
+     */
+    id?: pulumi.Input<number | undefined>;
+    /**
+     * The VLANs whose traffic the guest sends and receives with tags.
+     */
+    trunk?: pulumi.Input<pulumi.Input<number>[] | undefined>;
+}
+
+/**
  * Says when a started VM counts as ready, besides each interface's `waitForLease`.
  */
 export interface DomainWaitForArgs {
@@ -418,6 +552,86 @@ export interface DomainWatchdogArgs {
      * The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
      */
     model?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * Applies a network filter.
+ */
+export interface FilterReferenceArgs {
+    /**
+     * The name of a NetworkFilter, or of one that libvirt comes with, such as `clean-traffic`.
+     */
+    name: pulumi.Input<string>;
+    /**
+     * The values of the filter's variables, as in `{IP: ["10.0.0.5"]}`. A rule applies once for each value.
+     */
+    parameters?: pulumi.Input<{[key: string]: pulumi.Input<pulumi.Input<string>[]>} | undefined>;
+}
+
+/**
+ * Says what happens to the traffic that matches all of its conditions. An address or a port may be a variable, such as `$IP`.
+ */
+export interface FilterRuleArgs {
+    /**
+     * What happens to matching traffic.
+     */
+    action: pulumi.Input<enums.FilterAction>;
+    /**
+     * Further conditions, by the names in libvirt's XML for the protocol, such as `{type: "8"}` for `icmp`.
+     */
+    attributes?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * A note of up to 256 bytes. It needs `protocol`.
+     */
+    comment?: pulumi.Input<string | undefined>;
+    /**
+     * The receiver's IP address or CIDR.
+     */
+    destination?: pulumi.Input<string | undefined>;
+    /**
+     * The receiver's MAC address.
+     */
+    destinationMac?: pulumi.Input<string | undefined>;
+    /**
+     * The receiver's port, or a range such as `8000-8100`.
+     */
+    destinationPort?: pulumi.Input<string | undefined>;
+    /**
+     * The traffic's direction, as the guest sees it.
+     */
+    direction: pulumi.Input<enums.FilterDirection>;
+    /**
+     * Whether each condition is turned into its opposite.
+     */
+    negate?: pulumi.Input<boolean | undefined>;
+    /**
+     * Rules apply from the lowest priority to the highest. Defaults to `500`.
+     */
+    priority?: pulumi.Input<number | undefined>;
+    /**
+     * `tcp`, `udp`, `sctp`, `udplite`, `esp`, `ah` or `all`, each also with `-ipv6`; `icmp`, `icmpv6` or `igmp`; or for a stateless rule on frames `mac`, `vlan`, `stp`, `arp`, `rarp`, `ip` or `ipv6`. Without it every frame matches.
+     */
+    protocol?: pulumi.Input<string | undefined>;
+    /**
+     * The sender's IP address or CIDR.
+     */
+    source?: pulumi.Input<string | undefined>;
+    /**
+     * The sender's MAC address.
+     */
+    sourceMac?: pulumi.Input<string | undefined>;
+    /**
+     * The sender's port, or a range such as `8000-8100`.
+     */
+    sourcePort?: pulumi.Input<string | undefined>;
+    /**
+     * Whether libvirt leaves out the connection tracking that it adds to a rule by itself.
+     */
+    stateless?: pulumi.Input<boolean | undefined>;
+    /**
+     * The connection states that match: `new`, `established`, `related`, `invalid` or `none`.
+     */
+    states?: pulumi.Input<pulumi.Input<string>[] | undefined>;
 }
 
 /**

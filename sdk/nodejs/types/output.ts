@@ -7,6 +7,20 @@ import * as outputs from "../types/output";
 import * as enums from "../types/enums";
 
 /**
+ * Shapes an interface's traffic.
+ */
+export interface DomainBandwidth {
+    /**
+     * The limit on what the guest receives.
+     */
+    inbound?: outputs.DomainRate;
+    /**
+     * The limit on what the guest sends.
+     */
+    outbound?: outputs.DomainRate;
+}
+
+/**
  * A text console, which `virsh console` connects to.
  */
 export interface DomainConsole {
@@ -125,13 +139,25 @@ export interface DomainDisk {
      */
     device?: enums.DiskDevice;
     /**
-     * The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+     * Whether the blocks that the guest trims are given back to the host's storage.
+     */
+    discard?: boolean;
+    /**
+     * The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a URL or a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
      */
     format?: string;
+    /**
+     * Limits on the disk's throughput.
+     */
+    limits?: outputs.DomainDiskLimits;
     /**
      * The path on the host of a file or block device to attach.
      */
     path?: string;
+    /**
+     * An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
+     */
+    rbd?: outputs.DomainDiskRbd;
     /**
      * Whether the guest is kept from writing. A CD drive always is.
      */
@@ -145,9 +171,69 @@ export interface DomainDisk {
      */
     target?: string;
     /**
-     * The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
+     * The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
+     */
+    url?: string;
+    /**
+     * The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
      */
     volumeId?: string;
+    /**
+     * A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
+     */
+    wwn?: string;
+}
+
+/**
+ * Throttle a disk. Limit either the total, or reads and writes apart.
+ */
+export interface DomainDiskLimits {
+    /**
+     * The most that is read and written in a second, such as `100MiB`.
+     */
+    bytesPerSecond?: string;
+    /**
+     * The most reads and writes in a second.
+     */
+    iops?: number;
+    /**
+     * The most that is read in a second.
+     */
+    readBytesPerSecond?: string;
+    /**
+     * The most reads in a second.
+     */
+    readIops?: number;
+    /**
+     * The most that is written in a second.
+     */
+    writeBytesPerSecond?: string;
+    /**
+     * The most writes in a second.
+     */
+    writeIops?: number;
+}
+
+/**
+ * An image in a Ceph cluster.
+ */
+export interface DomainDiskRbd {
+    /**
+     * The Ceph pool and the image in it, as in `vms/web`.
+     */
+    image: string;
+    /**
+     * The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
+     */
+    monitors?: string[];
+    /**
+     * The ID of the Secret that holds the user's key, which is its UUID.
+     */
+    secretId?: string;
+    /**
+     * The Ceph user, without `client.`. It needs `secretId`.
+     */
+    user?: string;
 }
 
 /**
@@ -277,6 +363,10 @@ export interface DomainInterface {
      */
     addresses?: string[];
     /**
+     * Limits on the interface's traffic.
+     */
+    bandwidth?: outputs.DomainBandwidth;
+    /**
      * The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
      */
     bridge?: string;
@@ -284,6 +374,10 @@ export interface DomainInterface {
      * A host interface to share through macvtap. The host itself cannot reach the guest that way.
      */
     direct?: outputs.DomainDirectInterface;
+    /**
+     * The network filter that the host applies to the interface's traffic.
+     */
+    filter?: outputs.FilterReference;
     /**
      * A name for the interface's address in the network's DNS. Without `addresses` it needs `waitForLease`.
      */
@@ -301,6 +395,10 @@ export interface DomainInterface {
      */
     model?: string;
     /**
+     * The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
+     */
+    mtu?: number;
+    /**
      * A label that identifies this entry across edits. The guest does not see it.
      */
     name?: string;
@@ -308,6 +406,10 @@ export interface DomainInterface {
      * The name or UUID of the libvirt network to join.
      */
     network?: string;
+    /**
+     * The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
+     */
+    vlan?: outputs.DomainVlan;
     /**
      * Wait, after every start, until this interface has an address.
      */
@@ -330,6 +432,24 @@ export interface DomainInterfaceStatus {
      * Where the addresses came from: `agent`, `lease` or `arp`.
      */
     source?: string;
+}
+
+/**
+ * Limits one direction of traffic. Its sizes are bytes, not bits, and are rounded up to whole KiB.
+ */
+export interface DomainRate {
+    /**
+     * What may pass in a second on average, such as `10MiB`.
+     */
+    average: string;
+    /**
+     * What may pass in one burst.
+     */
+    burst?: string;
+    /**
+     * What may pass in a second during a burst. Linux ignores it for outbound traffic.
+     */
+    peak?: string;
 }
 
 /**
@@ -403,6 +523,20 @@ export interface DomainVideo {
 }
 
 /**
+ * Puts an interface in one VLAN, or makes it a trunk.
+ */
+export interface DomainVlan {
+    /**
+     * The VLAN of the guest's untagged traffic.
+     */
+    id?: number;
+    /**
+     * The VLANs whose traffic the guest sends and receives with tags.
+     */
+    trunk?: number[];
+}
+
+/**
  * Says when a started VM counts as ready, besides each interface's `waitForLease`.
  */
 export interface DomainWaitFor {
@@ -436,6 +570,86 @@ export interface DomainWatchdog {
      * The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
      */
     model?: string;
+}
+
+/**
+ * Applies a network filter.
+ */
+export interface FilterReference {
+    /**
+     * The name of a NetworkFilter, or of one that libvirt comes with, such as `clean-traffic`.
+     */
+    name: string;
+    /**
+     * The values of the filter's variables, as in `{IP: ["10.0.0.5"]}`. A rule applies once for each value.
+     */
+    parameters?: {[key: string]: string[]};
+}
+
+/**
+ * Says what happens to the traffic that matches all of its conditions. An address or a port may be a variable, such as `$IP`.
+ */
+export interface FilterRule {
+    /**
+     * What happens to matching traffic.
+     */
+    action: enums.FilterAction;
+    /**
+     * Further conditions, by the names in libvirt's XML for the protocol, such as `{type: "8"}` for `icmp`.
+     */
+    attributes?: {[key: string]: string};
+    /**
+     * A note of up to 256 bytes. It needs `protocol`.
+     */
+    comment?: string;
+    /**
+     * The receiver's IP address or CIDR.
+     */
+    destination?: string;
+    /**
+     * The receiver's MAC address.
+     */
+    destinationMac?: string;
+    /**
+     * The receiver's port, or a range such as `8000-8100`.
+     */
+    destinationPort?: string;
+    /**
+     * The traffic's direction, as the guest sees it.
+     */
+    direction: enums.FilterDirection;
+    /**
+     * Whether each condition is turned into its opposite.
+     */
+    negate?: boolean;
+    /**
+     * Rules apply from the lowest priority to the highest. Defaults to `500`.
+     */
+    priority?: number;
+    /**
+     * `tcp`, `udp`, `sctp`, `udplite`, `esp`, `ah` or `all`, each also with `-ipv6`; `icmp`, `icmpv6` or `igmp`; or for a stateless rule on frames `mac`, `vlan`, `stp`, `arp`, `rarp`, `ip` or `ipv6`. Without it every frame matches.
+     */
+    protocol?: string;
+    /**
+     * The sender's IP address or CIDR.
+     */
+    source?: string;
+    /**
+     * The sender's MAC address.
+     */
+    sourceMac?: string;
+    /**
+     * The sender's port, or a range such as `8000-8100`.
+     */
+    sourcePort?: string;
+    /**
+     * Whether libvirt leaves out the connection tracking that it adds to a rule by itself.
+     */
+    stateless?: boolean;
+    /**
+     * The connection states that match: `new`, `established`, `related`, `invalid` or `none`.
+     */
+    states?: string[];
 }
 
 /**

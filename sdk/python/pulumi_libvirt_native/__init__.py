@@ -19,6 +19,7 @@ from .get_pool import *
 from .get_volume import *
 from .ignition_disk import *
 from .network import *
+from .network_filter import *
 from .pool import *
 from .provider import *
 from .secret import *
@@ -50,6 +51,7 @@ _utilities.register(
    "libvirt-native:index:Domain": "Domain",
    "libvirt-native:index:IgnitionDisk": "IgnitionDisk",
    "libvirt-native:index:Network": "Network",
+   "libvirt-native:index:NetworkFilter": "NetworkFilter",
    "libvirt-native:index:Pool": "Pool",
    "libvirt-native:index:Secret": "Secret",
    "libvirt-native:index:Snapshot": "Snapshot",

@@ -15,6 +15,8 @@ __all__ = [
     'DiskDevice',
     'DomainType',
     'FilesystemDriver',
+    'FilterAction',
+    'FilterDirection',
     'FirmwareType',
     'GraphicsType',
     'NetworkMode',
@@ -174,6 +176,52 @@ class FilesystemDriver(_builtins.str, Enum):
     NINE_P = "9p"
     """
     Served by QEMU itself, with the rights of QEMU's user.
+    """
+
+
+@pulumi.type_token("libvirt-native:index:FilterAction")
+class FilterAction(_builtins.str, Enum):
+    """
+    What a rule does.
+    """
+    ACCEPT = "accept"
+    """
+    Let it pass.
+    """
+    DROP = "drop"
+    """
+    Discard it in silence.
+    """
+    REJECT = "reject"
+    """
+    Discard it, and tell the sender where the protocol allows.
+    """
+    RETURN_ = "return"
+    """
+    Leave this chain, and go on in the one that entered it.
+    """
+    CONTINUE_ = "continue"
+    """
+    Go on with the next rule.
+    """
+
+
+@pulumi.type_token("libvirt-native:index:FilterDirection")
+class FilterDirection(_builtins.str, Enum):
+    """
+    The way that traffic goes, as the guest sees it.
+    """
+    INBOUND = "in"
+    """
+    To the guest.
+    """
+    OUTBOUND = "out"
+    """
+    From the guest.
+    """
+    BOTH = "inout"
+    """
+    Either way.
     """
 
 

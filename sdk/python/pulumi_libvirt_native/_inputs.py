@@ -16,6 +16,8 @@ from . import _utilities
 from ._enums import *
 
 __all__ = [
+    'DomainBandwidthArgs',
+    'DomainBandwidthArgsDict',
     'DomainConsoleArgs',
     'DomainConsoleArgsDict',
     'DomainCpuArgs',
@@ -28,6 +30,10 @@ __all__ = [
     'DomainDirectInterfaceArgsDict',
     'DomainDiskArgs',
     'DomainDiskArgsDict',
+    'DomainDiskLimitsArgs',
+    'DomainDiskLimitsArgsDict',
+    'DomainDiskRbdArgs',
+    'DomainDiskRbdArgsDict',
     'DomainFilesystemArgs',
     'DomainFilesystemArgsDict',
     'DomainFirmwareArgs',
@@ -40,16 +46,24 @@ __all__ = [
     'DomainHugePagesArgsDict',
     'DomainInterfaceArgs',
     'DomainInterfaceArgsDict',
+    'DomainRateArgs',
+    'DomainRateArgsDict',
     'DomainSmbiosArgs',
     'DomainSmbiosArgsDict',
     'DomainTpmArgs',
     'DomainTpmArgsDict',
     'DomainVideoArgs',
     'DomainVideoArgsDict',
+    'DomainVlanArgs',
+    'DomainVlanArgsDict',
     'DomainWaitForArgs',
     'DomainWaitForArgsDict',
     'DomainWatchdogArgs',
     'DomainWatchdogArgsDict',
+    'FilterReferenceArgs',
+    'FilterReferenceArgsDict',
+    'FilterRuleArgs',
+    'FilterRuleArgsDict',
     'NetworkDhcpArgs',
     'NetworkDhcpArgsDict',
     'NetworkDhcpRangeArgs',
@@ -73,6 +87,60 @@ __all__ = [
     'PoolSourceArgs',
     'PoolSourceArgsDict',
 ]
+
+class DomainBandwidthArgsDict(TypedDict):
+    """
+    Shapes an interface's traffic.
+    """
+    inbound: NotRequired[pulumi.Input[Optional['DomainRateArgsDict']]]
+    """
+    The limit on what the guest receives.
+    """
+    outbound: NotRequired[pulumi.Input[Optional['DomainRateArgsDict']]]
+    """
+    The limit on what the guest sends.
+    """
+
+@pulumi.input_type
+class DomainBandwidthArgs:
+    def __init__(__self__, *,
+                 inbound: pulumi.Input[Optional['DomainRateArgs']] = None,
+                 outbound: pulumi.Input[Optional['DomainRateArgs']] = None):
+        """
+        Shapes an interface's traffic.
+
+        :param pulumi.Input['DomainRateArgs'] inbound: The limit on what the guest receives.
+        :param pulumi.Input['DomainRateArgs'] outbound: The limit on what the guest sends.
+        """
+        if inbound is not None:
+            pulumi.set(__self__, "inbound", inbound)
+        if outbound is not None:
+            pulumi.set(__self__, "outbound", outbound)
+
+    @_builtins.property
+    @pulumi.getter
+    def inbound(self) -> pulumi.Input[Optional['DomainRateArgs']]:
+        """
+        The limit on what the guest receives.
+        """
+        return pulumi.get(self, "inbound")
+
+    @inbound.setter
+    def inbound(self, value: pulumi.Input[Optional['DomainRateArgs']]):
+        pulumi.set(self, "inbound", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def outbound(self) -> pulumi.Input[Optional['DomainRateArgs']]:
+        """
+        The limit on what the guest sends.
+        """
+        return pulumi.get(self, "outbound")
+
+    @outbound.setter
+    def outbound(self, value: pulumi.Input[Optional['DomainRateArgs']]):
+        pulumi.set(self, "outbound", value)
+
 
 class DomainConsoleArgsDict(TypedDict):
     """
@@ -516,13 +584,25 @@ class DomainDiskArgsDict(TypedDict):
     """
     Whether the guest sees a disk or a CD drive. Defaults to `disk`.
     """
+    discard: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the blocks that the guest trims are given back to the host's storage.
+    """
     format: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+    The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a URL or a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+    """
+    limits: NotRequired[pulumi.Input[Optional['DomainDiskLimitsArgsDict']]]
+    """
+    Limits on the disk's throughput.
     """
     path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     The path on the host of a file or block device to attach.
+    """
+    rbd: NotRequired[pulumi.Input[Optional['DomainDiskRbdArgsDict']]]
+    """
+    An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
     """
     read_only: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -536,9 +616,17 @@ class DomainDiskArgsDict(TypedDict):
     """
     The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
     """
+    url: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
+    """
     volume_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
+    The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
+    """
+    wwn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
     """
 
 @pulumi.input_type
@@ -547,24 +635,34 @@ class DomainDiskArgs:
                  bus: pulumi.Input[Optional[_builtins.str]] = None,
                  cache: pulumi.Input[Optional[_builtins.str]] = None,
                  device: pulumi.Input[Optional['DiskDevice']] = None,
+                 discard: pulumi.Input[Optional[_builtins.bool]] = None,
                  format: pulumi.Input[Optional[_builtins.str]] = None,
+                 limits: pulumi.Input[Optional['DomainDiskLimitsArgs']] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
+                 rbd: pulumi.Input[Optional['DomainDiskRbdArgs']] = None,
                  read_only: pulumi.Input[Optional[_builtins.bool]] = None,
                  serial: pulumi.Input[Optional[_builtins.str]] = None,
                  target: pulumi.Input[Optional[_builtins.str]] = None,
-                 volume_id: pulumi.Input[Optional[_builtins.str]] = None):
+                 url: pulumi.Input[Optional[_builtins.str]] = None,
+                 volume_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 wwn: pulumi.Input[Optional[_builtins.str]] = None):
         """
         A disk or a CD drive of a domain.
 
         :param pulumi.Input[_builtins.str] bus: `virtio`, `scsi`, `sata`, `ide` or `usb`. Defaults to the bus that `target` suggests, else to `virtio` for a disk and to the machine's own for a CD drive.
         :param pulumi.Input[_builtins.str] cache: The host's cache mode, such as `none` or `writeback`. Defaults to the hypervisor's.
         :param pulumi.Input['DiskDevice'] device: Whether the guest sees a disk or a CD drive. Defaults to `disk`.
-        :param pulumi.Input[_builtins.str] format: The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+        :param pulumi.Input[_builtins.bool] discard: Whether the blocks that the guest trims are given back to the host's storage.
+        :param pulumi.Input[_builtins.str] format: The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a URL or a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+        :param pulumi.Input['DomainDiskLimitsArgs'] limits: Limits on the disk's throughput.
         :param pulumi.Input[_builtins.str] path: The path on the host of a file or block device to attach.
+        :param pulumi.Input['DomainDiskRbdArgs'] rbd: An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
         :param pulumi.Input[_builtins.bool] read_only: Whether the guest is kept from writing. A CD drive always is.
         :param pulumi.Input[_builtins.str] serial: A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
         :param pulumi.Input[_builtins.str] target: The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
-        :param pulumi.Input[_builtins.str] volume_id: The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
+        :param pulumi.Input[_builtins.str] url: The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
+        :param pulumi.Input[_builtins.str] volume_id: The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
+        :param pulumi.Input[_builtins.str] wwn: A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
         """
         if bus is not None:
             pulumi.set(__self__, "bus", bus)
@@ -572,18 +670,28 @@ class DomainDiskArgs:
             pulumi.set(__self__, "cache", cache)
         if device is not None:
             pulumi.set(__self__, "device", device)
+        if discard is not None:
+            pulumi.set(__self__, "discard", discard)
         if format is not None:
             pulumi.set(__self__, "format", format)
+        if limits is not None:
+            pulumi.set(__self__, "limits", limits)
         if path is not None:
             pulumi.set(__self__, "path", path)
+        if rbd is not None:
+            pulumi.set(__self__, "rbd", rbd)
         if read_only is not None:
             pulumi.set(__self__, "read_only", read_only)
         if serial is not None:
             pulumi.set(__self__, "serial", serial)
         if target is not None:
             pulumi.set(__self__, "target", target)
+        if url is not None:
+            pulumi.set(__self__, "url", url)
         if volume_id is not None:
             pulumi.set(__self__, "volume_id", volume_id)
+        if wwn is not None:
+            pulumi.set(__self__, "wwn", wwn)
 
     @_builtins.property
     @pulumi.getter
@@ -623,15 +731,39 @@ class DomainDiskArgs:
 
     @_builtins.property
     @pulumi.getter
+    def discard(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the blocks that the guest trims are given back to the host's storage.
+        """
+        return pulumi.get(self, "discard")
+
+    @discard.setter
+    def discard(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "discard", value)
+
+    @_builtins.property
+    @pulumi.getter
     def format(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+        The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a URL or a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
         """
         return pulumi.get(self, "format")
 
     @format.setter
     def format(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "format", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def limits(self) -> pulumi.Input[Optional['DomainDiskLimitsArgs']]:
+        """
+        Limits on the disk's throughput.
+        """
+        return pulumi.get(self, "limits")
+
+    @limits.setter
+    def limits(self, value: pulumi.Input[Optional['DomainDiskLimitsArgs']]):
+        pulumi.set(self, "limits", value)
 
     @_builtins.property
     @pulumi.getter
@@ -644,6 +776,18 @@ class DomainDiskArgs:
     @path.setter
     def path(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "path", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def rbd(self) -> pulumi.Input[Optional['DomainDiskRbdArgs']]:
+        """
+        An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
+        """
+        return pulumi.get(self, "rbd")
+
+    @rbd.setter
+    def rbd(self, value: pulumi.Input[Optional['DomainDiskRbdArgs']]):
+        pulumi.set(self, "rbd", value)
 
     @_builtins.property
     @pulumi.getter(name="readOnly")
@@ -682,16 +826,267 @@ class DomainDiskArgs:
         pulumi.set(self, "target", value)
 
     @_builtins.property
+    @pulumi.getter
+    def url(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
+        """
+        return pulumi.get(self, "url")
+
+    @url.setter
+    def url(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "url", value)
+
+    @_builtins.property
     @pulumi.getter(name="volumeId")
     def volume_id(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
+        The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
         """
         return pulumi.get(self, "volume_id")
 
     @volume_id.setter
     def volume_id(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "volume_id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def wwn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
+        """
+        return pulumi.get(self, "wwn")
+
+    @wwn.setter
+    def wwn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "wwn", value)
+
+
+class DomainDiskLimitsArgsDict(TypedDict):
+    """
+    Throttle a disk. Limit either the total, or reads and writes apart.
+    """
+    bytes_per_second: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The most that is read and written in a second, such as `100MiB`.
+    """
+    iops: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The most reads and writes in a second.
+    """
+    read_bytes_per_second: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The most that is read in a second.
+    """
+    read_iops: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The most reads in a second.
+    """
+    write_bytes_per_second: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The most that is written in a second.
+    """
+    write_iops: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The most writes in a second.
+    """
+
+@pulumi.input_type
+class DomainDiskLimitsArgs:
+    def __init__(__self__, *,
+                 bytes_per_second: pulumi.Input[Optional[_builtins.str]] = None,
+                 iops: pulumi.Input[Optional[_builtins.int]] = None,
+                 read_bytes_per_second: pulumi.Input[Optional[_builtins.str]] = None,
+                 read_iops: pulumi.Input[Optional[_builtins.int]] = None,
+                 write_bytes_per_second: pulumi.Input[Optional[_builtins.str]] = None,
+                 write_iops: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        Throttle a disk. Limit either the total, or reads and writes apart.
+
+        :param pulumi.Input[_builtins.str] bytes_per_second: The most that is read and written in a second, such as `100MiB`.
+        :param pulumi.Input[_builtins.int] iops: The most reads and writes in a second.
+        :param pulumi.Input[_builtins.str] read_bytes_per_second: The most that is read in a second.
+        :param pulumi.Input[_builtins.int] read_iops: The most reads in a second.
+        :param pulumi.Input[_builtins.str] write_bytes_per_second: The most that is written in a second.
+        :param pulumi.Input[_builtins.int] write_iops: The most writes in a second.
+        """
+        if bytes_per_second is not None:
+            pulumi.set(__self__, "bytes_per_second", bytes_per_second)
+        if iops is not None:
+            pulumi.set(__self__, "iops", iops)
+        if read_bytes_per_second is not None:
+            pulumi.set(__self__, "read_bytes_per_second", read_bytes_per_second)
+        if read_iops is not None:
+            pulumi.set(__self__, "read_iops", read_iops)
+        if write_bytes_per_second is not None:
+            pulumi.set(__self__, "write_bytes_per_second", write_bytes_per_second)
+        if write_iops is not None:
+            pulumi.set(__self__, "write_iops", write_iops)
+
+    @_builtins.property
+    @pulumi.getter(name="bytesPerSecond")
+    def bytes_per_second(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The most that is read and written in a second, such as `100MiB`.
+        """
+        return pulumi.get(self, "bytes_per_second")
+
+    @bytes_per_second.setter
+    def bytes_per_second(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "bytes_per_second", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def iops(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The most reads and writes in a second.
+        """
+        return pulumi.get(self, "iops")
+
+    @iops.setter
+    def iops(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "iops", value)
+
+    @_builtins.property
+    @pulumi.getter(name="readBytesPerSecond")
+    def read_bytes_per_second(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The most that is read in a second.
+        """
+        return pulumi.get(self, "read_bytes_per_second")
+
+    @read_bytes_per_second.setter
+    def read_bytes_per_second(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "read_bytes_per_second", value)
+
+    @_builtins.property
+    @pulumi.getter(name="readIops")
+    def read_iops(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The most reads in a second.
+        """
+        return pulumi.get(self, "read_iops")
+
+    @read_iops.setter
+    def read_iops(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "read_iops", value)
+
+    @_builtins.property
+    @pulumi.getter(name="writeBytesPerSecond")
+    def write_bytes_per_second(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The most that is written in a second.
+        """
+        return pulumi.get(self, "write_bytes_per_second")
+
+    @write_bytes_per_second.setter
+    def write_bytes_per_second(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "write_bytes_per_second", value)
+
+    @_builtins.property
+    @pulumi.getter(name="writeIops")
+    def write_iops(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The most writes in a second.
+        """
+        return pulumi.get(self, "write_iops")
+
+    @write_iops.setter
+    def write_iops(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "write_iops", value)
+
+
+class DomainDiskRbdArgsDict(TypedDict):
+    """
+    An image in a Ceph cluster.
+    """
+    image: pulumi.Input[_builtins.str]
+    """
+    The Ceph pool and the image in it, as in `vms/web`.
+    """
+    monitors: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
+    """
+    secret_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The ID of the Secret that holds the user's key, which is its UUID.
+    """
+    user: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The Ceph user, without `client.`. It needs `secretId`.
+    """
+
+@pulumi.input_type
+class DomainDiskRbdArgs:
+    def __init__(__self__, *,
+                 image: pulumi.Input[_builtins.str],
+                 monitors: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 secret_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 user: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        An image in a Ceph cluster.
+
+        :param pulumi.Input[_builtins.str] image: The Ceph pool and the image in it, as in `vms/web`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] monitors: The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
+        :param pulumi.Input[_builtins.str] secret_id: The ID of the Secret that holds the user's key, which is its UUID.
+        :param pulumi.Input[_builtins.str] user: The Ceph user, without `client.`. It needs `secretId`.
+        """
+        pulumi.set(__self__, "image", image)
+        if monitors is not None:
+            pulumi.set(__self__, "monitors", monitors)
+        if secret_id is not None:
+            pulumi.set(__self__, "secret_id", secret_id)
+        if user is not None:
+            pulumi.set(__self__, "user", user)
+
+    @_builtins.property
+    @pulumi.getter
+    def image(self) -> pulumi.Input[_builtins.str]:
+        """
+        The Ceph pool and the image in it, as in `vms/web`.
+        """
+        return pulumi.get(self, "image")
+
+    @image.setter
+    def image(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "image", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def monitors(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
+        """
+        return pulumi.get(self, "monitors")
+
+    @monitors.setter
+    def monitors(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "monitors", value)
+
+    @_builtins.property
+    @pulumi.getter(name="secretId")
+    def secret_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The ID of the Secret that holds the user's key, which is its UUID.
+        """
+        return pulumi.get(self, "secret_id")
+
+    @secret_id.setter
+    def secret_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "secret_id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def user(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The Ceph user, without `client.`. It needs `secretId`.
+        """
+        return pulumi.get(self, "user")
+
+    @user.setter
+    def user(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "user", value)
 
 
 class DomainFilesystemArgsDict(TypedDict):
@@ -1209,6 +1604,10 @@ class DomainInterfaceArgsDict(TypedDict):
     """
     Addresses to reserve in the network's DHCP server, at most one of each family. DHCPv6 finds the guest by `hostname`. A running guest takes a new address at its next renewal, or at once with `waitForLease`.
     """
+    bandwidth: NotRequired[pulumi.Input[Optional['DomainBandwidthArgsDict']]]
+    """
+    Limits on the interface's traffic.
+    """
     bridge: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
@@ -1216,6 +1615,10 @@ class DomainInterfaceArgsDict(TypedDict):
     direct: NotRequired[pulumi.Input[Optional['DomainDirectInterfaceArgsDict']]]
     """
     A host interface to share through macvtap. The host itself cannot reach the guest that way.
+    """
+    filter: NotRequired[pulumi.Input[Optional['FilterReferenceArgsDict']]]
+    """
+    The network filter that the host applies to the interface's traffic.
     """
     hostname: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1233,6 +1636,10 @@ class DomainInterfaceArgsDict(TypedDict):
     """
     The device's model, such as `virtio` or `e1000e`. Defaults to `virtio`.
     """
+    mtu: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
+    """
     name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     A label that identifies this entry across edits. The guest does not see it.
@@ -1240,6 +1647,10 @@ class DomainInterfaceArgsDict(TypedDict):
     network: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     The name or UUID of the libvirt network to join.
+    """
+    vlan: NotRequired[pulumi.Input[Optional['DomainVlanArgsDict']]]
+    """
+    The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
     """
     wait_for_lease: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -1250,35 +1661,47 @@ class DomainInterfaceArgsDict(TypedDict):
 class DomainInterfaceArgs:
     def __init__(__self__, *,
                  addresses: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 bandwidth: pulumi.Input[Optional['DomainBandwidthArgs']] = None,
                  bridge: pulumi.Input[Optional[_builtins.str]] = None,
                  direct: pulumi.Input[Optional['DomainDirectInterfaceArgs']] = None,
+                 filter: pulumi.Input[Optional['FilterReferenceArgs']] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
                  link_up: pulumi.Input[Optional[_builtins.bool]] = None,
                  mac: pulumi.Input[Optional[_builtins.str]] = None,
                  model: pulumi.Input[Optional[_builtins.str]] = None,
+                 mtu: pulumi.Input[Optional[_builtins.int]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
+                 vlan: pulumi.Input[Optional['DomainVlanArgs']] = None,
                  wait_for_lease: pulumi.Input[Optional[_builtins.bool]] = None):
         """
         A network interface of a domain. Set one of `network`, `bridge` and `direct`.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] addresses: Addresses to reserve in the network's DHCP server, at most one of each family. DHCPv6 finds the guest by `hostname`. A running guest takes a new address at its next renewal, or at once with `waitForLease`.
+        :param pulumi.Input['DomainBandwidthArgs'] bandwidth: Limits on the interface's traffic.
         :param pulumi.Input[_builtins.str] bridge: The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
         :param pulumi.Input['DomainDirectInterfaceArgs'] direct: A host interface to share through macvtap. The host itself cannot reach the guest that way.
+        :param pulumi.Input['FilterReferenceArgs'] filter: The network filter that the host applies to the interface's traffic.
         :param pulumi.Input[_builtins.str] hostname: A name for the interface's address in the network's DNS. Without `addresses` it needs `waitForLease`.
         :param pulumi.Input[_builtins.bool] link_up: Whether the virtual cable is plugged in. Defaults to `true`.
         :param pulumi.Input[_builtins.str] mac: The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation, or else chosen at random.
         :param pulumi.Input[_builtins.str] model: The device's model, such as `virtio` or `e1000e`. Defaults to `virtio`.
+        :param pulumi.Input[_builtins.int] mtu: The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
         :param pulumi.Input[_builtins.str] name: A label that identifies this entry across edits. The guest does not see it.
         :param pulumi.Input[_builtins.str] network: The name or UUID of the libvirt network to join.
+        :param pulumi.Input['DomainVlanArgs'] vlan: The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
         :param pulumi.Input[_builtins.bool] wait_for_lease: Wait, after every start, until this interface has an address.
         """
         if addresses is not None:
             pulumi.set(__self__, "addresses", addresses)
+        if bandwidth is not None:
+            pulumi.set(__self__, "bandwidth", bandwidth)
         if bridge is not None:
             pulumi.set(__self__, "bridge", bridge)
         if direct is not None:
             pulumi.set(__self__, "direct", direct)
+        if filter is not None:
+            pulumi.set(__self__, "filter", filter)
         if hostname is not None:
             pulumi.set(__self__, "hostname", hostname)
         if link_up is not None:
@@ -1287,10 +1710,14 @@ class DomainInterfaceArgs:
             pulumi.set(__self__, "mac", mac)
         if model is not None:
             pulumi.set(__self__, "model", model)
+        if mtu is not None:
+            pulumi.set(__self__, "mtu", mtu)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if network is not None:
             pulumi.set(__self__, "network", network)
+        if vlan is not None:
+            pulumi.set(__self__, "vlan", vlan)
         if wait_for_lease is not None:
             pulumi.set(__self__, "wait_for_lease", wait_for_lease)
 
@@ -1305,6 +1732,18 @@ class DomainInterfaceArgs:
     @addresses.setter
     def addresses(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "addresses", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def bandwidth(self) -> pulumi.Input[Optional['DomainBandwidthArgs']]:
+        """
+        Limits on the interface's traffic.
+        """
+        return pulumi.get(self, "bandwidth")
+
+    @bandwidth.setter
+    def bandwidth(self, value: pulumi.Input[Optional['DomainBandwidthArgs']]):
+        pulumi.set(self, "bandwidth", value)
 
     @_builtins.property
     @pulumi.getter
@@ -1329,6 +1768,18 @@ class DomainInterfaceArgs:
     @direct.setter
     def direct(self, value: pulumi.Input[Optional['DomainDirectInterfaceArgs']]):
         pulumi.set(self, "direct", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def filter(self) -> pulumi.Input[Optional['FilterReferenceArgs']]:
+        """
+        The network filter that the host applies to the interface's traffic.
+        """
+        return pulumi.get(self, "filter")
+
+    @filter.setter
+    def filter(self, value: pulumi.Input[Optional['FilterReferenceArgs']]):
+        pulumi.set(self, "filter", value)
 
     @_builtins.property
     @pulumi.getter
@@ -1380,6 +1831,18 @@ class DomainInterfaceArgs:
 
     @_builtins.property
     @pulumi.getter
+    def mtu(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
+        """
+        return pulumi.get(self, "mtu")
+
+    @mtu.setter
+    def mtu(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "mtu", value)
+
+    @_builtins.property
+    @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         A label that identifies this entry across edits. The guest does not see it.
@@ -1403,6 +1866,18 @@ class DomainInterfaceArgs:
         pulumi.set(self, "network", value)
 
     @_builtins.property
+    @pulumi.getter
+    def vlan(self) -> pulumi.Input[Optional['DomainVlanArgs']]:
+        """
+        The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
+        """
+        return pulumi.get(self, "vlan")
+
+    @vlan.setter
+    def vlan(self, value: pulumi.Input[Optional['DomainVlanArgs']]):
+        pulumi.set(self, "vlan", value)
+
+    @_builtins.property
     @pulumi.getter(name="waitForLease")
     def wait_for_lease(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
@@ -1413,6 +1888,79 @@ class DomainInterfaceArgs:
     @wait_for_lease.setter
     def wait_for_lease(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "wait_for_lease", value)
+
+
+class DomainRateArgsDict(TypedDict):
+    """
+    Limits one direction of traffic. Its sizes are bytes, not bits, and are rounded up to whole KiB.
+    """
+    average: pulumi.Input[_builtins.str]
+    """
+    What may pass in a second on average, such as `10MiB`.
+    """
+    burst: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    What may pass in one burst.
+    """
+    peak: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    What may pass in a second during a burst. Linux ignores it for outbound traffic.
+    """
+
+@pulumi.input_type
+class DomainRateArgs:
+    def __init__(__self__, *,
+                 average: pulumi.Input[_builtins.str],
+                 burst: pulumi.Input[Optional[_builtins.str]] = None,
+                 peak: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Limits one direction of traffic. Its sizes are bytes, not bits, and are rounded up to whole KiB.
+
+        :param pulumi.Input[_builtins.str] average: What may pass in a second on average, such as `10MiB`.
+        :param pulumi.Input[_builtins.str] burst: What may pass in one burst.
+        :param pulumi.Input[_builtins.str] peak: What may pass in a second during a burst. Linux ignores it for outbound traffic.
+        """
+        pulumi.set(__self__, "average", average)
+        if burst is not None:
+            pulumi.set(__self__, "burst", burst)
+        if peak is not None:
+            pulumi.set(__self__, "peak", peak)
+
+    @_builtins.property
+    @pulumi.getter
+    def average(self) -> pulumi.Input[_builtins.str]:
+        """
+        What may pass in a second on average, such as `10MiB`.
+        """
+        return pulumi.get(self, "average")
+
+    @average.setter
+    def average(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "average", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def burst(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        What may pass in one burst.
+        """
+        return pulumi.get(self, "burst")
+
+    @burst.setter
+    def burst(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "burst", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def peak(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        What may pass in a second during a burst. Linux ignores it for outbound traffic.
+        """
+        return pulumi.get(self, "peak")
+
+    @peak.setter
+    def peak(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "peak", value)
 
 
 class DomainSmbiosArgsDict(TypedDict):
@@ -1716,6 +2264,60 @@ class DomainVideoArgs:
         pulumi.set(self, "vram", value)
 
 
+class DomainVlanArgsDict(TypedDict):
+    """
+    Puts an interface in one VLAN, or makes it a trunk.
+    """
+    id: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The VLAN of the guest's untagged traffic.
+    """
+    trunk: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]]
+    """
+    The VLANs whose traffic the guest sends and receives with tags.
+    """
+
+@pulumi.input_type
+class DomainVlanArgs:
+    def __init__(__self__, *,
+                 id: pulumi.Input[Optional[_builtins.int]] = None,
+                 trunk: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]] = None):
+        """
+        Puts an interface in one VLAN, or makes it a trunk.
+
+        :param pulumi.Input[_builtins.int] id: The VLAN of the guest's untagged traffic.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.int]]] trunk: The VLANs whose traffic the guest sends and receives with tags.
+        """
+        if id is not None:
+            pulumi.set(__self__, "id", id)
+        if trunk is not None:
+            pulumi.set(__self__, "trunk", trunk)
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The VLAN of the guest's untagged traffic.
+        """
+        return pulumi.get(self, "id")
+
+    @id.setter
+    def id(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def trunk(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]:
+        """
+        The VLANs whose traffic the guest sends and receives with tags.
+        """
+        return pulumi.get(self, "trunk")
+
+    @trunk.setter
+    def trunk(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]):
+        pulumi.set(self, "trunk", value)
+
+
 class DomainWaitForArgsDict(TypedDict):
     """
     Says when a started VM counts as ready, besides each interface's `waitForLease`.
@@ -1862,6 +2464,371 @@ class DomainWatchdogArgs:
     @model.setter
     def model(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "model", value)
+
+
+class FilterReferenceArgsDict(TypedDict):
+    """
+    Applies a network filter.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    The name of a NetworkFilter, or of one that libvirt comes with, such as `clean-traffic`.
+    """
+    parameters: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]]]]]
+    """
+    The values of the filter's variables, as in `{IP: ["10.0.0.5"]}`. A rule applies once for each value.
+    """
+
+@pulumi.input_type
+class FilterReferenceArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[_builtins.str],
+                 parameters: pulumi.Input[Optional[Mapping[str, pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]]]] = None):
+        """
+        Applies a network filter.
+
+        :param pulumi.Input[_builtins.str] name: The name of a NetworkFilter, or of one that libvirt comes with, such as `clean-traffic`.
+        :param pulumi.Input[Mapping[str, pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]]] parameters: The values of the filter's variables, as in `{IP: ["10.0.0.5"]}`. A rule applies once for each value.
+        """
+        pulumi.set(__self__, "name", name)
+        if parameters is not None:
+            pulumi.set(__self__, "parameters", parameters)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The name of a NetworkFilter, or of one that libvirt comes with, such as `clean-traffic`.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def parameters(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]]]]:
+        """
+        The values of the filter's variables, as in `{IP: ["10.0.0.5"]}`. A rule applies once for each value.
+        """
+        return pulumi.get(self, "parameters")
+
+    @parameters.setter
+    def parameters(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]]]]):
+        pulumi.set(self, "parameters", value)
+
+
+class FilterRuleArgsDict(TypedDict):
+    """
+    Says what happens to the traffic that matches all of its conditions. An address or a port may be a variable, such as `$IP`.
+    """
+    action: pulumi.Input['FilterAction']
+    """
+    What happens to matching traffic.
+    """
+    direction: pulumi.Input['FilterDirection']
+    """
+    The traffic's direction, as the guest sees it.
+    """
+    attributes: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Further conditions, by the names in libvirt's XML for the protocol, such as `{type: "8"}` for `icmp`.
+    """
+    comment: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A note of up to 256 bytes. It needs `protocol`.
+    """
+    destination: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The receiver's IP address or CIDR.
+    """
+    destination_mac: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The receiver's MAC address.
+    """
+    destination_port: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The receiver's port, or a range such as `8000-8100`.
+    """
+    negate: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether each condition is turned into its opposite.
+    """
+    priority: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Rules apply from the lowest priority to the highest. Defaults to `500`.
+    """
+    protocol: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    `tcp`, `udp`, `sctp`, `udplite`, `esp`, `ah` or `all`, each also with `-ipv6`; `icmp`, `icmpv6` or `igmp`; or for a stateless rule on frames `mac`, `vlan`, `stp`, `arp`, `rarp`, `ip` or `ipv6`. Without it every frame matches.
+    """
+    source: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The sender's IP address or CIDR.
+    """
+    source_mac: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The sender's MAC address.
+    """
+    source_port: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The sender's port, or a range such as `8000-8100`.
+    """
+    stateless: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether libvirt leaves out the connection tracking that it adds to a rule by itself.
+    """
+    states: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The connection states that match: `new`, `established`, `related`, `invalid` or `none`.
+    """
+
+@pulumi.input_type
+class FilterRuleArgs:
+    def __init__(__self__, *,
+                 action: pulumi.Input['FilterAction'],
+                 direction: pulumi.Input['FilterDirection'],
+                 attributes: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 comment: pulumi.Input[Optional[_builtins.str]] = None,
+                 destination: pulumi.Input[Optional[_builtins.str]] = None,
+                 destination_mac: pulumi.Input[Optional[_builtins.str]] = None,
+                 destination_port: pulumi.Input[Optional[_builtins.str]] = None,
+                 negate: pulumi.Input[Optional[_builtins.bool]] = None,
+                 priority: pulumi.Input[Optional[_builtins.int]] = None,
+                 protocol: pulumi.Input[Optional[_builtins.str]] = None,
+                 source: pulumi.Input[Optional[_builtins.str]] = None,
+                 source_mac: pulumi.Input[Optional[_builtins.str]] = None,
+                 source_port: pulumi.Input[Optional[_builtins.str]] = None,
+                 stateless: pulumi.Input[Optional[_builtins.bool]] = None,
+                 states: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        Says what happens to the traffic that matches all of its conditions. An address or a port may be a variable, such as `$IP`.
+
+        :param pulumi.Input['FilterAction'] action: What happens to matching traffic.
+        :param pulumi.Input['FilterDirection'] direction: The traffic's direction, as the guest sees it.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] attributes: Further conditions, by the names in libvirt's XML for the protocol, such as `{type: "8"}` for `icmp`.
+        :param pulumi.Input[_builtins.str] comment: A note of up to 256 bytes. It needs `protocol`.
+        :param pulumi.Input[_builtins.str] destination: The receiver's IP address or CIDR.
+        :param pulumi.Input[_builtins.str] destination_mac: The receiver's MAC address.
+        :param pulumi.Input[_builtins.str] destination_port: The receiver's port, or a range such as `8000-8100`.
+        :param pulumi.Input[_builtins.bool] negate: Whether each condition is turned into its opposite.
+        :param pulumi.Input[_builtins.int] priority: Rules apply from the lowest priority to the highest. Defaults to `500`.
+        :param pulumi.Input[_builtins.str] protocol: `tcp`, `udp`, `sctp`, `udplite`, `esp`, `ah` or `all`, each also with `-ipv6`; `icmp`, `icmpv6` or `igmp`; or for a stateless rule on frames `mac`, `vlan`, `stp`, `arp`, `rarp`, `ip` or `ipv6`. Without it every frame matches.
+        :param pulumi.Input[_builtins.str] source: The sender's IP address or CIDR.
+        :param pulumi.Input[_builtins.str] source_mac: The sender's MAC address.
+        :param pulumi.Input[_builtins.str] source_port: The sender's port, or a range such as `8000-8100`.
+        :param pulumi.Input[_builtins.bool] stateless: Whether libvirt leaves out the connection tracking that it adds to a rule by itself.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] states: The connection states that match: `new`, `established`, `related`, `invalid` or `none`.
+        """
+        pulumi.set(__self__, "action", action)
+        pulumi.set(__self__, "direction", direction)
+        if attributes is not None:
+            pulumi.set(__self__, "attributes", attributes)
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+        if destination is not None:
+            pulumi.set(__self__, "destination", destination)
+        if destination_mac is not None:
+            pulumi.set(__self__, "destination_mac", destination_mac)
+        if destination_port is not None:
+            pulumi.set(__self__, "destination_port", destination_port)
+        if negate is not None:
+            pulumi.set(__self__, "negate", negate)
+        if priority is not None:
+            pulumi.set(__self__, "priority", priority)
+        if protocol is not None:
+            pulumi.set(__self__, "protocol", protocol)
+        if source is not None:
+            pulumi.set(__self__, "source", source)
+        if source_mac is not None:
+            pulumi.set(__self__, "source_mac", source_mac)
+        if source_port is not None:
+            pulumi.set(__self__, "source_port", source_port)
+        if stateless is not None:
+            pulumi.set(__self__, "stateless", stateless)
+        if states is not None:
+            pulumi.set(__self__, "states", states)
+
+    @_builtins.property
+    @pulumi.getter
+    def action(self) -> pulumi.Input['FilterAction']:
+        """
+        What happens to matching traffic.
+        """
+        return pulumi.get(self, "action")
+
+    @action.setter
+    def action(self, value: pulumi.Input['FilterAction']):
+        pulumi.set(self, "action", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def direction(self) -> pulumi.Input['FilterDirection']:
+        """
+        The traffic's direction, as the guest sees it.
+        """
+        return pulumi.get(self, "direction")
+
+    @direction.setter
+    def direction(self, value: pulumi.Input['FilterDirection']):
+        pulumi.set(self, "direction", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def attributes(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Further conditions, by the names in libvirt's XML for the protocol, such as `{type: "8"}` for `icmp`.
+        """
+        return pulumi.get(self, "attributes")
+
+    @attributes.setter
+    def attributes(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "attributes", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A note of up to 256 bytes. It needs `protocol`.
+        """
+        return pulumi.get(self, "comment")
+
+    @comment.setter
+    def comment(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "comment", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def destination(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The receiver's IP address or CIDR.
+        """
+        return pulumi.get(self, "destination")
+
+    @destination.setter
+    def destination(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "destination", value)
+
+    @_builtins.property
+    @pulumi.getter(name="destinationMac")
+    def destination_mac(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The receiver's MAC address.
+        """
+        return pulumi.get(self, "destination_mac")
+
+    @destination_mac.setter
+    def destination_mac(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "destination_mac", value)
+
+    @_builtins.property
+    @pulumi.getter(name="destinationPort")
+    def destination_port(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The receiver's port, or a range such as `8000-8100`.
+        """
+        return pulumi.get(self, "destination_port")
+
+    @destination_port.setter
+    def destination_port(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "destination_port", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def negate(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether each condition is turned into its opposite.
+        """
+        return pulumi.get(self, "negate")
+
+    @negate.setter
+    def negate(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "negate", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def priority(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Rules apply from the lowest priority to the highest. Defaults to `500`.
+        """
+        return pulumi.get(self, "priority")
+
+    @priority.setter
+    def priority(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "priority", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def protocol(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        `tcp`, `udp`, `sctp`, `udplite`, `esp`, `ah` or `all`, each also with `-ipv6`; `icmp`, `icmpv6` or `igmp`; or for a stateless rule on frames `mac`, `vlan`, `stp`, `arp`, `rarp`, `ip` or `ipv6`. Without it every frame matches.
+        """
+        return pulumi.get(self, "protocol")
+
+    @protocol.setter
+    def protocol(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "protocol", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def source(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The sender's IP address or CIDR.
+        """
+        return pulumi.get(self, "source")
+
+    @source.setter
+    def source(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "source", value)
+
+    @_builtins.property
+    @pulumi.getter(name="sourceMac")
+    def source_mac(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The sender's MAC address.
+        """
+        return pulumi.get(self, "source_mac")
+
+    @source_mac.setter
+    def source_mac(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "source_mac", value)
+
+    @_builtins.property
+    @pulumi.getter(name="sourcePort")
+    def source_port(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The sender's port, or a range such as `8000-8100`.
+        """
+        return pulumi.get(self, "source_port")
+
+    @source_port.setter
+    def source_port(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "source_port", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def stateless(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether libvirt leaves out the connection tracking that it adds to a rule by itself.
+        """
+        return pulumi.get(self, "stateless")
+
+    @stateless.setter
+    def stateless(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "stateless", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def states(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The connection states that match: `new`, `established`, `related`, `invalid` or `none`.
+        """
+        return pulumi.get(self, "states")
+
+    @states.setter
+    def states(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "states", value)
 
 
 class NetworkDhcpArgsDict(TypedDict):

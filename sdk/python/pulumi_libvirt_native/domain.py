@@ -26,6 +26,7 @@ class DomainArgs:
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
                  cloud_init: pulumi.Input[Optional[_builtins.str]] = None,
+                 cloud_init_bus: pulumi.Input[Optional[_builtins.str]] = None,
                  cmdline: pulumi.Input[Optional[_builtins.str]] = None,
                  consoles: pulumi.Input[Optional[Sequence[pulumi.Input['DomainConsoleArgs']]]] = None,
                  cpu: pulumi.Input[Optional['DomainCpuArgs']] = None,
@@ -66,7 +67,8 @@ class DomainArgs:
         :param pulumi.Input[_builtins.str] arch: The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] autostart: Whether the VM starts when the host does. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['BootDevice']]] boot_order: The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
-        :param pulumi.Input[_builtins.str] cloud_init: The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+        :param pulumi.Input[_builtins.str] cloud_init: The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
+        :param pulumi.Input[_builtins.str] cloud_init_bus: The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
         :param pulumi.Input[_builtins.str] cmdline: The command line for `kernel`.
         :param pulumi.Input[Sequence[pulumi.Input['DomainConsoleArgs']]] consoles: Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
         :param pulumi.Input['DomainCpuArgs'] cpu: The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
@@ -110,6 +112,8 @@ class DomainArgs:
             pulumi.set(__self__, "boot_order", boot_order)
         if cloud_init is not None:
             pulumi.set(__self__, "cloud_init", cloud_init)
+        if cloud_init_bus is not None:
+            pulumi.set(__self__, "cloud_init_bus", cloud_init_bus)
         if cmdline is not None:
             pulumi.set(__self__, "cmdline", cmdline)
         if consoles is not None:
@@ -219,13 +223,25 @@ class DomainArgs:
     @pulumi.getter(name="cloudInit")
     def cloud_init(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+        The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
         """
         return pulumi.get(self, "cloud_init")
 
     @cloud_init.setter
     def cloud_init(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "cloud_init", value)
+
+    @_builtins.property
+    @pulumi.getter(name="cloudInitBus")
+    def cloud_init_bus(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+        """
+        return pulumi.get(self, "cloud_init_bus")
+
+    @cloud_init_bus.setter
+    def cloud_init_bus(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "cloud_init_bus", value)
 
     @_builtins.property
     @pulumi.getter
@@ -646,6 +662,7 @@ class Domain(pulumi.CustomResource):
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
                  cloud_init: pulumi.Input[Optional[_builtins.str]] = None,
+                 cloud_init_bus: pulumi.Input[Optional[_builtins.str]] = None,
                  cmdline: pulumi.Input[Optional[_builtins.str]] = None,
                  consoles: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainConsoleArgs', 'DomainConsoleArgsDict', 'outputs.DomainConsole']]]]] = None,
                  cpu: pulumi.Input[Optional[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']]] = None,
@@ -691,7 +708,8 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] arch: The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] autostart: Whether the VM starts when the host does. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['BootDevice']]] boot_order: The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
-        :param pulumi.Input[_builtins.str] cloud_init: The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+        :param pulumi.Input[_builtins.str] cloud_init: The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
+        :param pulumi.Input[_builtins.str] cloud_init_bus: The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
         :param pulumi.Input[_builtins.str] cmdline: The command line for `kernel`.
         :param pulumi.Input[Sequence[pulumi.Input[Union['DomainConsoleArgs', 'DomainConsoleArgsDict', 'outputs.DomainConsole']]]] consoles: Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
         :param pulumi.Input[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']] cpu: The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
@@ -757,6 +775,7 @@ class Domain(pulumi.CustomResource):
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
                  cloud_init: pulumi.Input[Optional[_builtins.str]] = None,
+                 cloud_init_bus: pulumi.Input[Optional[_builtins.str]] = None,
                  cmdline: pulumi.Input[Optional[_builtins.str]] = None,
                  consoles: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainConsoleArgs', 'DomainConsoleArgsDict', 'outputs.DomainConsole']]]]] = None,
                  cpu: pulumi.Input[Optional[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']]] = None,
@@ -804,6 +823,7 @@ class Domain(pulumi.CustomResource):
             __props__.__dict__["autostart"] = autostart
             __props__.__dict__["boot_order"] = boot_order
             __props__.__dict__["cloud_init"] = cloud_init
+            __props__.__dict__["cloud_init_bus"] = cloud_init_bus
             __props__.__dict__["cmdline"] = cmdline
             __props__.__dict__["consoles"] = consoles
             __props__.__dict__["cpu"] = cpu
@@ -871,6 +891,7 @@ class Domain(pulumi.CustomResource):
         __props__.__dict__["autostart"] = None
         __props__.__dict__["boot_order"] = None
         __props__.__dict__["cloud_init"] = None
+        __props__.__dict__["cloud_init_bus"] = None
         __props__.__dict__["cmdline"] = None
         __props__.__dict__["consoles"] = None
         __props__.__dict__["cpu"] = None
@@ -948,9 +969,17 @@ class Domain(pulumi.CustomResource):
     @pulumi.getter(name="cloudInit")
     def cloud_init(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+        The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
         """
         return pulumi.get(self, "cloud_init")
+
+    @_builtins.property
+    @pulumi.getter(name="cloudInitBus")
+    def cloud_init_bus(self) -> pulumi.Output[_builtins.str]:
+        """
+        The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+        """
+        return pulumi.get(self, "cloud_init_bus")
 
     @_builtins.property
     @pulumi.getter

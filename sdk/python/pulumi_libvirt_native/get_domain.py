@@ -25,7 +25,7 @@ __all__ = [
 
 @pulumi.output_type
 class GetDomainResult:
-    def __init__(__self__, arch=None, autostart=None, boot_order=None, cloud_init=None, cmdline=None, consoles=None, cpu=None, description=None, disks=None, extra_xml=None, filesystems=None, firmware=None, force_stop=None, graphics=None, host_devices=None, huge_pages=None, id=None, ignition=None, initrd=None, interface_status=None, interfaces=None, ip_address=None, ip_addresses=None, kernel=None, loader_path=None, machine=None, max_memory=None, max_vcpus=None, memory=None, name=None, nvram_path=None, pending_restart=None, qemu_args=None, restart_group=None, restart_policy=None, running=None, shutdown_timeout=None, smbios=None, state=None, tags=None, tpm=None, type=None, vcpus=None, video=None, wait_for=None, watchdog=None):
+    def __init__(__self__, arch=None, autostart=None, boot_order=None, cloud_init=None, cloud_init_bus=None, cmdline=None, consoles=None, cpu=None, description=None, disks=None, extra_xml=None, filesystems=None, firmware=None, force_stop=None, graphics=None, host_devices=None, huge_pages=None, id=None, ignition=None, initrd=None, interface_status=None, interfaces=None, ip_address=None, ip_addresses=None, kernel=None, loader_path=None, machine=None, max_memory=None, max_vcpus=None, memory=None, name=None, nvram_path=None, pending_restart=None, qemu_args=None, restart_group=None, restart_policy=None, running=None, shutdown_timeout=None, smbios=None, state=None, tags=None, tpm=None, type=None, vcpus=None, video=None, wait_for=None, watchdog=None):
         if arch and not isinstance(arch, str):
             raise TypeError("Expected argument 'arch' to be a str")
         pulumi.set(__self__, "arch", arch)
@@ -38,6 +38,9 @@ class GetDomainResult:
         if cloud_init and not isinstance(cloud_init, str):
             raise TypeError("Expected argument 'cloud_init' to be a str")
         pulumi.set(__self__, "cloud_init", cloud_init)
+        if cloud_init_bus and not isinstance(cloud_init_bus, str):
+            raise TypeError("Expected argument 'cloud_init_bus' to be a str")
+        pulumi.set(__self__, "cloud_init_bus", cloud_init_bus)
         if cmdline and not isinstance(cmdline, str):
             raise TypeError("Expected argument 'cmdline' to be a str")
         pulumi.set(__self__, "cmdline", cmdline)
@@ -193,9 +196,17 @@ class GetDomainResult:
     @pulumi.getter(name="cloudInit")
     def cloud_init(self) -> Optional[_builtins.str]:
         """
-        The ID of a CloudInitDisk, which is attached as a read-only virtio disk.
+        The ID of a CloudInitDisk, which is attached as `cloudInitBus` says.
         """
         return pulumi.get(self, "cloud_init")
+
+    @_builtins.property
+    @pulumi.getter(name="cloudInitBus")
+    def cloud_init_bus(self) -> _builtins.str:
+        """
+        The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+        """
+        return pulumi.get(self, "cloud_init_bus")
 
     @_builtins.property
     @pulumi.getter
@@ -544,6 +555,7 @@ class AwaitableGetDomainResult(GetDomainResult):
             autostart=self.autostart,
             boot_order=self.boot_order,
             cloud_init=self.cloud_init,
+            cloud_init_bus=self.cloud_init_bus,
             cmdline=self.cmdline,
             consoles=self.consoles,
             cpu=self.cpu,
@@ -605,6 +617,7 @@ def get_domain(name: Optional[_builtins.str] = None,
         autostart=pulumi.get(__ret__, 'autostart'),
         boot_order=pulumi.get(__ret__, 'boot_order'),
         cloud_init=pulumi.get(__ret__, 'cloud_init'),
+        cloud_init_bus=pulumi.get(__ret__, 'cloud_init_bus'),
         cmdline=pulumi.get(__ret__, 'cmdline'),
         consoles=pulumi.get(__ret__, 'consoles'),
         cpu=pulumi.get(__ret__, 'cpu'),
@@ -663,6 +676,7 @@ def get_domain_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         autostart=pulumi.get(__response__, 'autostart'),
         boot_order=pulumi.get(__response__, 'boot_order'),
         cloud_init=pulumi.get(__response__, 'cloud_init'),
+        cloud_init_bus=pulumi.get(__response__, 'cloud_init_bus'),
         cmdline=pulumi.get(__response__, 'cmdline'),
         consoles=pulumi.get(__response__, 'consoles'),
         cpu=pulumi.get(__response__, 'cpu'),

@@ -17,12 +17,15 @@ from . import outputs
 from ._enums import *
 
 __all__ = [
+    'DomainBandwidth',
     'DomainConsole',
     'DomainCpu',
     'DomainCpuFeature',
     'DomainCpuPin',
     'DomainDirectInterface',
     'DomainDisk',
+    'DomainDiskLimits',
+    'DomainDiskRbd',
     'DomainFilesystem',
     'DomainFirmware',
     'DomainGraphics',
@@ -30,11 +33,15 @@ __all__ = [
     'DomainHugePages',
     'DomainInterface',
     'DomainInterfaceStatus',
+    'DomainRate',
     'DomainSmbios',
     'DomainTpm',
     'DomainVideo',
+    'DomainVlan',
     'DomainWaitFor',
     'DomainWatchdog',
+    'FilterReference',
+    'FilterRule',
     'GuestSupport',
     'NetworkDhcp',
     'NetworkDhcpRange',
@@ -49,6 +56,42 @@ __all__ = [
     'PoolHost',
     'PoolSource',
 ]
+
+@pulumi.output_type
+class DomainBandwidth(dict):
+    """
+    Shapes an interface's traffic.
+    """
+    def __init__(__self__, *,
+                 inbound: Optional['outputs.DomainRate'] = None,
+                 outbound: Optional['outputs.DomainRate'] = None):
+        """
+        Shapes an interface's traffic.
+
+        :param 'DomainRate' inbound: The limit on what the guest receives.
+        :param 'DomainRate' outbound: The limit on what the guest sends.
+        """
+        if inbound is not None:
+            pulumi.set(__self__, "inbound", inbound)
+        if outbound is not None:
+            pulumi.set(__self__, "outbound", outbound)
+
+    @_builtins.property
+    @pulumi.getter
+    def inbound(self) -> Optional['outputs.DomainRate']:
+        """
+        The limit on what the guest receives.
+        """
+        return pulumi.get(self, "inbound")
+
+    @_builtins.property
+    @pulumi.getter
+    def outbound(self) -> Optional['outputs.DomainRate']:
+        """
+        The limit on what the guest sends.
+        """
+        return pulumi.get(self, "outbound")
+
 
 @pulumi.output_type
 class DomainConsole(dict):
@@ -405,24 +448,34 @@ class DomainDisk(dict):
                  bus: Optional[_builtins.str] = None,
                  cache: Optional[_builtins.str] = None,
                  device: Optional['DiskDevice'] = None,
+                 discard: Optional[_builtins.bool] = None,
                  format: Optional[_builtins.str] = None,
+                 limits: Optional['outputs.DomainDiskLimits'] = None,
                  path: Optional[_builtins.str] = None,
+                 rbd: Optional['outputs.DomainDiskRbd'] = None,
                  read_only: Optional[_builtins.bool] = None,
                  serial: Optional[_builtins.str] = None,
                  target: Optional[_builtins.str] = None,
-                 volume_id: Optional[_builtins.str] = None):
+                 url: Optional[_builtins.str] = None,
+                 volume_id: Optional[_builtins.str] = None,
+                 wwn: Optional[_builtins.str] = None):
         """
         A disk or a CD drive of a domain.
 
         :param _builtins.str bus: `virtio`, `scsi`, `sata`, `ide` or `usb`. Defaults to the bus that `target` suggests, else to `virtio` for a disk and to the machine's own for a CD drive.
         :param _builtins.str cache: The host's cache mode, such as `none` or `writeback`. Defaults to the hypervisor's.
         :param 'DiskDevice' device: Whether the guest sees a disk or a CD drive. Defaults to `disk`.
-        :param _builtins.str format: The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+        :param _builtins.bool discard: Whether the blocks that the guest trims are given back to the host's storage.
+        :param _builtins.str format: The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a URL or a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+        :param 'DomainDiskLimits' limits: Limits on the disk's throughput.
         :param _builtins.str path: The path on the host of a file or block device to attach.
+        :param 'DomainDiskRbd' rbd: An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
         :param _builtins.bool read_only: Whether the guest is kept from writing. A CD drive always is.
         :param _builtins.str serial: A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
         :param _builtins.str target: The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
-        :param _builtins.str volume_id: The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
+        :param _builtins.str url: The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
+        :param _builtins.str volume_id: The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
+        :param _builtins.str wwn: A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
         """
         if bus is not None:
             pulumi.set(__self__, "bus", bus)
@@ -430,18 +483,28 @@ class DomainDisk(dict):
             pulumi.set(__self__, "cache", cache)
         if device is not None:
             pulumi.set(__self__, "device", device)
+        if discard is not None:
+            pulumi.set(__self__, "discard", discard)
         if format is not None:
             pulumi.set(__self__, "format", format)
+        if limits is not None:
+            pulumi.set(__self__, "limits", limits)
         if path is not None:
             pulumi.set(__self__, "path", path)
+        if rbd is not None:
+            pulumi.set(__self__, "rbd", rbd)
         if read_only is not None:
             pulumi.set(__self__, "read_only", read_only)
         if serial is not None:
             pulumi.set(__self__, "serial", serial)
         if target is not None:
             pulumi.set(__self__, "target", target)
+        if url is not None:
+            pulumi.set(__self__, "url", url)
         if volume_id is not None:
             pulumi.set(__self__, "volume_id", volume_id)
+        if wwn is not None:
+            pulumi.set(__self__, "wwn", wwn)
 
     @_builtins.property
     @pulumi.getter
@@ -469,11 +532,27 @@ class DomainDisk(dict):
 
     @_builtins.property
     @pulumi.getter
+    def discard(self) -> Optional[_builtins.bool]:
+        """
+        Whether the blocks that the guest trims are given back to the host's storage.
+        """
+        return pulumi.get(self, "discard")
+
+    @_builtins.property
+    @pulumi.getter
     def format(self) -> Optional[_builtins.str]:
         """
-        The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
+        The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a URL or a file outside any pool it defaults to `qcow2` if the name ends that way, else to `raw`.
         """
         return pulumi.get(self, "format")
+
+    @_builtins.property
+    @pulumi.getter
+    def limits(self) -> Optional['outputs.DomainDiskLimits']:
+        """
+        Limits on the disk's throughput.
+        """
+        return pulumi.get(self, "limits")
 
     @_builtins.property
     @pulumi.getter
@@ -482,6 +561,14 @@ class DomainDisk(dict):
         The path on the host of a file or block device to attach.
         """
         return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter
+    def rbd(self) -> Optional['outputs.DomainDiskRbd']:
+        """
+        An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
+        """
+        return pulumi.get(self, "rbd")
 
     @_builtins.property
     @pulumi.getter(name="readOnly")
@@ -508,12 +595,213 @@ class DomainDisk(dict):
         return pulumi.get(self, "target")
 
     @_builtins.property
+    @pulumi.getter
+    def url(self) -> Optional[_builtins.str]:
+        """
+        The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
+        """
+        return pulumi.get(self, "url")
+
+    @_builtins.property
     @pulumi.getter(name="volumeId")
     def volume_id(self) -> Optional[_builtins.str]:
         """
-        The ID of the Volume to attach. Set this or `path`; a CD drive may have neither.
+        The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
         """
         return pulumi.get(self, "volume_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def wwn(self) -> Optional[_builtins.str]:
+        """
+        A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
+        """
+        return pulumi.get(self, "wwn")
+
+
+@pulumi.output_type
+class DomainDiskLimits(dict):
+    """
+    Throttle a disk. Limit either the total, or reads and writes apart.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "bytesPerSecond":
+            suggest = "bytes_per_second"
+        elif key == "readBytesPerSecond":
+            suggest = "read_bytes_per_second"
+        elif key == "readIops":
+            suggest = "read_iops"
+        elif key == "writeBytesPerSecond":
+            suggest = "write_bytes_per_second"
+        elif key == "writeIops":
+            suggest = "write_iops"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in DomainDiskLimits. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        DomainDiskLimits.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        DomainDiskLimits.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 bytes_per_second: Optional[_builtins.str] = None,
+                 iops: Optional[_builtins.int] = None,
+                 read_bytes_per_second: Optional[_builtins.str] = None,
+                 read_iops: Optional[_builtins.int] = None,
+                 write_bytes_per_second: Optional[_builtins.str] = None,
+                 write_iops: Optional[_builtins.int] = None):
+        """
+        Throttle a disk. Limit either the total, or reads and writes apart.
+
+        :param _builtins.str bytes_per_second: The most that is read and written in a second, such as `100MiB`.
+        :param _builtins.int iops: The most reads and writes in a second.
+        :param _builtins.str read_bytes_per_second: The most that is read in a second.
+        :param _builtins.int read_iops: The most reads in a second.
+        :param _builtins.str write_bytes_per_second: The most that is written in a second.
+        :param _builtins.int write_iops: The most writes in a second.
+        """
+        if bytes_per_second is not None:
+            pulumi.set(__self__, "bytes_per_second", bytes_per_second)
+        if iops is not None:
+            pulumi.set(__self__, "iops", iops)
+        if read_bytes_per_second is not None:
+            pulumi.set(__self__, "read_bytes_per_second", read_bytes_per_second)
+        if read_iops is not None:
+            pulumi.set(__self__, "read_iops", read_iops)
+        if write_bytes_per_second is not None:
+            pulumi.set(__self__, "write_bytes_per_second", write_bytes_per_second)
+        if write_iops is not None:
+            pulumi.set(__self__, "write_iops", write_iops)
+
+    @_builtins.property
+    @pulumi.getter(name="bytesPerSecond")
+    def bytes_per_second(self) -> Optional[_builtins.str]:
+        """
+        The most that is read and written in a second, such as `100MiB`.
+        """
+        return pulumi.get(self, "bytes_per_second")
+
+    @_builtins.property
+    @pulumi.getter
+    def iops(self) -> Optional[_builtins.int]:
+        """
+        The most reads and writes in a second.
+        """
+        return pulumi.get(self, "iops")
+
+    @_builtins.property
+    @pulumi.getter(name="readBytesPerSecond")
+    def read_bytes_per_second(self) -> Optional[_builtins.str]:
+        """
+        The most that is read in a second.
+        """
+        return pulumi.get(self, "read_bytes_per_second")
+
+    @_builtins.property
+    @pulumi.getter(name="readIops")
+    def read_iops(self) -> Optional[_builtins.int]:
+        """
+        The most reads in a second.
+        """
+        return pulumi.get(self, "read_iops")
+
+    @_builtins.property
+    @pulumi.getter(name="writeBytesPerSecond")
+    def write_bytes_per_second(self) -> Optional[_builtins.str]:
+        """
+        The most that is written in a second.
+        """
+        return pulumi.get(self, "write_bytes_per_second")
+
+    @_builtins.property
+    @pulumi.getter(name="writeIops")
+    def write_iops(self) -> Optional[_builtins.int]:
+        """
+        The most writes in a second.
+        """
+        return pulumi.get(self, "write_iops")
+
+
+@pulumi.output_type
+class DomainDiskRbd(dict):
+    """
+    An image in a Ceph cluster.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "secretId":
+            suggest = "secret_id"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in DomainDiskRbd. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        DomainDiskRbd.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        DomainDiskRbd.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 image: _builtins.str,
+                 monitors: Optional[Sequence[_builtins.str]] = None,
+                 secret_id: Optional[_builtins.str] = None,
+                 user: Optional[_builtins.str] = None):
+        """
+        An image in a Ceph cluster.
+
+        :param _builtins.str image: The Ceph pool and the image in it, as in `vms/web`.
+        :param Sequence[_builtins.str] monitors: The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
+        :param _builtins.str secret_id: The ID of the Secret that holds the user's key, which is its UUID.
+        :param _builtins.str user: The Ceph user, without `client.`. It needs `secretId`.
+        """
+        pulumi.set(__self__, "image", image)
+        if monitors is not None:
+            pulumi.set(__self__, "monitors", monitors)
+        if secret_id is not None:
+            pulumi.set(__self__, "secret_id", secret_id)
+        if user is not None:
+            pulumi.set(__self__, "user", user)
+
+    @_builtins.property
+    @pulumi.getter
+    def image(self) -> _builtins.str:
+        """
+        The Ceph pool and the image in it, as in `vms/web`.
+        """
+        return pulumi.get(self, "image")
+
+    @_builtins.property
+    @pulumi.getter
+    def monitors(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
+        """
+        return pulumi.get(self, "monitors")
+
+    @_builtins.property
+    @pulumi.getter(name="secretId")
+    def secret_id(self) -> Optional[_builtins.str]:
+        """
+        The ID of the Secret that holds the user's key, which is its UUID.
+        """
+        return pulumi.get(self, "secret_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def user(self) -> Optional[_builtins.str]:
+        """
+        The Ceph user, without `client.`. It needs `secretId`.
+        """
+        return pulumi.get(self, "user")
 
 
 @pulumi.output_type
@@ -920,35 +1208,47 @@ class DomainInterface(dict):
 
     def __init__(__self__, *,
                  addresses: Optional[Sequence[_builtins.str]] = None,
+                 bandwidth: Optional['outputs.DomainBandwidth'] = None,
                  bridge: Optional[_builtins.str] = None,
                  direct: Optional['outputs.DomainDirectInterface'] = None,
+                 filter: Optional['outputs.FilterReference'] = None,
                  hostname: Optional[_builtins.str] = None,
                  link_up: Optional[_builtins.bool] = None,
                  mac: Optional[_builtins.str] = None,
                  model: Optional[_builtins.str] = None,
+                 mtu: Optional[_builtins.int] = None,
                  name: Optional[_builtins.str] = None,
                  network: Optional[_builtins.str] = None,
+                 vlan: Optional['outputs.DomainVlan'] = None,
                  wait_for_lease: Optional[_builtins.bool] = None):
         """
         A network interface of a domain. Set one of `network`, `bridge` and `direct`.
 
         :param Sequence[_builtins.str] addresses: Addresses to reserve in the network's DHCP server, at most one of each family. DHCPv6 finds the guest by `hostname`. A running guest takes a new address at its next renewal, or at once with `waitForLease`.
+        :param 'DomainBandwidth' bandwidth: Limits on the interface's traffic.
         :param _builtins.str bridge: The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
         :param 'DomainDirectInterface' direct: A host interface to share through macvtap. The host itself cannot reach the guest that way.
+        :param 'FilterReference' filter: The network filter that the host applies to the interface's traffic.
         :param _builtins.str hostname: A name for the interface's address in the network's DNS. Without `addresses` it needs `waitForLease`.
         :param _builtins.bool link_up: Whether the virtual cable is plugged in. Defaults to `true`.
         :param _builtins.str mac: The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation, or else chosen at random.
         :param _builtins.str model: The device's model, such as `virtio` or `e1000e`. Defaults to `virtio`.
+        :param _builtins.int mtu: The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
         :param _builtins.str name: A label that identifies this entry across edits. The guest does not see it.
         :param _builtins.str network: The name or UUID of the libvirt network to join.
+        :param 'DomainVlan' vlan: The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
         :param _builtins.bool wait_for_lease: Wait, after every start, until this interface has an address.
         """
         if addresses is not None:
             pulumi.set(__self__, "addresses", addresses)
+        if bandwidth is not None:
+            pulumi.set(__self__, "bandwidth", bandwidth)
         if bridge is not None:
             pulumi.set(__self__, "bridge", bridge)
         if direct is not None:
             pulumi.set(__self__, "direct", direct)
+        if filter is not None:
+            pulumi.set(__self__, "filter", filter)
         if hostname is not None:
             pulumi.set(__self__, "hostname", hostname)
         if link_up is not None:
@@ -957,10 +1257,14 @@ class DomainInterface(dict):
             pulumi.set(__self__, "mac", mac)
         if model is not None:
             pulumi.set(__self__, "model", model)
+        if mtu is not None:
+            pulumi.set(__self__, "mtu", mtu)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if network is not None:
             pulumi.set(__self__, "network", network)
+        if vlan is not None:
+            pulumi.set(__self__, "vlan", vlan)
         if wait_for_lease is not None:
             pulumi.set(__self__, "wait_for_lease", wait_for_lease)
 
@@ -971,6 +1275,14 @@ class DomainInterface(dict):
         Addresses to reserve in the network's DHCP server, at most one of each family. DHCPv6 finds the guest by `hostname`. A running guest takes a new address at its next renewal, or at once with `waitForLease`.
         """
         return pulumi.get(self, "addresses")
+
+    @_builtins.property
+    @pulumi.getter
+    def bandwidth(self) -> Optional['outputs.DomainBandwidth']:
+        """
+        Limits on the interface's traffic.
+        """
+        return pulumi.get(self, "bandwidth")
 
     @_builtins.property
     @pulumi.getter
@@ -987,6 +1299,14 @@ class DomainInterface(dict):
         A host interface to share through macvtap. The host itself cannot reach the guest that way.
         """
         return pulumi.get(self, "direct")
+
+    @_builtins.property
+    @pulumi.getter
+    def filter(self) -> Optional['outputs.FilterReference']:
+        """
+        The network filter that the host applies to the interface's traffic.
+        """
+        return pulumi.get(self, "filter")
 
     @_builtins.property
     @pulumi.getter
@@ -1022,6 +1342,14 @@ class DomainInterface(dict):
 
     @_builtins.property
     @pulumi.getter
+    def mtu(self) -> Optional[_builtins.int]:
+        """
+        The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
+        """
+        return pulumi.get(self, "mtu")
+
+    @_builtins.property
+    @pulumi.getter
     def name(self) -> Optional[_builtins.str]:
         """
         A label that identifies this entry across edits. The guest does not see it.
@@ -1035,6 +1363,14 @@ class DomainInterface(dict):
         The name or UUID of the libvirt network to join.
         """
         return pulumi.get(self, "network")
+
+    @_builtins.property
+    @pulumi.getter
+    def vlan(self) -> Optional['outputs.DomainVlan']:
+        """
+        The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
+        """
+        return pulumi.get(self, "vlan")
 
     @_builtins.property
     @pulumi.getter(name="waitForLease")
@@ -1089,6 +1425,53 @@ class DomainInterfaceStatus(dict):
         Where the addresses came from: `agent`, `lease` or `arp`.
         """
         return pulumi.get(self, "source")
+
+
+@pulumi.output_type
+class DomainRate(dict):
+    """
+    Limits one direction of traffic. Its sizes are bytes, not bits, and are rounded up to whole KiB.
+    """
+    def __init__(__self__, *,
+                 average: _builtins.str,
+                 burst: Optional[_builtins.str] = None,
+                 peak: Optional[_builtins.str] = None):
+        """
+        Limits one direction of traffic. Its sizes are bytes, not bits, and are rounded up to whole KiB.
+
+        :param _builtins.str average: What may pass in a second on average, such as `10MiB`.
+        :param _builtins.str burst: What may pass in one burst.
+        :param _builtins.str peak: What may pass in a second during a burst. Linux ignores it for outbound traffic.
+        """
+        pulumi.set(__self__, "average", average)
+        if burst is not None:
+            pulumi.set(__self__, "burst", burst)
+        if peak is not None:
+            pulumi.set(__self__, "peak", peak)
+
+    @_builtins.property
+    @pulumi.getter
+    def average(self) -> _builtins.str:
+        """
+        What may pass in a second on average, such as `10MiB`.
+        """
+        return pulumi.get(self, "average")
+
+    @_builtins.property
+    @pulumi.getter
+    def burst(self) -> Optional[_builtins.str]:
+        """
+        What may pass in one burst.
+        """
+        return pulumi.get(self, "burst")
+
+    @_builtins.property
+    @pulumi.getter
+    def peak(self) -> Optional[_builtins.str]:
+        """
+        What may pass in a second during a burst. Linux ignores it for outbound traffic.
+        """
+        return pulumi.get(self, "peak")
 
 
 @pulumi.output_type
@@ -1302,6 +1685,42 @@ class DomainVideo(dict):
 
 
 @pulumi.output_type
+class DomainVlan(dict):
+    """
+    Puts an interface in one VLAN, or makes it a trunk.
+    """
+    def __init__(__self__, *,
+                 id: Optional[_builtins.int] = None,
+                 trunk: Optional[Sequence[_builtins.int]] = None):
+        """
+        Puts an interface in one VLAN, or makes it a trunk.
+
+        :param _builtins.int id: The VLAN of the guest's untagged traffic.
+        :param Sequence[_builtins.int] trunk: The VLANs whose traffic the guest sends and receives with tags.
+        """
+        if id is not None:
+            pulumi.set(__self__, "id", id)
+        if trunk is not None:
+            pulumi.set(__self__, "trunk", trunk)
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> Optional[_builtins.int]:
+        """
+        The VLAN of the guest's untagged traffic.
+        """
+        return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter
+    def trunk(self) -> Optional[Sequence[_builtins.int]]:
+        """
+        The VLANs whose traffic the guest sends and receives with tags.
+        """
+        return pulumi.get(self, "trunk")
+
+
+@pulumi.output_type
 class DomainWaitFor(dict):
     """
     Says when a started VM counts as ready, besides each interface's `waitForLease`.
@@ -1414,6 +1833,254 @@ class DomainWatchdog(dict):
         The device, such as `i6300esb` or `ib700`. `itco` is the one built into q35, from libvirt 9.1. Defaults to `i6300esb`.
         """
         return pulumi.get(self, "model")
+
+
+@pulumi.output_type
+class FilterReference(dict):
+    """
+    Applies a network filter.
+    """
+    def __init__(__self__, *,
+                 name: _builtins.str,
+                 parameters: Optional[Mapping[str, Sequence[_builtins.str]]] = None):
+        """
+        Applies a network filter.
+
+        :param _builtins.str name: The name of a NetworkFilter, or of one that libvirt comes with, such as `clean-traffic`.
+        :param Mapping[str, Sequence[_builtins.str]] parameters: The values of the filter's variables, as in `{IP: ["10.0.0.5"]}`. A rule applies once for each value.
+        """
+        pulumi.set(__self__, "name", name)
+        if parameters is not None:
+            pulumi.set(__self__, "parameters", parameters)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The name of a NetworkFilter, or of one that libvirt comes with, such as `clean-traffic`.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def parameters(self) -> Optional[Mapping[str, Sequence[_builtins.str]]]:
+        """
+        The values of the filter's variables, as in `{IP: ["10.0.0.5"]}`. A rule applies once for each value.
+        """
+        return pulumi.get(self, "parameters")
+
+
+@pulumi.output_type
+class FilterRule(dict):
+    """
+    Says what happens to the traffic that matches all of its conditions. An address or a port may be a variable, such as `$IP`.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "destinationMac":
+            suggest = "destination_mac"
+        elif key == "destinationPort":
+            suggest = "destination_port"
+        elif key == "sourceMac":
+            suggest = "source_mac"
+        elif key == "sourcePort":
+            suggest = "source_port"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in FilterRule. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        FilterRule.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        FilterRule.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 action: 'FilterAction',
+                 direction: 'FilterDirection',
+                 attributes: Optional[Mapping[str, _builtins.str]] = None,
+                 comment: Optional[_builtins.str] = None,
+                 destination: Optional[_builtins.str] = None,
+                 destination_mac: Optional[_builtins.str] = None,
+                 destination_port: Optional[_builtins.str] = None,
+                 negate: Optional[_builtins.bool] = None,
+                 priority: Optional[_builtins.int] = None,
+                 protocol: Optional[_builtins.str] = None,
+                 source: Optional[_builtins.str] = None,
+                 source_mac: Optional[_builtins.str] = None,
+                 source_port: Optional[_builtins.str] = None,
+                 stateless: Optional[_builtins.bool] = None,
+                 states: Optional[Sequence[_builtins.str]] = None):
+        """
+        Says what happens to the traffic that matches all of its conditions. An address or a port may be a variable, such as `$IP`.
+
+        :param 'FilterAction' action: What happens to matching traffic.
+        :param 'FilterDirection' direction: The traffic's direction, as the guest sees it.
+        :param Mapping[str, _builtins.str] attributes: Further conditions, by the names in libvirt's XML for the protocol, such as `{type: "8"}` for `icmp`.
+        :param _builtins.str comment: A note of up to 256 bytes. It needs `protocol`.
+        :param _builtins.str destination: The receiver's IP address or CIDR.
+        :param _builtins.str destination_mac: The receiver's MAC address.
+        :param _builtins.str destination_port: The receiver's port, or a range such as `8000-8100`.
+        :param _builtins.bool negate: Whether each condition is turned into its opposite.
+        :param _builtins.int priority: Rules apply from the lowest priority to the highest. Defaults to `500`.
+        :param _builtins.str protocol: `tcp`, `udp`, `sctp`, `udplite`, `esp`, `ah` or `all`, each also with `-ipv6`; `icmp`, `icmpv6` or `igmp`; or for a stateless rule on frames `mac`, `vlan`, `stp`, `arp`, `rarp`, `ip` or `ipv6`. Without it every frame matches.
+        :param _builtins.str source: The sender's IP address or CIDR.
+        :param _builtins.str source_mac: The sender's MAC address.
+        :param _builtins.str source_port: The sender's port, or a range such as `8000-8100`.
+        :param _builtins.bool stateless: Whether libvirt leaves out the connection tracking that it adds to a rule by itself.
+        :param Sequence[_builtins.str] states: The connection states that match: `new`, `established`, `related`, `invalid` or `none`.
+        """
+        pulumi.set(__self__, "action", action)
+        pulumi.set(__self__, "direction", direction)
+        if attributes is not None:
+            pulumi.set(__self__, "attributes", attributes)
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+        if destination is not None:
+            pulumi.set(__self__, "destination", destination)
+        if destination_mac is not None:
+            pulumi.set(__self__, "destination_mac", destination_mac)
+        if destination_port is not None:
+            pulumi.set(__self__, "destination_port", destination_port)
+        if negate is not None:
+            pulumi.set(__self__, "negate", negate)
+        if priority is not None:
+            pulumi.set(__self__, "priority", priority)
+        if protocol is not None:
+            pulumi.set(__self__, "protocol", protocol)
+        if source is not None:
+            pulumi.set(__self__, "source", source)
+        if source_mac is not None:
+            pulumi.set(__self__, "source_mac", source_mac)
+        if source_port is not None:
+            pulumi.set(__self__, "source_port", source_port)
+        if stateless is not None:
+            pulumi.set(__self__, "stateless", stateless)
+        if states is not None:
+            pulumi.set(__self__, "states", states)
+
+    @_builtins.property
+    @pulumi.getter
+    def action(self) -> 'FilterAction':
+        """
+        What happens to matching traffic.
+        """
+        return pulumi.get(self, "action")
+
+    @_builtins.property
+    @pulumi.getter
+    def direction(self) -> 'FilterDirection':
+        """
+        The traffic's direction, as the guest sees it.
+        """
+        return pulumi.get(self, "direction")
+
+    @_builtins.property
+    @pulumi.getter
+    def attributes(self) -> Optional[Mapping[str, _builtins.str]]:
+        """
+        Further conditions, by the names in libvirt's XML for the protocol, such as `{type: "8"}` for `icmp`.
+        """
+        return pulumi.get(self, "attributes")
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> Optional[_builtins.str]:
+        """
+        A note of up to 256 bytes. It needs `protocol`.
+        """
+        return pulumi.get(self, "comment")
+
+    @_builtins.property
+    @pulumi.getter
+    def destination(self) -> Optional[_builtins.str]:
+        """
+        The receiver's IP address or CIDR.
+        """
+        return pulumi.get(self, "destination")
+
+    @_builtins.property
+    @pulumi.getter(name="destinationMac")
+    def destination_mac(self) -> Optional[_builtins.str]:
+        """
+        The receiver's MAC address.
+        """
+        return pulumi.get(self, "destination_mac")
+
+    @_builtins.property
+    @pulumi.getter(name="destinationPort")
+    def destination_port(self) -> Optional[_builtins.str]:
+        """
+        The receiver's port, or a range such as `8000-8100`.
+        """
+        return pulumi.get(self, "destination_port")
+
+    @_builtins.property
+    @pulumi.getter
+    def negate(self) -> Optional[_builtins.bool]:
+        """
+        Whether each condition is turned into its opposite.
+        """
+        return pulumi.get(self, "negate")
+
+    @_builtins.property
+    @pulumi.getter
+    def priority(self) -> Optional[_builtins.int]:
+        """
+        Rules apply from the lowest priority to the highest. Defaults to `500`.
+        """
+        return pulumi.get(self, "priority")
+
+    @_builtins.property
+    @pulumi.getter
+    def protocol(self) -> Optional[_builtins.str]:
+        """
+        `tcp`, `udp`, `sctp`, `udplite`, `esp`, `ah` or `all`, each also with `-ipv6`; `icmp`, `icmpv6` or `igmp`; or for a stateless rule on frames `mac`, `vlan`, `stp`, `arp`, `rarp`, `ip` or `ipv6`. Without it every frame matches.
+        """
+        return pulumi.get(self, "protocol")
+
+    @_builtins.property
+    @pulumi.getter
+    def source(self) -> Optional[_builtins.str]:
+        """
+        The sender's IP address or CIDR.
+        """
+        return pulumi.get(self, "source")
+
+    @_builtins.property
+    @pulumi.getter(name="sourceMac")
+    def source_mac(self) -> Optional[_builtins.str]:
+        """
+        The sender's MAC address.
+        """
+        return pulumi.get(self, "source_mac")
+
+    @_builtins.property
+    @pulumi.getter(name="sourcePort")
+    def source_port(self) -> Optional[_builtins.str]:
+        """
+        The sender's port, or a range such as `8000-8100`.
+        """
+        return pulumi.get(self, "source_port")
+
+    @_builtins.property
+    @pulumi.getter
+    def stateless(self) -> Optional[_builtins.bool]:
+        """
+        Whether libvirt leaves out the connection tracking that it adds to a rule by itself.
+        """
+        return pulumi.get(self, "stateless")
+
+    @_builtins.property
+    @pulumi.getter
+    def states(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The connection states that match: `new`, `established`, `related`, `invalid` or `none`.
+        """
+        return pulumi.get(self, "states")
 
 
 @pulumi.output_type

@@ -162,6 +162,54 @@ export const FilesystemDriver = {
  */
 export type FilesystemDriver = (typeof FilesystemDriver)[keyof typeof FilesystemDriver];
 
+export const FilterAction = {
+    /**
+     * Let it pass.
+     */
+    Accept: "accept",
+    /**
+     * Discard it in silence.
+     */
+    Drop: "drop",
+    /**
+     * Discard it, and tell the sender where the protocol allows.
+     */
+    Reject: "reject",
+    /**
+     * Leave this chain, and go on in the one that entered it.
+     */
+    Return: "return",
+    /**
+     * Go on with the next rule.
+     */
+    Continue: "continue",
+} as const;
+
+/**
+ * What a rule does.
+ */
+export type FilterAction = (typeof FilterAction)[keyof typeof FilterAction];
+
+export const FilterDirection = {
+    /**
+     * To the guest.
+     */
+    Inbound: "in",
+    /**
+     * From the guest.
+     */
+    Outbound: "out",
+    /**
+     * Either way.
+     */
+    Both: "inout",
+} as const;
+
+/**
+ * The way that traffic goes, as the guest sees it.
+ */
+export type FilterDirection = (typeof FilterDirection)[keyof typeof FilterDirection];
+
 export const FirmwareType = {
     /**
      * The machine's built-in firmware: SeaBIOS on x86, and none on ARM.

@@ -1,0 +1,140 @@
+package virtxml
+
+import (
+	"maps"
+	"slices"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+func readTraffic(nic *libvirtxml.DomainInterface, args *spec.DomainInterface) {
+	args.MTU, args.Filter = int(orZero(nic.MTU).Size), readFilterRef(nic.FilterRef)
+	if vlan := readVLAN(nic.VLan); !sameVLAN(vlan, args.VLAN) {
+		args.VLAN = vlan
+	}
+	known, has := field.OrDefaults(args.Bandwidth), orZero(nic.Bandwidth)
+	read := spec.DomainBandwidth{Inbound: readRate(has.Inbound, known.Inbound), Outbound: readRate(has.Outbound, known.Outbound)}
+	if !change.Same(read, known) {
+		if args.Bandwidth = nil; read != (spec.DomainBandwidth{}) {
+			args.Bandwidth = &read
+		}
+	}
+}
+
+// writeTraffic leaves alone an element that already says what args do, since it may say more.
+func writeTraffic(nic *libvirtxml.DomainInterface, args spec.DomainInterface) {
+	if nic.MTU = nil; args.MTU != 0 {
+		nic.MTU = &libvirtxml.DomainInterfaceMTU{Size: uint(args.MTU)}
+	}
+	nic.FilterRef = filterRef(args.Filter)
+	if !sameVLAN(readVLAN(nic.VLan), args.VLAN) {
+		nic.VLan = vlanOf(args.VLAN)
+	}
+	want, has := field.OrDefaults(args.Bandwidth), orZero(nic.Bandwidth)
+	has.Inbound, has.Outbound = withRate(has.Inbound, want.Inbound), withRate(has.Outbound, want.Outbound)
+	if nic.Bandwidth = nil; has.Inbound != nil || has.Outbound != nil {
+		nic.Bandwidth = &has
+	}
+}
+
+func sameVLAN(a, b *spec.DomainVLAN) bool { return change.Same(orZero(a), orZero(b)) }
+
+func readVLAN(vlan *libvirtxml.DomainInterfaceVLan) *spec.DomainVLAN {
+	if len(orZero(vlan).Tags) == 0 {
+		return nil
+	}
+	args := &spec.DomainVLAN{}
+	for _, tag := range vlan.Tags {
+		if tag.NativeMode != "" || vlan.Trunk != "yes" && len(vlan.Tags) == 1 {
+			args.ID = int(tag.ID)
+		} else {
+			args.Trunk = append(args.Trunk, int(tag.ID))
+		}
+	}
+	return args
+}
+
+func vlanOf(args *spec.DomainVLAN) *libvirtxml.DomainInterfaceVLan {
+	if args == nil {
+		return nil
+	}
+	if len(args.Trunk) == 0 {
+		return &libvirtxml.DomainInterfaceVLan{Tags: []libvirtxml.DomainInterfaceVLanTag{{ID: uint(args.ID)}}}
+	}
+	vlan := &libvirtxml.DomainInterfaceVLan{Trunk: "yes"}
+	if args.ID != 0 {
+		vlan.Tags = append(vlan.Tags, libvirtxml.DomainInterfaceVLanTag{ID: uint(args.ID), NativeMode: "untagged"})
+	}
+	for _, id := range args.Trunk {
+		vlan.Tags = append(vlan.Tags, libvirtxml.DomainInterfaceVLanTag{ID: uint(id)})
+	}
+	return vlan
+}
+
+func readRate(has *libvirtxml.DomainInterfaceBandwidthParams, known *spec.DomainRate) *spec.DomainRate {
+	if orZero(orZero(has).Average) == 0 {
+		return nil
+	}
+	read := func(kib *int, known spec.Size) spec.Size {
+		if orZero(kib) == orZero(wholeKiB(known)) {
+			return known
+		}
+		return sizeOrAbsent(uint64(orZero(kib)) * spec.KiB)
+	}
+	was := orZero(known)
+	return &spec.DomainRate{Average: read(has.Average, was.Average), Peak: read(has.Peak, was.Peak), Burst: read(has.Burst, was.Burst)}
+}
+
+// withRate keeps a guaranteed floor, which no input describes.
+func withRate(has *libvirtxml.DomainInterfaceBandwidthParams, want *spec.DomainRate) *libvirtxml.DomainInterfaceBandwidthParams {
+	floor, rate := orZero(has).Floor, orZero(want)
+	if want == nil && floor == nil {
+		return nil
+	}
+	return &libvirtxml.DomainInterfaceBandwidthParams{
+		Average: wholeKiB(rate.Average), Peak: wholeKiB(rate.Peak), Burst: wholeKiB(rate.Burst), Floor: floor,
+	}
+}
+
+func wholeKiB(size spec.Size) *int {
+	if size == "" {
+		return nil
+	}
+	return new(int((size.Bytes() + spec.KiB - 1) / spec.KiB))
+}
+
+func readFilterRef(ref *libvirtxml.DomainInterfaceFilterRef) *spec.FilterReference {
+	if ref == nil {
+		return nil
+	}
+	args := &spec.FilterReference{Name: ref.Filter}
+	for _, parameter := range ref.Parameters {
+		if args.Parameters == nil {
+			args.Parameters = map[string][]string{}
+		}
+		args.Parameters[parameter.Name] = append(args.Parameters[parameter.Name], parameter.Value)
+	}
+	return args
+}
+
+func filterRef(args *spec.FilterReference) *libvirtxml.DomainInterfaceFilterRef {
+	if args == nil {
+		return nil
+	}
+	ref := &libvirtxml.DomainInterfaceFilterRef{Filter: args.Name}
+	for _, name := range slices.Sorted(maps.Keys(args.Parameters)) {
+		for _, value := range args.Parameters[name] {
+			ref.Parameters = append(ref.Parameters, libvirtxml.DomainInterfaceFilterParam{Name: name, Value: value})
+		}
+	}
+	return ref
+}
+
+// UsesFilter reports whether one of a domain's interfaces names the filter.
+func UsesFilter(def *libvirtxml.Domain, name string) bool {
+	return slices.ContainsFunc(def.Devices.Interfaces, func(n libvirtxml.DomainInterface) bool { return orZero(n.FilterRef).Filter == name })
+}
