@@ -53,7 +53,7 @@ var _ = walkInputs("Domain", inputTable{
 		vary("disks[0].rbd.image", "vms/a", "vms/b").shows("protocol='rbd' name='vms/b'"),
 		vary("disks[0].rbd.monitors", nil, list{"localhost", "[::1]:3300"}).with(withCephDisk).shows("<host name='::1' port='3300'/>"),
 		vary("disks[0].rbd.user", "a", "b").with(withCephDisk).shows("<auth username='b'>"),
-		vary("disks[0].rbd.secretId", cephKeyID, "1"+cephKeyID[1:]).with(withCephDisk).shows("uuid='1" + cephKeyID[1:]),
+		vary("disks[0].rbd.secretId", cephKeyID, "client.a").with(withCephDisk).shows("<secret type='ceph' usage='client.a'/>"),
 		vary("disks[0].wwn", nil, "0x5000C50015EA71AD").with(props{"disks": list{props{"path": "/srv/a.img", "bus": "scsi"}}}).
 			shows("<wwn>5000c50015ea71ad</wwn>"),
 		vary("disks[0].discard", nil, true).with(withDisk).shows("discard='unmap'"),

@@ -62,7 +62,7 @@ type DomainDiskRBD struct {
 	Monitors []CephMonitor `pulumi:"monitors,optional" effect:"restart"`
 	// The Ceph user, without `client.`. It needs `secretId`.
 	User string `pulumi:"user,optional" effect:"restart"`
-	// The ID of the Secret that holds the user's key, which is its UUID.
+	// The ID of the Secret that holds the user's key, which is its UUID, or the name in its usage.
 	SecretID SecretReference `pulumi:"secretId,optional" effect:"restart"`
 }
 
@@ -82,6 +82,7 @@ var rbdImageSyntax = regexp.MustCompile(`^[^/]+/.*[^/]$`)
 func (d DomainDiskRBD) Validate(r field.Report) {
 	validateLine(r, "image", d.Image)
 	validateLine(r, "user", d.User)
+	validateLine(r, "secretId", string(d.SecretID))
 	if !rbdImageSyntax.MatchString(d.Image) {
 		r.Failf("image", "%q lacks the Ceph pool or the image; write both, as in \"vms/web\"", d.Image)
 	}

@@ -67,7 +67,7 @@ func urlOf(source *libvirtxml.DomainDiskSourceNetwork) spec.DiskURL {
 	return spec.DiskURL(address.String())
 }
 
-// rbdOf is nil unless the disk is a Ceph image. A key that is named by its usage is one that the inputs cannot describe.
+// rbdOf is nil unless the disk is a Ceph image.
 func rbdOf(disk *libvirtxml.DomainDisk) *spec.DomainDiskRBD {
 	source := orZero(orZero(disk.Source).Network)
 	if source.Protocol != protocolRBD {
@@ -77,8 +77,8 @@ func rbdOf(disk *libvirtxml.DomainDisk) *spec.DomainDiskRBD {
 	for _, monitor := range source.Hosts {
 		args.Monitors = append(args.Monitors, spec.CephMonitorAt(monitor.Name, monitor.Port))
 	}
-	if auth := orZero(cmp.Or(source.Auth, disk.Auth)); orZero(auth.Secret).UUID != "" {
-		args.User, args.SecretID = auth.Username, spec.SecretReference(auth.Secret.UUID)
+	if auth := orZero(cmp.Or(source.Auth, disk.Auth)); auth.Secret != nil {
+		args.User, args.SecretID = auth.Username, spec.SecretReference(cmp.Or(auth.Secret.UUID, auth.Secret.Usage))
 	}
 	return args
 }
@@ -89,10 +89,7 @@ func writeCephAccess(disk *libvirtxml.DomainDisk, args *spec.DomainDiskRBD) {
 	if has == nil || args == nil || change.Same(has, args) {
 		return
 	}
-	disk.Source.Network.Hosts = monitorHosts(args.Monitors)
-	if has.User != args.User || has.SecretID != args.SecretID {
-		disk.Source.Network.Auth, disk.Auth = cephAuth(*args), nil
-	}
+	disk.Source.Network.Hosts, disk.Source.Network.Auth, disk.Auth = monitorHosts(args.Monitors), cephAuth(*args), nil
 }
 
 func monitorHosts(monitors []spec.CephMonitor) []libvirtxml.DomainDiskSourceHost {
@@ -107,5 +104,9 @@ func cephAuth(args spec.DomainDiskRBD) *libvirtxml.DomainDiskAuth {
 	if args.User == "" {
 		return nil
 	}
-	return &libvirtxml.DomainDiskAuth{Username: args.User, Secret: &libvirtxml.DomainDiskSecret{Type: "ceph", UUID: string(args.SecretID)}}
+	secret := &libvirtxml.DomainDiskSecret{Type: "ceph", Usage: string(args.SecretID)}
+	if args.SecretID.IsUUID() {
+		secret.UUID, secret.Usage = secret.Usage, ""
+	}
+	return &libvirtxml.DomainDiskAuth{Username: args.User, Secret: secret}
 }

@@ -1417,7 +1417,7 @@ type DomainDiskRbd struct {
 	Image string `pulumi:"image"`
 	// The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
 	Monitors []string `pulumi:"monitors"`
-	// The ID of the Secret that holds the user's key, which is its UUID.
+	// The ID of the Secret that holds the user's key, which is its UUID, or the name in its usage.
 	SecretId *string `pulumi:"secretId"`
 	// The Ceph user, without `client.`. It needs `secretId`.
 	User *string `pulumi:"user"`
@@ -1440,7 +1440,7 @@ type DomainDiskRbdArgs struct {
 	Image pulumi.StringInput `pulumi:"image"`
 	// The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
 	Monitors pulumi.StringArrayInput `pulumi:"monitors"`
-	// The ID of the Secret that holds the user's key, which is its UUID.
+	// The ID of the Secret that holds the user's key, which is its UUID, or the name in its usage.
 	SecretId pulumi.StringPtrInput `pulumi:"secretId"`
 	// The Ceph user, without `client.`. It needs `secretId`.
 	User pulumi.StringPtrInput `pulumi:"user"`
@@ -1534,7 +1534,7 @@ func (o DomainDiskRbdOutput) Monitors() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v DomainDiskRbd) []string { return v.Monitors }).(pulumi.StringArrayOutput)
 }
 
-// The ID of the Secret that holds the user's key, which is its UUID.
+// The ID of the Secret that holds the user's key, which is its UUID, or the name in its usage.
 func (o DomainDiskRbdOutput) SecretId() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainDiskRbd) *string { return v.SecretId }).(pulumi.StringPtrOutput)
 }
@@ -1588,7 +1588,7 @@ func (o DomainDiskRbdPtrOutput) Monitors() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
-// The ID of the Secret that holds the user's key, which is its UUID.
+// The ID of the Secret that holds the user's key, which is its UUID, or the name in its usage.
 func (o DomainDiskRbdPtrOutput) SecretId() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *DomainDiskRbd) *string {
 		if v == nil {

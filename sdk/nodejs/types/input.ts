@@ -227,7 +227,7 @@ export interface DomainDiskRbdArgs {
      */
     monitors?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The ID of the Secret that holds the user's key, which is its UUID.
+     * The ID of the Secret that holds the user's key, which is its UUID, or the name in its usage.
      */
     secretId?: pulumi.Input<string | undefined>;
     /**

@@ -227,7 +227,7 @@ export interface DomainDiskRbd {
      */
     monitors?: string[];
     /**
-     * The ID of the Secret that holds the user's key, which is its UUID.
+     * The ID of the Secret that holds the user's key, which is its UUID, or the name in its usage.
      */
     secretId?: string;
     /**

@@ -1010,7 +1010,7 @@ class DomainDiskRbdArgsDict(TypedDict):
     """
     secret_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The ID of the Secret that holds the user's key, which is its UUID.
+    The ID of the Secret that holds the user's key, which is its UUID, or the name in its usage.
     """
     user: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1029,7 +1029,7 @@ class DomainDiskRbdArgs:
 
         :param pulumi.Input[_builtins.str] image: The Ceph pool and the image in it, as in `vms/web`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] monitors: The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
-        :param pulumi.Input[_builtins.str] secret_id: The ID of the Secret that holds the user's key, which is its UUID.
+        :param pulumi.Input[_builtins.str] secret_id: The ID of the Secret that holds the user's key, which is its UUID, or the name in its usage.
         :param pulumi.Input[_builtins.str] user: The Ceph user, without `client.`. It needs `secretId`.
         """
         pulumi.set(__self__, "image", image)
@@ -1068,7 +1068,7 @@ class DomainDiskRbdArgs:
     @pulumi.getter(name="secretId")
     def secret_id(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The ID of the Secret that holds the user's key, which is its UUID.
+        The ID of the Secret that holds the user's key, which is its UUID, or the name in its usage.
         """
         return pulumi.get(self, "secret_id")
 

@@ -760,7 +760,7 @@ class DomainDiskRbd(dict):
 
         :param _builtins.str image: The Ceph pool and the image in it, as in `vms/web`.
         :param Sequence[_builtins.str] monitors: The cluster's monitors, each as `HOST` or `HOST:PORT`. Defaults to those in the host's `ceph.conf`.
-        :param _builtins.str secret_id: The ID of the Secret that holds the user's key, which is its UUID.
+        :param _builtins.str secret_id: The ID of the Secret that holds the user's key, which is its UUID, or the name in its usage.
         :param _builtins.str user: The Ceph user, without `client.`. It needs `secretId`.
         """
         pulumi.set(__self__, "image", image)
@@ -791,7 +791,7 @@ class DomainDiskRbd(dict):
     @pulumi.getter(name="secretId")
     def secret_id(self) -> Optional[_builtins.str]:
         """
-        The ID of the Secret that holds the user's key, which is its UUID.
+        The ID of the Secret that holds the user's key, which is its UUID, or the name in its usage.
         """
         return pulumi.get(self, "secret_id")
 
