@@ -74,7 +74,7 @@ func (c IgnitionContent) Check() error {
 	case c.isScript():
 		return nil
 	case !strings.HasPrefix(strings.TrimSpace(text), "{"):
-		return errors.New("is neither a JSON object nor a script; convert Butane's YAML with `butane`, or start a Combustion script with #!")
+		return errors.New("is neither a JSON object nor a script; convert Butane's YAML with `butane`, or put #! first in a Combustion script")
 	}
 	var config struct{ Ignition struct{ Version string } }
 	err := json.Unmarshal([]byte(text), &config)
