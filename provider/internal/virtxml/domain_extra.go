@@ -56,6 +56,8 @@ func (e *DomainEdit) unmergeExtra(old, next spec.DomainArgs) error {
 		return nil
 	}
 	base := outline(old, e.LogDir).Def
+	setFirmware(base, old.EffectiveFirmware())
+	base.Devices.Disks = e.ownDisks()
 	// libvirt would put a controller of another model in the place of one that disks still need.
 	hasSCSI := slices.ContainsFunc(e.Def.Devices.Disks, func(d libvirtxml.DomainDisk) bool { return orZero(d.Target).Bus == "scsi" })
 	for _, c := range e.Def.Devices.Controllers {
@@ -68,6 +70,41 @@ func (e *DomainEdit) unmergeExtra(old, next spec.DomainArgs) error {
 		e.Def, err = CloneDomain(def)
 	}
 	return extraError(err)
+}
+
+// ownDisks are the disks that a fragment can only have added to, with what must outlast it even if it says the same.
+// Without its format, for one, a qcow2 image would be opened as raw.
+func (e *DomainEdit) ownDisks() (disks []libvirtxml.DomainDisk) {
+	seed := seedOf(e.Def, e.Record)
+	for i := range e.Def.Devices.Disks {
+		disk := &e.Def.Devices.Disks[i]
+		if _, managed := e.Record.Disk(disk); !managed && disk != seed && !IsAttachment(disk) {
+			continue
+		}
+		driver := orZero(disk.Driver)
+		disks = append(disks, libvirtxml.DomainDisk{
+			Device: disk.Device, Source: bareSource(orZero(disk.Source)), ReadOnly: disk.ReadOnly,
+			Driver: &libvirtxml.DomainDiskDriver{Name: driver.Name, Type: driver.Type},
+			Target: &libvirtxml.DomainDiskTarget{Dev: disk.Target.Dev, Bus: disk.Target.Bus},
+		})
+	}
+	return disks
+}
+
+// bareSource says only where the data is.
+func bareSource(source libvirtxml.DomainDiskSource) *libvirtxml.DomainDiskSource {
+	bare := &libvirtxml.DomainDiskSource{}
+	switch n := source.Network; {
+	case source.File != nil:
+		bare.File = &libvirtxml.DomainDiskSourceFile{File: source.File.File}
+	case source.Block != nil:
+		bare = blockSource(source.Block.Dev)
+	case source.Volume != nil:
+		bare.Volume = &libvirtxml.DomainDiskSourceVolume{Pool: source.Volume.Pool, Volume: source.Volume.Volume}
+	case n != nil:
+		bare.Network = &libvirtxml.DomainDiskSourceNetwork{Protocol: n.Protocol, Name: n.Name, Query: n.Query, Hosts: n.Hosts, Auth: n.Auth}
+	}
+	return bare
 }
 
 // mergeExtra runs after every edit, since a section that is written again may lose what the fragment added to it.

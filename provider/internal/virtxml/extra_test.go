@@ -13,7 +13,10 @@ import (
 func plainDomain(extra spec.ExtraXML) spec.DomainArgs {
 	return spec.DomainArgs{
 		Name: "vm", Type: spec.QEMU, Arch: "x86_64", Machine: "pc", VCPUs: 1, Memory: "1GiB", ExtraXML: extra,
-		Disks: []spec.DomainDisk{{Path: "/a.qcow2", Target: "vda", Bus: "virtio", Device: "disk"}},
+		Disks: []spec.DomainDisk{
+			{Path: "/a.qcow2", Target: "vda", Bus: "virtio", Device: "disk"}, {Path: "/dev/b", Target: "vdb", Bus: "virtio", Device: "disk"},
+		},
+		CloudInit: "/seed.iso", Firmware: &spec.DomainFirmware{Type: spec.UEFI, Loader: "/code.fd", NVRAM: "/vars.fd"},
 	}
 }
 
@@ -28,8 +31,14 @@ func TestAFragmentComesAndGoes(t *testing.T) {
 		`<metadata><app:info xmlns:app='urn:app'><app:owner>me</app:owner></app:info></metadata>`:   `<app:owner>me`,
 		`<clock offset='localtime'><timer name='hpet' present='no'/><timer name='rtc'/></clock>`:    `name="rtc"`,
 		`<memtune><hard_limit unit='GiB'>2</hard_limit></memtune><vcpu placement='static'>1</vcpu>`: `>2</hard_limit>`,
+
+		// What the inputs decide stays, even where the fragment has repeated it.
+		`<devices><disk><target dev='vda' bus='virtio'/><driver name='qemu' type='qcow2' io='threads'/></disk></devices>`: `io="threads"`,
+		`<devices><disk type='block'><target dev='vdb'/><source startupPolicy='optional'/></disk></devices>`:              `"optional"`,
+		`<devices><disk><target dev='vdz'/><serial>seed</serial></disk></devices>`:                                        `<serial>seed`,
+		`<os><loader stateless='no'/></os>`: `stateless="no"`,
 	} {
-		edit := &DomainEdit{Image: func(d spec.DomainDisk) (DiskImage, error) { return PathImage(string(d.Path)), nil }}
+		edit := &DomainEdit{Image: func(d spec.DomainDisk) (DiskImage, error) { return PathImage(d.Source()), nil }}
 		args, err := edit.Create("id", plainDomain(""))
 		require.NoError(t, err)
 		document := func() string {
