@@ -195,7 +195,7 @@ func deleteUnusedVolume(ctx context.Context, key string, stored change.Stored, c
 			"or set the retainOnDelete option to leave the volume in place", volume.Name, shortList(users))
 	}
 	// A refusal would block every edit of a seed for as long as its domain has a snapshot.
-	snapshots, err := h.SnapshotsNeeding(ctx, volume.Path)
+	snapshots, err := h.SnapshotsNeeding(ctx, volume.handle, volume.Path)
 	if err == nil {
 		err = h.DeleteVolume(ctx, volume.handle)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/xml"
 	"fmt"
-	"path"
 
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
@@ -69,14 +68,14 @@ func (d Domain) DeleteSnapshot(ctx context.Context, name string) error {
 }
 
 // SnapshotsNeeding names, as DOMAIN/NAME, the snapshots whose definition has the volume at volumePath as a disk.
-func (h *Host) SnapshotsNeeding(ctx context.Context, volumePath string) ([]string, error) {
+func (h *Host) SnapshotsNeeding(ctx context.Context, volume libvirt.StorageVol, volumePath string) ([]string, error) {
 	names, err := Call(ctx, h, func(l *libvirt.Libvirt) (names []string, err error) {
 		domains, _, err := l.ConnectListAllDomains(1, libvirt.ConnectListDomainsHasSnapshot)
 		if err != nil {
 			return nil, err
 		}
 		for _, domain := range domains {
-			found, err := snapshotsNeeding(l, domain, path.Clean(volumePath))
+			found, err := snapshotsNeeding(l, domain, volume, volumePath)
 			if err != nil && !IsRefusal(err) { // The domain or a snapshot may have just been deleted.
 				return nil, err
 			}
@@ -87,7 +86,7 @@ func (h *Host) SnapshotsNeeding(ctx context.Context, volumePath string) ([]strin
 	return names, storageError(err, "find the snapshots that need", volumePath)
 }
 
-func snapshotsNeeding(l *libvirt.Libvirt, domain libvirt.Domain, volumePath string) (names []string, _ error) {
+func snapshotsNeeding(l *libvirt.Libvirt, domain libvirt.Domain, volume libvirt.StorageVol, volumePath string) (names []string, _ error) {
 	snapshots, _, err := l.DomainListAllSnapshots(domain, 1, 0)
 	if err != nil {
 		return nil, err
@@ -102,7 +101,7 @@ func snapshotsNeeding(l *libvirt.Libvirt, domain libvirt.Domain, volumePath stri
 		if def.Unmarshal(doc) == nil && def.Domain != nil {
 			indexDisks(disks, DiskUse{}, def.Domain)
 		}
-		if len(disks[volumePath]) > 0 {
+		if len(usesOf(disks, volume, volumePath)) > 0 {
 			names = append(names, domain.Name+"/"+snapshot.Name)
 		}
 	}

@@ -74,8 +74,17 @@ func (h *Host) DiskUses(ctx context.Context, volume libvirt.StorageVol, volumePa
 		}
 		h.usage.disks, h.usage.surveyedAt = disks, started
 	}
-	disks := h.usage.disks
-	return slices.Concat(disks[path.Clean(volumePath)], disks[volume.Pool+"/"+volume.Name], disks[spec.RBDPrefix+volumePath]), nil
+	return usesOf(h.usage.disks, volume, volumePath), nil
+}
+
+// usesOf looks a volume up under each name that a disk can have for it. The path of a Ceph image is CEPH-POOL/IMAGE,
+// which must not be taken for a volume in libvirt's pool of that name.
+func usesOf(disks map[string][]DiskUse, volume libvirt.StorageVol, volumePath string) []DiskUse {
+	source := path.Clean(volumePath)
+	if !path.IsAbs(source) {
+		source = spec.RBDPrefix + volumePath
+	}
+	return slices.Concat(disks[source], disks[volume.Pool+"/"+volume.Name])
 }
 
 // RunningUsersOfPool names the running domains that have a volume of the pool open.
@@ -94,7 +103,7 @@ func (h *Host) RunningUsersOfPool(ctx context.Context, pool libvirt.StoragePool)
 			if err != nil && !IsNotFound(err) {
 				return nil, err
 			}
-			for _, use := range slices.Concat(disks[path.Clean(volumePath)], disks[pool.Name+"/"+volume.Name]) {
+			for _, use := range usesOf(disks, volume, volumePath) {
 				if use.Live {
 					users = append(users, use.Domain.Name)
 				}
@@ -171,11 +180,7 @@ func indexDisks(disks map[string][]DiskUse, use DiskUse, def *libvirtxml.Domain)
 		return
 	}
 	add := func(source *libvirtxml.DomainDiskSource) {
-		key := virtxml.SourceKey(source)
-		if source != nil && source.Network != nil && source.Network.Protocol == "rbd" {
-			key = source.Network.Name // CEPH-POOL/IMAGE, which is also the volume's path
-		}
-		if key != "" {
+		if key := virtxml.SourceKey(source); key != "" {
 			disks[key] = append(disks[key], use)
 		}
 	}
