@@ -265,7 +265,9 @@ func (u *domainUpdate) restart(ctx context.Context) error {
 func (u *domainUpdate) restore(ctx context.Context) error {
 	def, record := u.before.saved, u.before.record
 	if len(u.before.instanceRecord.Pending) > 0 {
-		def, record.Disks, record.Interfaces = u.before.instance, u.before.instanceRecord.Disks, u.before.instanceRecord.Interfaces
+		ran := u.before.instanceRecord
+		def, record.Disks, record.Interfaces = u.before.instance, ran.Disks, ran.Interfaces
+		record.Devices, record.SharedMemory = ran.Devices, ran.SharedMemory
 	}
 	record.Unfinished, u.defined = true, false
 	if u.plan.Has("cloudInit") && u.before.args.CloudInit != "" {

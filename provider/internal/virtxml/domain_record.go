@@ -137,6 +137,7 @@ func (r Record) PendingInputs() change.Pending { return mapOf(r.Pending) }
 func (r Record) ForInstance(earlier Record, instance *libvirtxml.Domain, pending change.Pending) Record {
 	r.Pending, r.StaleLeases = tagsOf(pending), earlier.StaleLeases
 	r.Disks, r.Interfaces = slices.Clone(r.Disks), slices.Clone(r.Interfaces)
+	r.Devices, r.SharedMemory = earlier.Devices, earlier.SharedMemory // These are never plugged.
 	for _, disk := range earlier.Disks {
 		if attached := DiskAt(instance, disk.Target); attached != nil && disk.is(attached) && !slices.Contains(r.Disks, disk) {
 			r.Disks = append(r.Disks, disk)

@@ -73,3 +73,8 @@ func TestLeavingQ35DropsOnlyItsOwnWatchdog(t *testing.T) {
 	writePlatform(def, spec.DomainArgs{Machine: "pc"})
 	assert.Equal(t, []libvirtxml.DomainWatchdog{{XMLName: xml.Name{Local: "watchdog"}, Model: "i6300esb"}}, def.Devices.Watchdogs)
 }
+
+func TestAnInstanceKeepsTheDevicesWhoseRemovalIsDeferred(t *testing.T) {
+	earlier := Record{Devices: []string{folderKey("code")}, SharedMemory: true}
+	assert.Equal(t, earlier, Record{}.ForInstance(earlier, domainWith(t, ""), nil))
+}
