@@ -104,3 +104,25 @@ func TestVirtualMachineMistakesFailAtPreview(t *testing.T) {
 		assert.NotContains(t, failed.Text, "confidential")
 	}
 }
+
+func TestVirtualMachinePassesOnItsProviderSecretsAndUnknowns(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	s.ReserveGuests(1)
+	s.declareSite()
+	const user, key = "hidden-user", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
+	s.Set("host", "Provider", props{"uri": s.Lab.URI})
+	s.Set("vm", "VirtualMachine", props{
+		"baseVolumeId": "${base.id}", "pool": "${pool.id}", "network": "${net.id}", "memory": "256MiB",
+		"user": secret(user), "sshKeys": list{key + " ${pool.id}"},
+	}, withProvider("host"))
+	previewed := s.Preview()
+	assert.Equal(t, "create", previewed.Ops["vm-seed"])
+	created := s.Up()
+
+	for _, child := range []string{"vm-disk", "vm-seed", "vm"} {
+		assert.Contains(t, s.Resource(child).Provider, s.URN("host"), child)
+	}
+	assert.NotContains(t, s.StateFile()+previewed.Text+created.Text, user)
+	s.RequireNoDiff()
+}
