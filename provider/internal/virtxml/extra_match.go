@@ -20,7 +20,7 @@ import (
 var identities = map[string][]string{
 	"devices/disk": {"target/dev"}, "devices/interface": {"mac/address"}, "devices/filesystem": {"target/dir"},
 	"devices/controller": {"type", "index"}, "devices/graphics": {"type"}, "devices/video": {"model/type"},
-	"clock/timer": {"name"}, "cpu/feature": {"name"}, "domain/sysinfo": {"type"},
+	"clock/timer": {"name"}, "cpu/feature": {"name"}, "domain/sysinfo": {"type"}, "devices/tpm": {"backend/type"},
 	"network/ip": {"address"}, "network/portgroup": {"name"}, "dhcp/range": {"start"},
 }
 

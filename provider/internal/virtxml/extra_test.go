@@ -17,6 +17,7 @@ func plainDomain(extra spec.ExtraXML) spec.DomainArgs {
 			{Path: "/a.qcow2", Target: "vda", Bus: "virtio", Device: "disk"}, {Path: "/dev/b", Target: "vdb", Bus: "virtio", Device: "disk"},
 		},
 		CloudInit: "/seed.iso", Firmware: &spec.DomainFirmware{Type: spec.UEFI, Loader: "/code.fd", NVRAM: "/vars.fd"},
+		TPM: &spec.DomainTPM{Version: "2.0"},
 	}
 }
 
@@ -37,6 +38,8 @@ func TestAFragmentComesAndGoes(t *testing.T) {
 		`<devices><disk type='block'><target dev='vdb'/><source startupPolicy='optional'/></disk></devices>`:              `"optional"`,
 		`<devices><disk><target dev='vdz'/><serial>seed</serial></disk></devices>`:                                        `<serial>seed`,
 		`<os><loader stateless='no'/></os>`: `stateless="no"`,
+
+		`<devices><tpm><backend type='emulator' persistent_state='yes'/></tpm></devices>`: `version="2.0" persistent_state="yes"`,
 	} {
 		edit := &DomainEdit{Image: func(d spec.DomainDisk) (DiskImage, error) { return PathImage(d.Source()), nil }}
 		args, err := edit.Create("id", plainDomain(""))
