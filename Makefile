@@ -11,7 +11,7 @@ GUEST := $(TOOLS)/images/guest.qcow2
 DEBIAN := $(TOOLS)/images/debian.qcow2
 GO_EXAMPLES := examples/go examples/automation-api
 NODE_EXAMPLES := examples/typescript examples/cluster
-SHELL_SCRIPTS := .ci/run examples/ci/check-preview $(wildcard scripts/*) $(addprefix tests/lab/,libvirt-lab make-guest make-debian)
+SHELL_SCRIPTS := provider/internal/balancer/control.sh .ci/run examples/ci/check-preview $(wildcard scripts/*) $(addprefix tests/lab/,libvirt-lab make-guest make-debian)
 
 PULUMI_YAML := $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml
 # The demo takes the user's own Pulumi, if there is one, to save the longest build.

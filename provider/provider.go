@@ -40,6 +40,11 @@ func New() (infer.Provider, error) {
 			resources.Serve("index:VolumeAttachment", resources.VolumeAttachment{}),
 			resources.Serve("index:DhcpReservation", resources.DhcpReservation{}),
 			resources.Serve("index:DnsRecord", resources.DNSRecord{}),
+			resources.Serve("lb:LoadBalancer", resources.LoadBalancer{}),
+			resources.Serve("lb:Pool", resources.BalancerPool{}),
+			resources.Serve("lb:Listener", resources.Listener{}),
+			resources.Serve("lb:Member", resources.Member{}),
+			resources.Serve("lb:Monitor", resources.Monitor{}),
 		},
 		Components: []infer.InferredComponent{
 			infer.Component[spec.VirtualMachineArgs, resources.VirtualMachineOutputs]("index:VirtualMachine", resources.VirtualMachine{}),

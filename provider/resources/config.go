@@ -36,6 +36,7 @@ type Config struct {
 	warnOfNoJournal sync.Once
 	identity        *host.Identity // once it is known; guarded by a lock of the host
 	recorded        sync.Map       // the IDs that the engine is known to have in its state
+	balancers       sync.Map       // domain UUID -> *balancerGuest
 	seeds           seedReplacements
 	attached        sync.Map // the URN and ID of each VolumeAttachment that this run has made
 }

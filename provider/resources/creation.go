@@ -15,15 +15,16 @@ import (
 // work is what a creation is about to make. One field is set. It is stored in the journal as JSON, where anyone who can
 // list libvirt's secret objects can read it, so it holds names and IDs and never content.
 type work struct {
-	Domain     *domainWork     `json:"domain,omitempty"`
-	Network    *networkWork    `json:"network,omitempty"`
-	Filter     *filterWork     `json:"filter,omitempty"`
-	Pool       *poolWork       `json:"pool,omitempty"`
-	Volume     *volumeWork     `json:"volume,omitempty"`
-	Secret     *secretWork     `json:"secret,omitempty"`
-	Snapshot   *snapshotWork   `json:"snapshot,omitempty"`
-	Attachment *attachmentWork `json:"attachment,omitempty"`
-	Entries    *entriesWork    `json:"entries,omitempty"`
+	Domain       *domainWork     `json:"domain,omitempty"`
+	Network      *networkWork    `json:"network,omitempty"`
+	Filter       *filterWork     `json:"filter,omitempty"`
+	Pool         *poolWork       `json:"pool,omitempty"`
+	Volume       *volumeWork     `json:"volume,omitempty"`
+	Secret       *secretWork     `json:"secret,omitempty"`
+	Snapshot     *snapshotWork   `json:"snapshot,omitempty"`
+	Attachment   *attachmentWork `json:"attachment,omitempty"`
+	Entries      *entriesWork    `json:"entries,omitempty"`
+	BalancerPart *partWork       `json:"balancerPart,omitempty"`
 }
 
 // undoable is one kind of work.

@@ -111,10 +111,12 @@ export * from "./types/enums";
 
 // Export sub-modules:
 import * as config from "./config";
+import * as lb from "./lb";
 import * as types from "./types";
 
 export {
     config,
+    lb,
     types,
 };
 

@@ -34,8 +34,11 @@ from . import outputs
 if typing.TYPE_CHECKING:
     import pulumi_libvirt_native.config as __config
     config = __config
+    import pulumi_libvirt_native.lb as __lb
+    lb = __lb
 else:
     config = _utilities.lazy_import('pulumi_libvirt_native.config')
+    lb = _utilities.lazy_import('pulumi_libvirt_native.lb')
 
 _utilities.register(
     resource_modules="""
@@ -58,6 +61,18 @@ _utilities.register(
    "libvirt-native:index:VirtualMachine": "VirtualMachine",
    "libvirt-native:index:Volume": "Volume",
    "libvirt-native:index:VolumeAttachment": "VolumeAttachment"
+  }
+ },
+ {
+  "pkg": "libvirt-native",
+  "mod": "lb",
+  "fqn": "pulumi_libvirt_native.lb",
+  "classes": {
+   "libvirt-native:lb:Listener": "Listener",
+   "libvirt-native:lb:LoadBalancer": "LoadBalancer",
+   "libvirt-native:lb:Member": "Member",
+   "libvirt-native:lb:Monitor": "Monitor",
+   "libvirt-native:lb:Pool": "Pool"
   }
  }
 ]

@@ -1,0 +1,36 @@
+package host
+
+import (
+	"context"
+
+	"github.com/digitalocean/go-libvirt"
+)
+
+// Metadata returns one namespace's element in the saved definition, or nothing.
+func (d Domain) Metadata(ctx context.Context, namespace string) (string, error) {
+	doc, err := Call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) {
+		return l.DomainGetMetadata(d.Domain, int32(libvirt.DomainMetadataElement), libvirt.OptString{namespace}, libvirt.DomainAffectConfig)
+	})
+	if HasCode(err, libvirt.ErrNoDomainMetadata) {
+		return "", nil
+	}
+	return doc, domainError("read the metadata of", d.Name, err)
+}
+
+// SetMetadata replaces one namespace's element, or removes it for an empty doc, in the saved definition and in the
+// running domain if there is one.
+func (d Domain) SetMetadata(ctx context.Context, prefix, namespace, doc string) error {
+	var element, key libvirt.OptString
+	if doc != "" {
+		element, key = libvirt.OptString{doc}, libvirt.OptString{prefix}
+	}
+	return d.do(ctx, "write the metadata of", func(l *libvirt.Libvirt) error {
+		set := func(which libvirt.DomainModificationImpact) error {
+			return l.DomainSetMetadata(d.Domain, int32(libvirt.DomainMetadataElement), element, key, libvirt.OptString{namespace}, which)
+		}
+		if err := set(libvirt.DomainAffectConfig | libvirt.DomainAffectLive); !HasCode(err, libvirt.ErrOperationInvalid) {
+			return err
+		}
+		return set(libvirt.DomainAffectConfig)
+	})
+}

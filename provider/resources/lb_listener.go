@@ -1,0 +1,87 @@
+package resources
+
+import (
+	"context"
+	"path"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/balancer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// Listener is a port of a balancer, whose traffic goes to a Pool. Import one by `DOMAIN/NAME`.
+type Listener struct{}
+
+// ListenerState is a Listener's outputs.
+type ListenerState struct {
+	spec.ListenerArgs
+	Placement
+}
+
+func listenerPart(args spec.ListenerArgs) balancer.Part {
+	return balancer.Part{
+		Key:      balancer.Key{Kind: balancer.Listener, Name: string(args.Name)},
+		Protocol: args.Protocol, Port: args.Port, DefaultPool: path.Base(args.DefaultPoolID),
+	}
+}
+
+// Check implements infer.CustomCheck.
+func (Listener) Check(
+	_ context.Context, req infer.CheckRequest[spec.ListenerArgs, ListenerState],
+) (infer.CheckResponse[spec.ListenerArgs], error) {
+	args := req.Inputs
+	args.PoolUnknownAtCheck = req.Unknown.Covers("defaultPoolId")
+	failures := append(checkReference("loadBalancerId", balancer.Balancer, args.LoadBalancerID),
+		checkReference("defaultPoolId", balancer.Pool, args.DefaultPoolID)...)
+	if len(failures) == 0 && !args.PoolUnknownAtCheck && field.Known(args.LoadBalancerID) && parentOf(args.DefaultPoolID) != args.LoadBalancerID {
+		failures = []field.Failure{{Property: "defaultPoolId", Reason: "is a pool of another balancer; give both the same loadBalancerId"}}
+	}
+	return infer.CheckResponse[spec.ListenerArgs]{Inputs: args, Failures: failures}, nil
+}
+
+// Diff deletes first, because the replacement may need the port.
+func (Listener) Diff(_ context.Context, req infer.DiffRequest[spec.ListenerArgs, ListenerState]) (infer.DiffResponse, error) {
+	plan := change.Between(req.State.ListenerArgs, req.Inputs, req.Unknown).Without("__poolUnknownAtCheck")
+	if req.Unknown.Covers("defaultPoolId") && !req.Inputs.PoolUnknownAtCheck {
+		// The engine asks this, without a Check, before it deletes the pool in order to replace it.
+		plan.Set("defaultPoolId", change.Replace, "")
+	}
+	return diffOfPart(plan, req.Autonamed, true), nil
+}
+
+// Create implements infer.CustomResource.
+func (Listener) Create(ctx context.Context, req infer.CreateRequest[spec.ListenerArgs]) (infer.CreateResponse[ListenerState], error) {
+	_, id, err := createPart(ctx, "loadBalancerId", req.Inputs.LoadBalancerID, listenerPart(req.Inputs))
+	return infer.CreateResponse[ListenerState]{ID: id.String(), Output: ListenerState{ListenerArgs: req.Inputs}}, err
+}
+
+// Read implements infer.CustomResource.
+func (Listener) Read(ctx context.Context, req infer.ReadRequest[ListenerState]) (read infer.ReadResponse[ListenerState], _ error) {
+	found, err := findPart(ctx, balancer.Listener, req.ID)
+	if found == nil {
+		return read, err
+	}
+	read.ID, read.State.ListenerArgs = found.id.String(), spec.ListenerArgs{
+		Name: spec.Name(found.Name), LoadBalancerID: found.id.Domain, Protocol: found.Protocol, Port: found.Port,
+		DefaultPoolID: found.id.poolID(found.DefaultPool),
+	}
+	return read, err
+}
+
+// Update implements infer.CustomResource.
+func (Listener) Update(
+	ctx context.Context, req infer.UpdateRequest[spec.ListenerArgs, ListenerState],
+) (_ infer.UpdateResponse[ListenerState], err error) {
+	if !req.DryRun {
+		_, err = updatePart(ctx, req.ID, listenerPart(req.Inputs))
+	}
+	return infer.UpdateResponse[ListenerState]{Output: ListenerState{ListenerArgs: req.Inputs}}, err
+}
+
+// Delete implements infer.CustomResource.
+func (Listener) Delete(ctx context.Context, req infer.DeleteRequest[ListenerState]) error {
+	_, err := deletePart(ctx, balancer.Listener, req.ID)
+	return err
+}

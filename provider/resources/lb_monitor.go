@@ -1,0 +1,72 @@
+package resources
+
+import (
+	"context"
+	"path"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/balancer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// Monitor checks the members of a Pool, and takes those that fail out of it. Import one by `DOMAIN/POOL/NAME`.
+type Monitor struct{}
+
+// MonitorState is a Monitor's outputs.
+type MonitorState struct {
+	spec.MonitorArgs
+	Placement
+}
+
+func monitorPart(args spec.MonitorArgs) balancer.Part {
+	return balancer.Part{
+		Key:      balancer.Key{Kind: balancer.Monitor, Pool: path.Base(args.PoolID), Name: string(args.Name)},
+		Protocol: args.Type, Path: args.Path, Interval: args.Interval, Timeout: args.Timeout, Retries: args.Retries,
+	}
+}
+
+// Check implements infer.CustomCheck.
+func (Monitor) Check(_ context.Context, req infer.CheckRequest[spec.MonitorArgs, MonitorState]) (infer.CheckResponse[spec.MonitorArgs], error) {
+	return infer.CheckResponse[spec.MonitorArgs]{Inputs: req.Inputs, Failures: checkReference("poolId", balancer.Pool, req.Inputs.PoolID)}, nil
+}
+
+// Diff deletes first, because a pool has one monitor.
+func (Monitor) Diff(_ context.Context, req infer.DiffRequest[spec.MonitorArgs, MonitorState]) (infer.DiffResponse, error) {
+	return diffOfPart(change.Between(req.State.MonitorArgs, req.Inputs, req.Unknown), req.Autonamed, true), nil
+}
+
+// Create implements infer.CustomResource.
+func (Monitor) Create(ctx context.Context, req infer.CreateRequest[spec.MonitorArgs]) (infer.CreateResponse[MonitorState], error) {
+	_, id, err := createPart(ctx, "poolId", req.Inputs.PoolID, monitorPart(req.Inputs))
+	return infer.CreateResponse[MonitorState]{ID: id.String(), Output: MonitorState{MonitorArgs: req.Inputs}}, err
+}
+
+// Read implements infer.CustomResource.
+func (Monitor) Read(ctx context.Context, req infer.ReadRequest[MonitorState]) (read infer.ReadResponse[MonitorState], _ error) {
+	found, err := findPart(ctx, balancer.Monitor, req.ID)
+	if found == nil {
+		return read, err
+	}
+	read.ID, read.State.MonitorArgs = found.id.String(), spec.MonitorArgs{
+		Name: spec.Name(found.Name), PoolID: found.id.poolID(found.Pool), Type: found.Protocol, Path: found.Path,
+		Interval: found.Interval, Timeout: found.Timeout, Retries: found.Retries,
+	}
+	return read, err
+}
+
+// Update implements infer.CustomResource.
+func (Monitor) Update(
+	ctx context.Context, req infer.UpdateRequest[spec.MonitorArgs, MonitorState],
+) (_ infer.UpdateResponse[MonitorState], err error) {
+	if !req.DryRun {
+		_, err = updatePart(ctx, req.ID, monitorPart(req.Inputs))
+	}
+	return infer.UpdateResponse[MonitorState]{Output: MonitorState{MonitorArgs: req.Inputs}}, err
+}
+
+// Delete implements infer.CustomResource.
+func (Monitor) Delete(ctx context.Context, req infer.DeleteRequest[MonitorState]) error {
+	_, err := deletePart(ctx, balancer.Monitor, req.ID)
+	return err
+}
