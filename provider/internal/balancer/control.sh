@@ -104,18 +104,19 @@ apply() {
   sync $config $etc/control 2>/dev/null || true
 }
 
-# A new process takes every member to be up. So it is told which are down, of those that it will check.
-note_members_down() {
+# A new process would take every member to be up, and drop it at its first failed check. So it is told what the old one
+# knew, of the members that it will check: one that it does not check could never come up again.
+note_health() {
   # shellcheck disable=SC2016 # awk expands these.
   { ask "show servers state" || true; } | awk 'BEGIN { print 1 }
     NR == FNR { if ($1 == "server" && $NF == "check") checked[$2] = 1; next }
-    $4 in checked && $6 == 0' $config - >$run/state
+    $4 in checked' $config - >$run/state
 }
 
 start() {
   mkdir -p $run
   if old=$(current); then
-    note_members_down
+    note_health
     set -- -x $run/admin.sock -sf "$old"
   else
     echo 1 >$run/state
