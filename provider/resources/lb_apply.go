@@ -44,6 +44,8 @@ type balancerEdit struct {
 	change  func(balancer.Model) (balancer.Model, error)
 	began   time.Time
 	outcome atomic.Pointer[editOutcome]
+	// batchEnded is closed when the latest batch that took the edit is over. The guest's mu guards it.
+	batchEnded chan struct{}
 }
 
 type editOutcome struct {
@@ -52,13 +54,13 @@ type editOutcome struct {
 	unserved error
 }
 
-// edit queues a change, and waits until it is in the guest and in the metadata, or in neither.
+// edit queues a change, and waits until it is in the guest and in the metadata, or refused. One that is cut off may be
+// in the guest alone, which a refresh reports as drift.
 func (g *balancerGuest) edit(ctx context.Context, pending, what string, change func(balancer.Model) (balancer.Model, error)) error {
 	e := &balancerEdit{pending: pending, change: change, began: time.Now()}
 	g.mu.Lock()
 	g.queue = append(g.queue, e)
 	g.mu.Unlock()
-	defer g.withdraw(e)
 
 	target := statusActive
 	if pending == statusPendingDelete {
@@ -78,12 +80,17 @@ func (g *balancerGuest) edit(ctx context.Context, pending, what string, change f
 		Transient: func(err error) bool { return errors.Is(err, host.ErrNoAgent) },
 		Hint:      "check that the guest runs the QEMU guest agent",
 	})
-	if outcome := e.outcome.Load(); outcome != nil && outcome.err != nil {
+	g.withdraw(ctx, e)
+	// The outcome counts for more than the wait, which may have failed over another edit of the batch.
+	switch outcome := e.outcome.Load(); {
+	case outcome == nil:
+		return err
+	case outcome.err != nil:
 		return fmt.Errorf("%s: %s: %w", what, statusError, outcome.err)
-	} else if outcome != nil && outcome.unserved != nil {
+	case outcome.unserved != nil:
 		infer.GetLogger(ctx).Warningf("%s is gone from the balancer's model, but the guest was not told: %v", what, outcome.unserved)
 	}
-	return err
+	return nil
 }
 
 func (e *balancerEdit) observe(target string) waiter.Observation[struct{}] {
@@ -97,10 +104,21 @@ func (e *balancerEdit) observe(target string) waiter.Observation[struct{}] {
 	}
 }
 
-func (g *balancerGuest) withdraw(e *balancerEdit) {
+// withdraw waits for a batch that has the edit, or a change that was reported as failed could still be saved.
+func (g *balancerGuest) withdraw(ctx context.Context, e *balancerEdit) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
 	g.queue = slices.DeleteFunc(g.queue, func(queued *balancerEdit) bool { return queued == e })
+	batchEnded := e.batchEnded
+	g.mu.Unlock()
+	if batchEnded == nil || e.outcome.Load() != nil {
+		return
+	}
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	select {
+	case <-batchEnded:
+	case <-ctx.Done():
+	}
 }
 
 // applyQueue applies every waiting edit, unless another caller has already done so for own. After an error, the edits
@@ -120,8 +138,13 @@ func (g *balancerGuest) applyQueue(ctx context.Context, own *balancerEdit) error
 	}
 	defer release()
 	time.Sleep(gathering - time.Since(own.began))
+	ended := make(chan struct{})
+	defer close(ended)
 	g.mu.Lock()
 	batch := slices.DeleteFunc(slices.Clone(g.queue), func(e *balancerEdit) bool { return e.outcome.Load() != nil })
+	for _, e := range batch {
+		e.batchEnded = ended
+	}
 	g.mu.Unlock()
 	return g.applyBatch(ctx, batch)
 }
@@ -195,7 +218,8 @@ func (g *balancerGuest) serveIfRunning(ctx context.Context, model balancer.Model
 	if !power.On() || power.Asleep() {
 		return fmt.Errorf("domain %q is %s, and a balancer is configured in its running guest; start it", g.Name, power)
 	}
-	if err = g.serve(ctx, model); err == nil {
+	err = g.serve(ctx, model)
+	if _, refused := errors.AsType[guestFailure](err); err == nil || refused {
 		g.silentSince = time.Time{}
 	}
 	if !errors.Is(err, host.ErrNoAgent) {

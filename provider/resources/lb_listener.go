@@ -63,9 +63,13 @@ func (Listener) Read(ctx context.Context, req infer.ReadRequest[ListenerState]) 
 	if found == nil {
 		return read, err
 	}
+	parent := partID{Domain: found.id.Domain}
+	if req.State != nil { // It may give the domain by name.
+		parent.Domain = req.State.LoadBalancerID
+	}
 	read.ID, read.State.ListenerArgs = found.id.String(), spec.ListenerArgs{
-		Name: spec.Name(found.Name), LoadBalancerID: found.id.Domain, Protocol: found.Protocol, Port: found.Port,
-		DefaultPoolID: found.id.poolID(found.DefaultPool),
+		Name: spec.Name(found.Name), LoadBalancerID: parent.Domain, Protocol: found.Protocol, Port: found.Port,
+		DefaultPoolID: parent.poolID(found.DefaultPool),
 	}
 	return read, err
 }

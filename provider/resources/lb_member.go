@@ -63,8 +63,9 @@ func (Member) Create(ctx context.Context, req infer.CreateRequest[spec.MemberArg
 
 func awaitMember(ctx context.Context, guest *balancerGuest, args spec.MemberArgs) (MemberState, error) {
 	wait := waiter.Spec[string]{
-		What:    fmt.Sprintf("member %q to be healthy", args.Name),
-		Pending: []string{balancer.Unknown, balancer.Down}, Target: []string{balancer.Up},
+		What: fmt.Sprintf("member %q to be healthy", args.Name),
+		// Just after a reload the old process may still answer, and it may not have checked the member.
+		Pending: []string{balancer.Unknown, balancer.Down, balancer.Unchecked}, Target: []string{balancer.Up},
 		Look: func(ctx context.Context) (waiter.Observation[string], error) {
 			report, err := guest.freshReport(ctx)
 			health, lastCheck := report.Health(memberPart(args).Key)
@@ -92,7 +93,7 @@ func (Member) Read(ctx context.Context, req infer.ReadRequest[MemberState]) (rea
 	if req.State != nil {
 		args = req.State.MemberArgs
 	}
-	args.Name, args.PoolID, args.WaitForHealthy = spec.Name(found.Name), found.id.poolID(found.Pool), found.Checked
+	args.Name, args.PoolID, args.WaitForHealthy = spec.Name(found.Name), cmp.Or(args.PoolID, found.id.poolID(found.Pool)), found.Checked
 	args.Address, args.Port, args.Weight = found.Address, found.Port, found.Weight
 	report, err := found.guest.freshReport(ctx)
 	if err != nil && !errors.Is(err, host.ErrNoAgent) {

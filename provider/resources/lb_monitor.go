@@ -52,6 +52,9 @@ func (Monitor) Read(ctx context.Context, req infer.ReadRequest[MonitorState]) (r
 		Name: spec.Name(found.Name), PoolID: found.id.poolID(found.Pool), Type: found.Protocol, Path: found.Path,
 		Interval: found.Interval, Timeout: found.Timeout, Retries: found.Retries,
 	}
+	if req.State != nil { // It may give the domain by name.
+		read.State.PoolID = req.State.PoolID
+	}
 	return read, err
 }
 
