@@ -19,7 +19,7 @@ DEMO_TOOLS := $(if $(filter-out $(TOOLS)/%,$(shell command -v pulumi)),,$(PULUMI
 
 # Each step already uses every core, and apt allows one run at a time.
 .NOTPARALLEL:
-.PHONY: help build generate tools sdks examples demo demo-down test test-faults lint unit e2e lab-up lab-down \
+.PHONY: help build generate tools sdks examples demo demo-down test test-faults test-slow lint unit e2e lab-up lab-down \
 	go node sshd lab-packages test-needs
 
 help: ## List the targets
@@ -48,6 +48,9 @@ test: lint test-needs examples unit ## Run the linters and every test, on a fres
 
 test-faults: test-needs ## Break a create, a restart and a destroy at each of their calls, in four ways
 	@LIBVIRT_FAULTS=all scripts/with-fresh-lab go test -count=1 -timeout 3h -parallel 4 -v -run 'ConvergesAfterAFault/$(value RUN)' ./tests
+
+test-slow: test-needs ## Run the load balancer example on Debian, through a reboot
+	@LIBVIRT_SLOW=1 scripts/with-fresh-lab go test -count=1 -timeout 30m -v -run ExampleOnDebian ./tests
 
 lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/venv/bin/mypy ## Run the linters and type checkers
 	@scripts/install-packages lint

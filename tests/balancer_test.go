@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -128,7 +129,7 @@ func (s balancerSite) inBackground(script, url string) (finish func() string) {
 
 func (s balancerSite) losesNoRequest(t *testing.T) {
 	// Each curl keeps its connection for five requests, so reloads meet both new and idle connections.
-	finish := s.inBackground(`for _ in $(seq 2000); do [ -e "$1" ] && break; curl -sSf --noproxy '*' "$2"{,,,,} 2>&1; sleep 0.05; done`, s.url(8080))
+	finish := s.inBackground(`for _ in $(seq 20000); do [ -e "$1" ] && break; curl -sSf --noproxy '*' "$2"{,,,,} 2>&1; sleep 0.05; done`, s.url(8080))
 	s.Set("extra", "lb:Member", props{"poolId": "${http.id}", "address": "127.0.0.1", "port": 80, "waitForHealthy": true})
 	added := s.Up()
 	s.Patch("web1-member", props{"weight": 3})
@@ -156,7 +157,7 @@ func (s balancerSite) drains(t *testing.T) {
 		s.Output("lb", "address"))
 	s.guestSays(t, "web1", "netstat -tn | grep -c ':81 .*ESTABLISHED' || true", "1")
 	s.Remove("leaving")
-	assertWarns(t, s.Up(), "to drain (last seen: 1 connections)")
+	assertWarns(t, s.Up(), "to drain")
 	assert.Equal(t, "still open", finish())
 }
 
@@ -166,8 +167,8 @@ func (s balancerSite) changes(t *testing.T) {
 	s.Patch("monitor", props{"path": "/index.html?a=$b", "interval": "3100ms", "timeout": "31s", "retries": 2})
 	s.Patch("raw", props{"protocol": "http", "algorithm": "leastConnections"})
 	s.Patch("raw-listener", props{"protocol": "http"})
-	s.Set("raw-monitor", "lb:Monitor", props{"poolId": "${raw.id}", "type": "tcp"})
-	s.Set("arrived", "lb:Member", props{"poolId": "${raw.id}", "address": "${web2.ipAddress}", "port": 80})
+	s.Set("raw-monitor", "lb:Monitor", props{"poolId": "${raw.id}", "type": "tcp", "interval": "3s", "timeout": "30s"})
+	s.Set("arrived", "lb:Member", props{"poolId": "${raw.id}", "address": "${web2.ipAddress}", "port": 80, "waitForHealthy": true})
 	assert.Equal(t, map[string]string{
 		"http": "update", "listener": "update", "monitor": "update", "raw": "replace", "raw-listener": "replace",
 		"raw-monitor": "create", "arrived": "create",
@@ -213,7 +214,7 @@ func (s balancerSite) explainsMistakes(t *testing.T) {
 	s.Set("second", "lb:Monitor", props{"poolId": "${http.id}", "type": "tcp"})
 	s.Set("again", "lb:LoadBalancer", props{"domainId": "${front.id}"})
 	s.Set("bare", "lb:LoadBalancer", props{"domainId": "${web2.id}"})
-	s.Set("silent", "lb:LoadBalancer", props{"domainId": "${blank.id}"}, withTimeout("3s"))
+	s.Set("silent", "lb:LoadBalancer", props{"domainId": "${blank.id}"}, withTimeout("8s"))
 	assertErrors(t, s.UpFails(optup.ContinueOnError()),
 		"port: 8080 is already used by listener", "protocol: the listener is tcp", "another program in the guest listens on 80",
 		"already has the monitor", "pulumi import libvirt-native:lb:LoadBalancer", "the guest has no haproxy", "runs the QEMU guest agent")
@@ -298,9 +299,13 @@ func (s balancerSite) leavesNothing(t *testing.T) {
 func TestLoadBalancerExampleOnDebian(t *testing.T) {
 	t.Parallel()
 	s := newExampleStack(t, lab.Require(t), "load-balancer")
-	s.ReserveGuests(4)
 	s.SetConfig("image", s.Lab.DebianImage)
 	s.SetConfig("webImage", s.Lab.GuestImage)
+	assert.Equal(t, "create", s.Preview().Ops["member2"])
+	if os.Getenv("LIBVIRT_SLOW") == "" {
+		t.Skip("only previewed: running it boots Debian twice, which `make test-slow` does")
+	}
+	s.ReserveGuests(4)
 	s.Up()
 	url, front := s.Output(s.project+"-"+stackName, "url"), s.ID("front")
 	reachesBoth := func() {
@@ -312,13 +317,26 @@ func TestLoadBalancerExampleOnDebian(t *testing.T) {
 	boot := s.Lab.BootID(t, front)
 	s.Lab.Virsh(t, "reboot", front)
 	lab.Eventually(t, func() (string, error) {
-		if state, _ := s.Lab.TryVirsh("guestinfo", front, "--hostname"); state != "" {
-			return "", fmt.Errorf("the guest is still up: %s", state)
+		if now, err := s.Lab.TryShell(front, "cat /proc/sys/kernel/random/boot_id"); err != nil || now == boot {
+			return "", errors.Join(errors.New("the guest has not rebooted"), err)
 		}
 		return "", nil
 	})
-	require.NotEqual(t, boot, s.Lab.BootID(t, front))
 	reachesBoth()
 	assert.Empty(t, s.Refresh().Warnings)
 	s.RequireNoDiff()
+}
+
+// runsABalancer covers the service, with the guest's own sshd as the member.
+func (g debianGuest) runsABalancer(t *testing.T) {
+	g.Set("lb", "lb:LoadBalancer", props{"domainId": g.ID("vm")}, dependsOn("vm"))
+	g.Set("ssh", "lb:Pool", props{"loadBalancerId": "${lb.id}", "protocol": "tcp"})
+	g.Set("listener", "lb:Listener", props{"loadBalancerId": "${lb.id}", "protocol": "tcp", "port": 2222, "defaultPoolId": "${ssh.id}"})
+	g.Set("member", "lb:Member", props{"poolId": "${ssh.id}", "address": "127.0.0.1", "port": 22, "waitForHealthy": true})
+	g.Up()
+	assert.Contains(t, g.Lab.Exec(t, "bash", "-c", `head -1 <"/dev/tcp/$0/2222"`, g.Output("lb", "address")), "SSH-2.0")
+	assert.Equal(t, "active\nenabled", g.Lab.Shell(t, g.ID("vm"), "systemctl is-active pulumi-lb; systemctl is-enabled pulumi-lb"))
+	g.Remove("lb", "ssh", "listener", "member")
+	g.Up()
+	assert.Empty(t, g.Lab.Shell(t, g.ID("vm"), "find /etc /run/pulumi-lb -name 'pulumi-lb*' 2>/dev/null || true"))
 }

@@ -46,6 +46,7 @@ func TestDebianGuest(t *testing.T) {
 		{"is ready only when cloud-init is done", debianGuest.isProvisioned}, // first, while being early would show
 		{"takes its name and key from a seed", debianGuest.takesItsSeed},
 		{"grows its disk without a restart", debianGuest.growsItsDisk},
+		{"runs a balancer under systemd", debianGuest.runsABalancer},
 		{"reports the failure of cloud-init", debianGuest.reportsFailedScript},
 	} {
 		passed := t.Run(step.name, func(st *testing.T) {

@@ -88,7 +88,7 @@ func (g *balancerGuest) edit(ctx context.Context, pending, what string, change f
 	case outcome.err != nil:
 		return fmt.Errorf("%s: %s: %w", what, statusError, outcome.err)
 	case outcome.unserved != nil:
-		infer.GetLogger(ctx).Warningf("%s is gone from the balancer's model, but the guest was not told: %v", what, outcome.unserved)
+		return fmt.Errorf("%s is gone from the balancer's model, but %w: %w", what, errGuestNotTold, outcome.unserved)
 	}
 	return nil
 }
@@ -193,7 +193,10 @@ func (g *balancerGuest) applyBatch(ctx context.Context, batch []*balancerEdit) e
 	return nil
 }
 
-var errNothingToDo = errors.New("the model needs no change")
+var (
+	errNothingToDo  = errors.New("the model needs no change")
+	errGuestNotTold = errors.New("the guest was not told")
+)
 
 // editModel returns the edits that the model took, and settles the others.
 func editModel(model balancer.Model, batch []*balancerEdit) (_ balancer.Model, taken []*balancerEdit) {

@@ -3,6 +3,7 @@ package resources
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
@@ -61,7 +62,7 @@ func (g *balancerGuest) run(ctx context.Context, command balancer.Command) (stri
 }
 
 func (g *balancerGuest) serve(ctx context.Context, model balancer.Model) error {
-	for _, command := range model.Commands() {
+	for _, command := range model.Commands(rand.Text()) {
 		if _, err := g.run(ctx, command); err != nil {
 			return err
 		}

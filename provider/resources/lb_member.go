@@ -141,13 +141,12 @@ func awaitDrained(ctx context.Context, guest *balancerGuest, args spec.MemberArg
 			text, err := guest.run(ctx, balancer.ReportCommand(true))
 			report := balancer.ParseReport(text)
 			open := report.ConnectionsTo(memberPart(args).Endpoint())
-			if !report.Retiring() || open == 0 && time.Since(removed) > balancer.KeepAlive {
+			if !report.Retiring() || open == 0 && time.Since(removed) > min(balancer.KeepAlive, args.DrainTimeout.Value()/2) {
 				return waiter.Observation[struct{}]{State: drained}, err
 			}
 			return waiter.Observation[struct{}]{State: draining, Detail: fmt.Sprintf("%d connections", open)}, err
 		},
-		// A guest that cannot be asked was not told of the removal either, and the warning has said so.
-		Gone: host.IsRefusal, Transient: host.IsConnection, Timeout: args.DrainTimeout.Value(), Status: infer.GetLogger(ctx).InfoStatus,
+		Gone: host.IsNotFound, Transient: isGuestHiccup, Timeout: args.DrainTimeout.Value(), Status: infer.GetLogger(ctx).InfoStatus,
 		Hint: "it gets no new ones, and these last until they end; raise drainTimeout to wait for them",
 	})
 	return err

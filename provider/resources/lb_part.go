@@ -3,6 +3,7 @@ package resources
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -151,7 +152,7 @@ func updatePart(ctx context.Context, id string, part balancer.Part) (*balancerGu
 	})
 }
 
-// deletePart returns no guest if the domain is gone.
+// deletePart returns no guest if the domain is gone, or could not be told.
 func deletePart(ctx context.Context, kind balancer.Kind, id string) (*balancerGuest, error) {
 	parsed, err := parsePartID(kind, id)
 	if err != nil {
@@ -169,6 +170,10 @@ func removePart(ctx context.Context, id partID, ours func(balancer.Part) bool) (
 			}
 			return model.Remove(id.Key)
 		})
+	}
+	if errors.Is(err, errGuestNotTold) {
+		infer.GetLogger(ctx).Warningf("%v", err)
+		return nil, nil
 	}
 	if host.IsNotFound(err) {
 		return nil, nil

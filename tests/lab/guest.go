@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -30,21 +31,28 @@ func (l *Lab) Shell(t testing.TB, domain, command string) string {
 	t.Helper()
 	Eventually(t, func() (struct{}, error) { return askAgent[struct{}](l, domain, "guest-ping", map[string]any{}) })
 
+	out, err := l.TryShell(domain, command)
+	require.NoError(t, err)
+	return out
+}
+
+// TryShell is Shell for a guest that may be away, or a command that may fail.
+func (l *Lab) TryShell(domain, command string) (string, error) {
 	process, err := askAgent[struct{ PID int }](l, domain, "guest-exec", map[string]any{
 		"path": "/bin/sh", "arg": []string{"-c", command}, "capture-output": true,
 	})
-	require.NoError(t, err)
-
-	status := Eventually(t, func() (processStatus, error) {
-		status, err := askAgent[processStatus](l, domain, "guest-exec-status", map[string]any{"pid": process.PID})
-		if err == nil && !status.Exited {
-			err = fmt.Errorf("%q is still running in %s", command, domain)
-		}
-		return status, err
-	})
-	require.Zero(t, status.Signal, "%q was killed in %s", command, domain)
-	require.Zero(t, status.ExitCode, "%q failed in %s: %s%s", command, domain, status.Stdout, status.Stderr)
-	return strings.TrimSpace(string(status.Stdout))
+	var status processStatus
+	for deadline := time.Now().Add(patience); err == nil && !status.Exited && time.Now().Before(deadline); {
+		time.Sleep(pollInterval / 2)
+		status, err = askAgent[processStatus](l, domain, "guest-exec-status", map[string]any{"pid": process.PID})
+	}
+	if err == nil && (!status.Exited || status.Signal != 0 || status.ExitCode != 0) {
+		err = fmt.Errorf("exited %t with status %d and signal %d: %s%s", status.Exited, status.ExitCode, status.Signal, status.Stdout, status.Stderr)
+	}
+	if err != nil {
+		return "", fmt.Errorf("run %q in %s: %w", command, domain, err)
+	}
+	return strings.TrimSpace(string(status.Stdout)), nil
 }
 
 type processStatus struct {

@@ -71,7 +71,7 @@ func TestLargeConfigurationsGoInPieces(t *testing.T) {
 		m.Parts = append(m.Parts, Part{Key: Key{Kind: Member, Pool: "a", Name: fmt.Sprint(i)}, Address: "10.0.0.1", Port: 1 + i})
 	}
 	var staged []byte
-	for _, command := range m.Commands() {
+	for _, command := range m.Commands("a") {
 		assert.LessOrEqual(t, len(command.Stdin), stdinLimit)
 		staged = append(staged, command.Stdin...)
 	}

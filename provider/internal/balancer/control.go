@@ -25,16 +25,16 @@ func control(stdin []byte, args ...string) Command {
 const stdinLimit = 48 << 10
 
 // Commands make a guest serve the model, or for one without parts, remove every trace of it.
-func (m Model) Commands() []Command {
+// attempt is letters and digits that no other call uses.
+func (m Model) Commands(attempt string) []Command {
 	if len(m.Parts) == 0 {
 		return []Command{control(nil, "remove")}
 	}
 	var commands []Command
-	mode := "new"
 	for chunk := range slices.Chunk([]byte(m.Config()), stdinLimit) {
-		commands, mode = append(commands, control(chunk, "stage", mode)), "more"
+		commands = append(commands, control(chunk, "stage", attempt))
 	}
-	apply := []string{"apply", controlScript}
+	apply := []string{"apply", attempt, controlScript}
 	for _, port := range m.Ports() {
 		apply = append(apply, fmt.Sprintf("%04X", port))
 	}

@@ -2,11 +2,11 @@
 # Runs HAProxy for pulumi-libvirt-native, beside the distribution's own and without touching that.
 # The provider sends this script with every request, and installs a copy for the service to start with.
 #
-#   stage new|more   write standard input to the next configuration
-#   apply SELF PORT  check that, swap it in and reload; SELF is this script, and the PORTs are in hex
-#   start            start HAProxy, or replace the running one
-#   report           print what the provider wants to know
-#   remove           stop HAProxy and remove all of this
+#   stage ID            add standard input to a configuration
+#   apply ID SELF PORT  check that, swap it in and reload; SELF is this script, and the PORTs are in hex
+#   start               start HAProxy, or replace the running one
+#   report              print what the provider wants to know
+#   remove              stop HAProxy and remove all of this
 set -eu
 export PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 [ ! -e /proc/net/if_inet6 ] || export HAS_IPV6=1
@@ -37,9 +37,16 @@ ask() {
 stage() {
   command -v haproxy >/dev/null ||
     die "the guest has no haproxy; install it there, and if cloud-init does that, set waitFor.cloudInit on the Domain"
-  mkdir -p $etc $run
-  [ "$1" = more ] || : >$etc/next.cfg
-  cat >>$etc/next.cfg
+  mkdir -p $run
+  cat >>"$run/$1.cfg"
+}
+
+# A request that the provider gave up on may still be running. The lock is a link to the ID of its holder.
+lock() {
+  until ln -s $$ $run/lock 2>/dev/null; do
+    if [ -e "/proc/$(readlink $run/lock)/cmdline" ] && [ -L $run/lock ]; then sleep 1; else mkdir -p $run && rm -f $run/lock; fi
+  done
+  trap 'rm -f $run/lock "${next:-}"' EXIT
 }
 
 # HAProxy would share a port with another HAProxy in silence, and pauses all its listeners while it fights for one.
@@ -86,11 +93,14 @@ reload() {
 }
 
 apply() {
-  self=$1
-  shift
+  next=$run/$1.cfg self=$2
+  shift 2
+  lock
   [ -e $run/state ] || echo 1 >$run/state
-  messages=$(haproxy -c -f $etc/next.cfg 2>&1) || die "HAProxy refuses the configuration: $messages"
+  messages=$(haproxy -c -f "$next" 2>&1) || die "HAProxy refuses the configuration: $messages"
   check_ports "$@"
+  mkdir -p $etc
+  cp "$next" $etc/next.cfg
   printf %s "$self" >$etc/control.next && mv $etc/control.next $etc/control
   rm -f $etc/previous.cfg $run/messages
   [ ! -e $config ] || ln $config $etc/previous.cfg
@@ -138,6 +148,7 @@ report() {
 }
 
 remove() {
+  lock
   if has_systemd && [ -e $unit ]; then
     systemctl --quiet disable --now pulumi-lb
     rm $unit
