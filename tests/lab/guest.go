@@ -42,9 +42,8 @@ func (l *Lab) TryShell(domain, command string) (string, error) {
 		"path": "/bin/sh", "arg": []string{"-c", command}, "capture-output": true,
 	})
 	var status processStatus
-	for deadline := time.Now().Add(patience); err == nil && !status.Exited && time.Now().Before(deadline); {
-		time.Sleep(pollInterval / 2)
-		status, err = askAgent[processStatus](l, domain, "guest-exec-status", map[string]any{"pid": process.PID})
+	if err == nil {
+		status, err = l.awaitExit(domain, process.PID)
 	}
 	if err == nil && (!status.Exited || status.Signal != 0 || status.ExitCode != 0) {
 		err = fmt.Errorf("exited %t with status %d and signal %d: %s%s", status.Exited, status.ExitCode, status.Signal, status.Stdout, status.Stderr)
@@ -53,6 +52,18 @@ func (l *Lab) TryShell(domain, command string) (string, error) {
 		return "", fmt.Errorf("run %q in %s: %w", command, domain, err)
 	}
 	return strings.TrimSpace(string(status.Stdout)), nil
+}
+
+// awaitExit forgives a few failures, since the provider may be using the agent too.
+func (l *Lab) awaitExit(domain string, pid int) (status processStatus, err error) {
+	const forgiven = 10
+	for failures, deadline := 0, time.Now().Add(patience); !status.Exited && failures < forgiven && time.Now().Before(deadline); {
+		time.Sleep(pollInterval / 2)
+		if status, err = askAgent[processStatus](l, domain, "guest-exec-status", map[string]any{"pid": pid}); err != nil {
+			failures++
+		}
+	}
+	return status, err
 }
 
 type processStatus struct {
