@@ -40,3 +40,9 @@ func IsNotFound(err error) bool {
 		libvirt.ErrNoDomain, libvirt.ErrNoNetwork, libvirt.ErrNoStoragePool, libvirt.ErrNoStorageVol,
 		libvirt.ErrNoNwfilter, libvirt.ErrNoSecret, libvirt.ErrNoDomainSnapshot, libvirt.ErrNoNodeDevice)
 }
+
+// IsRefusal reports whether err is the daemon's own answer.
+func IsRefusal(err error) bool {
+	_, answered := errors.AsType[libvirt.Error](err)
+	return answered && !IsConnection(err)
+}

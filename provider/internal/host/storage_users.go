@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -268,10 +267,4 @@ func (h *Host) isBackedBy(ctx context.Context, volume libvirt.StorageVol, basePa
 	}
 	h.usage.backing.Store(key, seen)
 	return seen.backingPath == basePath, nil
-}
-
-// IsRefusal reports whether err is the daemon's own answer.
-func IsRefusal(err error) bool {
-	_, answered := errors.AsType[libvirt.Error](err)
-	return answered && !IsConnection(err)
 }
