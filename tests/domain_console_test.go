@@ -1,31 +1,12 @@
 package tests
 
 import (
-	"errors"
-	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
 )
-
-// consoleLogShows has the guest write text on its console, and finds it in the log that a failed run named.
-func (s *stack) consoleLogShows(failed *result, name, text string) (log string) {
-	s.t.Helper()
-	named := regexp.MustCompile(`its console log is (\S+) on the hypervisor`).FindStringSubmatch(strings.Join(failed.Errors, "\n"))
-	require.NotNil(s.t, named, failed.Errors)
-	s.Lab.Shell(s.t, s.ID(name), "echo "+text+" >/dev/console")
-	lab.Eventually(s.t, func() (bool, error) {
-		if content := s.Lab.Exec(s.t, "cat", named[1]); !strings.Contains(content, text) {
-			return false, errors.New("the log has only: " + content)
-		}
-		return true, nil
-	})
-	return named[1]
-}
 
 func TestDomainStartsWithoutAConsoleLogThatCannotBeOpened(t *testing.T) {
 	t.Parallel()

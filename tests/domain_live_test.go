@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,18 +10,6 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
 )
-
-// guestSays waits until a command in the guest prints want, since a guest notices new hardware in its own time.
-func (s *stack) guestSays(t *testing.T, name, command, want string) {
-	t.Helper()
-	lab.Eventually(t, func() (string, error) {
-		got := s.Lab.Shell(t, s.ID(name), command)
-		if got != want {
-			return got, fmt.Errorf("`%s` prints %q, not %q", command, got, want)
-		}
-		return got, nil
-	})
-}
 
 func TestLiveChangesKeepTheGuestRunning(t *testing.T) {
 	t.Parallel()

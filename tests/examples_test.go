@@ -114,9 +114,3 @@ func runAutomationExample(t *testing.T, host *lab.Lab, state string, args ...str
 	require.NoError(t, err, progress.String())
 	return strings.TrimSpace(string(out))
 }
-
-func requireEmptyHost(t *testing.T, host *lab.Lab) {
-	t.Helper()
-	require.Empty(t, host.Virsh(t, "list --all; net-list --all; pool-list --all; secret-list"))
-	require.Empty(t, host.Exec(t, "ls", "-A", "/var/lib/libvirt/images"))
-}

@@ -1,13 +1,15 @@
 package tests
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
 )
@@ -60,13 +62,29 @@ func (s *stack) starts(name string) int {
 	return strings.Count(log, ": starting up libvirt version")
 }
 
-func (r *result) warningsWith(text string) []string {
-	return slices.DeleteFunc(slices.Clone(r.Warnings), func(w string) bool { return !strings.Contains(w, text) })
+// guestSays waits until a command in the guest prints want, since a guest notices new hardware in its own time.
+func (s *stack) guestSays(t *testing.T, name, command, want string) {
+	t.Helper()
+	lab.Eventually(t, func() (string, error) {
+		got := s.Lab.Shell(t, s.ID(name), command)
+		if got != want {
+			return got, fmt.Errorf("`%s` prints %q, not %q", command, got, want)
+		}
+		return got, nil
+	})
 }
 
-func assertWarns(t *testing.T, r *result, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		assert.NotEmpty(t, r.warningsWith(text), "no warning has %q: %q", text, r.Warnings)
-	}
+// consoleLogShows has the guest write text on its console, and finds it in the log that a failed run named.
+func (s *stack) consoleLogShows(failed *result, name, text string) (log string) {
+	s.t.Helper()
+	named := regexp.MustCompile(`its console log is (\S+) on the hypervisor`).FindStringSubmatch(strings.Join(failed.Errors, "\n"))
+	require.NotNil(s.t, named, failed.Errors)
+	s.Lab.Shell(s.t, s.ID(name), "echo "+text+" >/dev/console")
+	lab.Eventually(s.t, func() (bool, error) {
+		if content := s.Lab.Exec(s.t, "cat", named[1]); !strings.Contains(content, text) {
+			return false, errors.New("the log has only: " + content)
+		}
+		return true, nil
+	})
+	return named[1]
 }

@@ -2,7 +2,6 @@ package tests
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,41 +14,6 @@ import (
 )
 
 // Tests share one host, so these keep to the subnets 10.61.0.0/16 and fd61::/16.
-
-// defineByHand saves an object as a virsh user would. The prefix is "net-" for a network and "" for a domain.
-func defineByHand(t *testing.T, l *lab.Lab, prefix, name, xml string) {
-	t.Helper()
-	file := filepath.Join(t.TempDir(), "definition.xml")
-	require.NoError(t, os.WriteFile(file, []byte(xml), 0o600))
-	l.Virsh(t, prefix+"define", file)
-	t.Cleanup(func() {
-		// The test may already have stopped or deleted it.
-		_, _ = l.TryVirsh(prefix+"destroy", name)
-		_, _ = l.TryVirsh(prefix+"undefine", name)
-	})
-	l.Virsh(t, prefix+"start", name)
-}
-
-// assertNetworkXML checks both the live and the saved definition. A fragment that starts with ! must be absent.
-func assertNetworkXML(t *testing.T, l *lab.Lab, network string, fragments ...string) {
-	t.Helper()
-	for _, xml := range []string{l.Virsh(t, "net-dumpxml", network), l.Virsh(t, "net-dumpxml", "--inactive", network)} {
-		for _, fragment := range fragments {
-			if absent, negated := strings.CutPrefix(fragment, "!"); negated {
-				assert.NotContains(t, xml, absent)
-			} else {
-				assert.Contains(t, xml, fragment)
-			}
-		}
-	}
-}
-
-// bridgeIndex changes whenever a network restarts, because libvirt makes its bridge anew.
-func bridgeIndex(t *testing.T, l *lab.Lab, bridge string) string {
-	t.Helper()
-	index, _, _ := strings.Cut(l.Exec(t, "ip", "-oneline", "link", "show", bridge), ":")
-	return index
-}
 
 func addHostBridge(t *testing.T, l *lab.Lab, name string) {
 	t.Helper()

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
 )
@@ -71,13 +70,6 @@ func transientDomain(t *testing.T, l *lab.Lab, disk string) string {
 		<target dev="vda"/></disk></devices></domain>`, name, disk)))
 	t.Cleanup(func() { _, _ = l.TryVirsh("destroy", name) })
 	return name
-}
-
-func xmlFile(t *testing.T, document string) string {
-	t.Helper()
-	file := filepath.Join(t.TempDir(), "object.xml")
-	require.NoError(t, os.WriteFile(file, []byte(document), 0o600))
-	return file
 }
 
 // The lab has no NFS server, iSCSI target or LVM, so these pools are defined, imported and previewed, and never started.

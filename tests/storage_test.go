@@ -2,15 +2,9 @@ package tests
 
 import (
 	"bytes"
-	"compress/gzip"
-	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"io/fs"
-	"net/http"
-	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,81 +16,6 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
 )
-
-// diskImages is one 2 MiB disk of random bytes in several forms, in a directory and on a loopback server.
-type diskImages struct {
-	raw, qcow2, url string
-	gzipChecksum    string
-}
-
-func newDiskImages(t *testing.T) diskImages {
-	t.Helper()
-	dir := t.TempDir()
-	images := diskImages{raw: filepath.Join(dir, "disk.raw"), qcow2: filepath.Join(dir, "disk.qcow2")}
-	content := make([]byte, 2<<20)
-	_, _ = rand.Read(content[512:])
-	require.NoError(t, os.WriteFile(images.raw, content, 0o600))
-	require.NoError(t, exec.CommandContext(t.Context(), "qemu-img", "convert", "-Oqcow2", images.raw, images.qcow2).Run())
-
-	qcow2, err := os.ReadFile(images.qcow2)
-	require.NoError(t, err)
-	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
-	_, err = packer.Write(qcow2)
-	require.NoError(t, err)
-	require.NoError(t, packer.Close())
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "disk.gz"), packed.Bytes(), 0o600))
-	images.gzipChecksum = fmt.Sprintf("sha256:%x", sha256.Sum256(packed.Bytes()))
-
-	routes := http.NewServeMux()
-	routes.Handle("/", http.FileServer(http.Dir(dir)))
-	routes.HandleFunc("/cut", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Length", fmt.Sprint(len(content)))
-		_, _ = w.Write(content[:len(content)*3/4])
-	})
-	server := httptest.NewServer(routes)
-	t.Cleanup(server.Close)
-	images.url = server.URL
-	return images
-}
-
-// assertDisk checks a volume in libvirt and, unless holds is empty, that a guest would read that raw file from it.
-func assertDisk(t *testing.T, s *stack, name, format string, size uint64, holds string) {
-	t.Helper()
-	volume := s.Lab.Volume(t, s.ID(name))
-	assert.Equal(t, format, volume.Target.Format.Type, name)
-	assert.Equal(t, size, volume.Capacity.Value, name)
-	assert.Equal(t, volume.Target.Path, s.Output(name, "path"), name)
-	assert.EqualValues(t, size, s.Value(name, "sizeBytes"), name)
-	if holds != "" {
-		s.Lab.Exec(t, "qemu-img", "compare", "-U", holds, volume.Target.Path)
-	}
-}
-
-// assertErrors checks that the run gave each message exactly once.
-func assertErrors(t *testing.T, r *result, messages ...string) {
-	t.Helper()
-	for _, message := range messages {
-		assert.Equal(t, 1, strings.Count(strings.Join(r.Errors, "\n"), message), "%q in %q", message, r.Errors)
-	}
-}
-
-// handMadePool is a running pool that the stack does not own. It outlasts the stack.
-func handMadePool(t *testing.T, s *stack) (name, dir string) {
-	t.Helper()
-	l := s.Lab
-	name, dir = lab.UniqueName("hand"), lab.PoolPath()
-	l.Virsh(t, "pool-define-as", name, "dir", "--target", dir)
-	l.Virsh(t, "pool-start", name, "--build")
-	t.Cleanup(func() {
-		s.cleanUp()
-		// A test that imports the pool has already removed it.
-		_, _ = l.TryVirsh("pool-destroy", name)
-		_, _ = l.TryVirsh("pool-undefine", name)
-		l.Exec(t, "rm", "-r", dir)
-	})
-	return name, dir
-}
 
 func TestVolumesAreMadeGrownAndReplaced(t *testing.T) {
 	t.Parallel()

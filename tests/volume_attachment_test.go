@@ -13,15 +13,6 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
 )
 
-// sourcesByTarget maps each disk of a definition to its file.
-func sourcesByTarget(def *libvirtxml.Domain) map[string]string {
-	sources := map[string]string{}
-	for _, d := range def.Devices.Disks {
-		sources[d.Target.Dev] = d.Source.File.File
-	}
-	return sources
-}
-
 // declareAttachment declares a blank volume as NAME-data, and attaches it.
 func (s *stack) declareAttachment(name, domain string, inputs props) {
 	s.Set(name+"-data", "Volume", props{"pool": "${pool.name}", "size": "8MiB"})

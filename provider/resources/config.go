@@ -4,6 +4,8 @@ package resources
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
@@ -58,3 +60,12 @@ func (c *Config) Close() error { return c.host.Close() }
 func configOf(ctx context.Context) *Config { return infer.GetConfig[Config](ctx) }
 
 func hostOf(ctx context.Context) *host.Host { return configOf(ctx).host }
+
+// lockDir is where this user's plugin processes meet.
+func lockDir(purpose string) string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	return filepath.Join(cache, "pulumi-libvirt-native", purpose)
+}

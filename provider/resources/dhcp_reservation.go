@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
@@ -96,10 +95,7 @@ func (DhcpReservation) Read(
 		}
 		return nil
 	})
-	if host.IsNotFound(err) {
-		err = nil
-	}
-	return read, err
+	return read, unlessGone(err)
 }
 
 // Update implements infer.CustomResource.

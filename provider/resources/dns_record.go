@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
@@ -95,10 +94,7 @@ func (DNSRecord) Read(ctx context.Context, req infer.ReadRequest[DNSRecordState]
 		}
 		return nil
 	})
-	if host.IsNotFound(err) {
-		err = nil
-	}
-	return read, err
+	return read, unlessGone(err)
 }
 
 // namesOf lists the names that an address has in either definition.

@@ -16,14 +16,6 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
-func savedNetwork(ctx context.Context, nameOrUUID string) (*libvirtxml.Network, error) {
-	network, err := hostOf(ctx).Network(ctx, nameOrUUID)
-	if err != nil {
-		return nil, err
-	}
-	return hostOf(ctx).NetworkDefinition(ctx, network)
-}
-
 // plannedEntries lists the DHCP and DNS entries that a definition's interfaces ask for, and checks that their
 // networks can hold them. A host name that points at a leased address keeps the address that it has, for as long as
 // the network can hold that.

@@ -110,7 +110,7 @@ func (p *plugging) followUp(ctx context.Context, what string, done func(context.
 	err := awaitLive(ctx, p.Domain, what, followUpPatience, func(ctx context.Context, live *libvirtxml.Domain) (bool, error) {
 		return done(ctx, live), nil
 	})
-	if _, timedOut := errors.AsType[*waiter.TimeoutError](err); timedOut && ctx.Err() == nil {
+	if waiter.IsTimeout(err) && ctx.Err() == nil {
 		infer.GetLogger(ctx).Warningf("domain %q has yet %s; check inside the guest", p.Name, what)
 		return nil
 	}

@@ -2,7 +2,6 @@ package resources
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -76,7 +75,7 @@ func (vm *domainView) shutDown(ctx context.Context, timeout spec.Duration, mayFo
 		Look: requests.look, Gone: host.IsNotFound, Transient: host.IsConnection,
 		Wake: wake, Timeout: timeout.Value(), Status: infer.GetLogger(ctx).InfoStatus,
 	})
-	if _, timedOut := errors.AsType[*waiter.TimeoutError](err); timedOut && ctx.Err() == nil {
+	if waiter.IsTimeout(err) && ctx.Err() == nil {
 		if !mayForce {
 			return fmt.Errorf("domain %q did not shut down within %s, so it still runs and the change is pending; "+
 				"shut it down yourself, raise shutdownTimeout, or set forceStop", vm.Name, timeout)

@@ -125,7 +125,7 @@ func (Member) Delete(ctx context.Context, req infer.DeleteRequest[MemberState]) 
 		return err
 	}
 	err = awaitDrained(ctx, guest, req.State.MemberArgs)
-	if _, timedOut := errors.AsType[*waiter.TimeoutError](err); timedOut {
+	if waiter.IsTimeout(err) {
 		infer.GetLogger(ctx).Warningf("%v", err)
 		return nil
 	}

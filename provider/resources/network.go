@@ -186,8 +186,5 @@ func (Network) Delete(ctx context.Context, req infer.DeleteRequest[NetworkState]
 	err := withNetwork(ctx, h, req.ID, func(network libvirt.Network, _ host.NetworkStatus) error {
 		return h.RemoveNetwork(ctx, network)
 	})
-	if host.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return unlessGone(err)
 }

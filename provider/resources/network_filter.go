@@ -71,10 +71,7 @@ func (w *filterWork) undo(ctx context.Context, _ period) error {
 	if err == nil {
 		err = hostOf(ctx).UndefineFilter(ctx, filter)
 	}
-	if host.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return unlessGone(err)
 }
 
 // Update implements infer.CustomResource.

@@ -87,3 +87,11 @@ func editNetworkEntries(
 	}
 	return h.EditNetwork(ctx, network, which, edits)
 }
+
+func savedNetwork(ctx context.Context, nameOrUUID string) (*libvirtxml.Network, error) {
+	network, err := hostOf(ctx).Network(ctx, nameOrUUID)
+	if err != nil {
+		return nil, err
+	}
+	return hostOf(ctx).NetworkDefinition(ctx, network)
+}

@@ -1,16 +1,11 @@
 package resources
 
 import (
-	"context"
-	"fmt"
-	"time"
+	"strings"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 )
-
-// restartRequired begins every warning of a restart. CI jobs search previews for it.
-const restartRequired = "restart required: "
 
 var diffKinds = map[change.Kind]infer.DiffKind{change.Add: infer.Add, change.Update: infer.Update, change.Delete: infer.Delete}
 
@@ -28,18 +23,22 @@ func diffOf(plan change.Plan, deleteFirst bool) infer.DiffResponse {
 	return diff
 }
 
-// nameTaken refuses to adopt or overwrite an object that the stack did not create.
-func nameTaken(resourceType, name, id string) error {
-	return fmt.Errorf("name: a %s named %q already exists; choose another name, or adopt it with "+
-		"`pulumi import libvirt-native:index:%[1]s RESOURCE_NAME %[3]s`", resourceType, name, id)
+// parentOf is the first part of an ID of the form PARENT/CHILD.
+func parentOf(id string) string {
+	parent, _, _ := strings.Cut(id, "/")
+	return parent
 }
 
-// replaceHint follows nameTaken. With --replace the engine creates first, without asking the provider.
-const replaceHint = "to use --replace under a fixed name, set the deleteBeforeReplace option"
+// namesParent reports whether an input gives the parent of the child with this ID, by UUID or by name.
+func namesParent(input, id, parentName string) bool {
+	return input == parentName || strings.EqualFold(input, parentOf(id))
+}
 
-const cleanupTimeout = 30 * time.Second
-
-// cleanupContext lets a failed operation undo its work even after a timeout or Ctrl-C.
-func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+// diffOfChild does not count another spelling of the parent as a replacement.
+// The child is deleted first, since its replacement may need its place.
+func diffOfChild(plan change.Plan, input, parent, id, parentName string) infer.DiffResponse {
+	if namesParent(parent, id, parentName) {
+		plan.Set(input, change.None, "")
+	}
+	return diffOf(plan, true)
 }

@@ -160,10 +160,7 @@ func (p Pool) Delete(ctx context.Context, req infer.DeleteRequest[PoolState]) er
 	if err == nil {
 		err = p.remove(ctx, pool, req.State)
 	}
-	if host.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return unlessGone(err)
 }
 
 func (p Pool) converge(ctx context.Context, pool libvirt.StoragePool, state *PoolState) error {

@@ -90,15 +90,6 @@ func (t *restartTurn) try(ctx context.Context) (waiter.Observation[struct{}], er
 	return waiter.Observation[struct{}]{State: turnOurs}, nil
 }
 
-// lockDir is where this user's plugin processes meet.
-func lockDir(purpose string) string {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		cache = os.TempDir()
-	}
-	return filepath.Join(cache, "pulumi-libvirt-native", purpose)
-}
-
 func restartGroupPath(group string) (string, error) {
 	dir := lockDir("restart-groups")
 	return filepath.Join(dir, fmt.Sprintf("%x", sha256.Sum256([]byte(group)))), os.MkdirAll(dir, 0o700)

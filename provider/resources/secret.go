@@ -109,14 +109,6 @@ func secretID(id string) libvirt.UUID {
 	return parsed
 }
 
-// unlessGone drops the error that says an object does not exist.
-func unlessGone(err error) error {
-	if host.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
 // secretWork has more than the UUID, which the program may have chosen and a stranger may since have used.
 type secretWork struct {
 	UUID  string           `json:"uuid"`

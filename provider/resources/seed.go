@@ -3,6 +3,7 @@ package resources
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/digitalocean/go-libvirt"
@@ -49,10 +50,20 @@ func storeSeed(ctx context.Context, urn string, seed seedFile) (*poolVolume, cha
 	if err != nil {
 		return nil, change.Stored{}, err
 	}
+	backend, err := backendOf(ctx, pool)
+	if err != nil {
+		return nil, change.Stored{}, err
+	}
+	// A device is longer than what was written to it, and only an ISO says where it ends.
+	if !backend.Type.HoldsFiles() && seed.format != spec.FormatISO {
+		return nil, change.Stored{}, fmt.Errorf("pool: the %s must be a file, and the %s pool %q holds none; use a dir pool",
+			seed.resourceType, backend.Type, pool.Name)
+	}
 	file := virtxml.VolumeFile{Name: seed.name, Format: seed.format, Capacity: uint64(len(seed.content))}
-	volume, err := makeVolume(ctx, seed.resourceType, pool, file, nil, func(handle libvirt.StorageVol) error {
+	upload := func(handle libvirt.StorageVol) error {
 		return hostOf(ctx).UploadVolume(ctx, handle, bytes.NewReader(seed.content))
-	})
+	}
+	volume, err := volumeOrder{seed.resourceType, pool, backend, file, nil, upload}.make(ctx)
 	if err == nil {
 		configOf(ctx).seeds.created.Store(urn, true)
 	}

@@ -48,8 +48,7 @@ func (s *SnapshotState) is(snapshot virtxml.Snapshot) bool {
 // Diff never takes a new snapshot because the same domain is named in another way.
 func (Snapshot) Diff(_ context.Context, req infer.DiffRequest[spec.SnapshotArgs, SnapshotState]) (infer.DiffResponse, error) {
 	plan := change.Between(req.State.SnapshotArgs, req.Inputs, req.Unknown)
-	domainID, _, _ := strings.Cut(req.ID, "/")
-	if strings.EqualFold(req.Inputs.DomainID, domainID) || req.Inputs.DomainID == req.State.DomainName {
+	if namesParent(req.Inputs.DomainID, req.ID, req.State.DomainName) {
 		plan.Set("domainId", change.None, "")
 	}
 	return diffOf(plan, false), nil

@@ -37,21 +37,6 @@ func (s VolumeAttachmentState) recorded() virtxml.RecordedDisk {
 	return virtxml.RecordedDisk{Target: string(s.Target), Source: s.Source}
 }
 
-// parentOf is the first part of an ID of the form PARENT/CHILD.
-func parentOf(id string) string {
-	parent, _, _ := strings.Cut(id, "/")
-	return parent
-}
-
-// diffOfChild does not count another spelling of the parent, which the input names by UUID or by name, as a replacement.
-// The child is deleted first, since its replacement may need its place.
-func diffOfChild(plan change.Plan, input, parent, id, parentName string) infer.DiffResponse {
-	if parent == parentName || strings.EqualFold(parent, parentOf(id)) {
-		plan.Set(input, change.None, "")
-	}
-	return diffOf(plan, true)
-}
-
 // Diff implements infer.CustomResource.
 func (VolumeAttachment) Diff(
 	_ context.Context, req infer.DiffRequest[spec.VolumeAttachmentArgs, VolumeAttachmentState],
@@ -167,8 +152,5 @@ func (VolumeAttachment) Delete(ctx context.Context, req infer.DeleteRequest[Volu
 		return nil
 	}
 	err := withDomainDisks(ctx, parentOf(req.ID), func(vm *domainView) error { return vm.detach(ctx, req.State.recorded()) })
-	if host.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return unlessGone(err)
 }

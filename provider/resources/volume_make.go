@@ -9,33 +9,15 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
-
-// makeVolume creates a seed's volume, as a copy of original unless that is nil, and calls fill on it unless that is nil.
-func makeVolume(
-	ctx context.Context, resourceType string, pool libvirt.StoragePool, file virtxml.VolumeFile,
-	original *libvirt.StorageVol, fill func(libvirt.StorageVol) error,
-) (*poolVolume, error) {
-	backend, err := backendOf(ctx, pool)
-	if err != nil {
-		return nil, err
-	}
-	// A device is longer than what was written to it, and only an ISO says where it ends.
-	if !backend.Type.HoldsFiles() && file.Format != spec.FormatISO {
-		return nil, fmt.Errorf("pool: the %s must be a file, and the %s pool %q holds none; use a dir pool",
-			resourceType, backend.Type, pool.Name)
-	}
-	return volumeOrder{resourceType, pool, backend, file, original, fill}.make(ctx)
-}
 
 func backendOf(ctx context.Context, pool libvirt.StoragePool) (virtxml.Backend, error) {
 	definition, err := hostOf(ctx).PoolDefinition(ctx, pool)
 	return virtxml.BackendOf(definition), err
 }
 
-// volumeOrder is the arguments of makeVolume, and the storage that they have to suit.
+// volumeOrder is a volume to make: as a copy of original unless that is nil, and then filled unless fill is nil.
 type volumeOrder struct {
 	resourceType string
 	pool         libvirt.StoragePool

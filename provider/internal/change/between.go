@@ -64,7 +64,7 @@ func (c *comparison) property(path string, f field.Field, old, next reflect.Valu
 		c.add(path, Update, effect)
 	case f.Kept() && next.IsZero():
 	case f.Tag.Get("omitted") == "defaults":
-		c.values(path, orDefaults(old), orDefaults(next), effect)
+		c.values(path, field.ValueOrDefaults(old), field.ValueOrDefaults(next), effect)
 	case f.Tag.Get("order") == "any" && !c.unknown.Touches(path) && sameElements(old, next):
 	case f.Optional && !hasDefault && empty(old) != empty(next):
 		c.add(path, presence(empty(old)), effect)
@@ -149,13 +149,6 @@ func empty(v reflect.Value) bool {
 		return v.Len() == 0
 	}
 	return v.IsZero()
-}
-
-func orDefaults(pointer reflect.Value) reflect.Value {
-	if pointer.IsNil() {
-		return field.DefaultsOf(pointer.Type().Elem())
-	}
-	return pointer.Elem()
 }
 
 func comparisonKey(v reflect.Value) any {

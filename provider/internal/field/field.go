@@ -104,11 +104,10 @@ func (f Field) SetDefault(parent reflect.Value) {
 
 // Defaults returns the struct that {} decodes to.
 func Defaults[T any]() T {
-	return DefaultsOf(reflect.TypeFor[T]()).Interface().(T)
+	return defaultsOf(reflect.TypeFor[T]()).Interface().(T)
 }
 
-// DefaultsOf is Defaults for a type that is known only at run time.
-func DefaultsOf(t reflect.Type) reflect.Value {
+func defaultsOf(t reflect.Type) reflect.Value {
 	v := reflect.New(t).Elem()
 	for _, f := range Of(t) {
 		f.SetDefault(v)
@@ -122,6 +121,14 @@ func OrDefaults[T any](object *T) T {
 		return Defaults[T]()
 	}
 	return *object
+}
+
+// ValueOrDefaults is OrDefaults for a type that is known only at run time.
+func ValueOrDefaults(pointer reflect.Value) reflect.Value {
+	if pointer.IsNil() {
+		return defaultsOf(pointer.Type().Elem())
+	}
+	return pointer.Elem()
 }
 
 // Elem strips pointers, lists and maps from a type.

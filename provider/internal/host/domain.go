@@ -2,12 +2,10 @@ package host
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
@@ -19,15 +17,15 @@ type Domain struct {
 
 // Domain finds a domain by UUID or by name.
 func (h *Host) Domain(ctx context.Context, nameOrUUID string) (Domain, error) {
-	handle, err := Call(ctx, h, func(l *libvirt.Libvirt) (libvirt.Domain, error) {
-		if id, ok := ParseUUID(nameOrUUID); ok {
-			if handle, err := l.DomainLookupByUUID(id); !IsNotFound(err) {
-				return handle, err
-			}
-		}
-		return l.DomainLookupByName(nameOrUUID)
-	})
+	handle, err := findObject(ctx, h, nameOrUUID, (*libvirt.Libvirt).DomainLookupByUUID, (*libvirt.Libvirt).DomainLookupByName)
 	return Domain{handle, h}, domainError("find", nameOrUUID, err)
+}
+
+func (h *Host) domains(ctx context.Context, which libvirt.ConnectListAllDomainsFlags) ([]libvirt.Domain, error) {
+	return Call(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
+		domains, _, err := l.ConnectListAllDomains(1, which)
+		return domains, err
+	})
 }
 
 // DefineDomain saves a definition. A running domain goes on with the one that it started with.
@@ -38,28 +36,6 @@ func (h *Host) DefineDomain(ctx context.Context, def *libvirtxml.Domain) (Domain
 	}
 	handle, err := Call(ctx, h, func(l *libvirt.Libvirt) (libvirt.Domain, error) { return l.DomainDefineXML(doc) })
 	return Domain{handle, h}, domainError("define", def.Name, err)
-}
-
-// Capabilities says what the host can run. It is asked once.
-func (h *Host) Capabilities(ctx context.Context) (*libvirtxml.Caps, error) {
-	unlock, err := h.Lock(ctx, "the host's capabilities")
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	if caps := h.capabilities.Load(); caps != nil {
-		return caps, nil
-	}
-	doc, err := Call(ctx, h, (*libvirt.Libvirt).ConnectGetCapabilities)
-	if err != nil {
-		return nil, err
-	}
-	caps := &libvirtxml.Caps{}
-	if err := caps.Unmarshal(doc); err != nil {
-		return nil, fmt.Errorf("parse the host's capabilities: %w", err)
-	}
-	h.capabilities.Store(caps)
-	return caps, nil
 }
 
 // ID is the domain's UUID.
@@ -126,22 +102,6 @@ func (d Domain) RedefineManagedSave(ctx context.Context, def *libvirtxml.Domain)
 	})
 }
 
-// SetRecord replaces the provider's metadata in the saved definition or in the running domain.
-func (d Domain) SetRecord(ctx context.Context, record virtxml.Record, which libvirt.DomainModificationImpact) error {
-	return d.do(ctx, "write the metadata of", func(l *libvirt.Libvirt) error {
-		return l.DomainSetMetadata(d.Domain, int32(libvirt.DomainMetadataElement), libvirt.OptString{record.XML()},
-			libvirt.OptString{virtxml.RecordPrefix}, libvirt.OptString{virtxml.RecordNamespace}, which)
-	})
-}
-
-// SetLiveDescription changes the description of the running domain.
-func (d Domain) SetLiveDescription(ctx context.Context, description string) error {
-	return d.do(ctx, "describe", func(l *libvirt.Libvirt) error {
-		return l.DomainSetMetadata(d.Domain, int32(libvirt.DomainMetadataDescription), libvirt.OptString{description},
-			nil, nil, libvirt.DomainAffectLive)
-	})
-}
-
 // Autostart reports whether the domain starts with the host.
 func (d Domain) Autostart(ctx context.Context) (bool, error) {
 	flag, err := Call(ctx, d.host, func(l *libvirt.Libvirt) (int32, error) { return l.DomainGetAutostart(d.Domain) })
@@ -150,11 +110,7 @@ func (d Domain) Autostart(ctx context.Context) (bool, error) {
 
 // SetAutostart says whether the domain starts with the host.
 func (d Domain) SetAutostart(ctx context.Context, autostart bool) error {
-	var flag int32
-	if autostart {
-		flag = 1
-	}
-	return d.do(ctx, "set the autostart of", func(l *libvirt.Libvirt) error { return l.DomainSetAutostart(d.Domain, flag) })
+	return d.do(ctx, "set the autostart of", func(l *libvirt.Libvirt) error { return l.DomainSetAutostart(d.Domain, flagOf(autostart)) })
 }
 
 // Persistent is false for a running domain whose saved definition is gone.
@@ -175,67 +131,10 @@ func (d Domain) Undefine(ctx context.Context, keepNVRAM bool) error {
 	return d.do(ctx, "undefine", func(l *libvirt.Libvirt) error { return l.DomainUndefineFlags(d.Domain, flags) })
 }
 
-var powerStates = map[libvirt.DomainState]spec.PowerState{
-	libvirt.DomainNostate: spec.NoState, libvirt.DomainRunning: spec.Running, libvirt.DomainBlocked: spec.Blocked,
-	libvirt.DomainPaused: spec.Paused, libvirt.DomainShutdown: spec.ShuttingDown, libvirt.DomainShutoff: spec.ShutOff,
-	libvirt.DomainCrashed: spec.Crashed, libvirt.DomainPmsuspended: spec.Suspended,
-}
-
-// Power returns the domain's state.
-func (d Domain) Power(ctx context.Context) (spec.PowerState, error) {
-	state, err := Call(ctx, d.host, func(l *libvirt.Libvirt) (int32, error) {
-		state, _, err := l.DomainGetState(d.Domain, 0)
-		return state, err
-	})
-	if power, known := powerStates[libvirt.DomainState(state)]; known {
-		return power, domainError("read the state of", d.Name, err)
-	}
-	return spec.NoState, nil
-}
-
-// Start boots the domain, or resumes its managed save.
-func (d Domain) Start(ctx context.Context) error {
-	return d.doSlow(ctx, "start", func(l *libvirt.Libvirt) error { return l.DomainCreate(d.Domain) })
-}
-
-// Wake lets a paused or suspended guest go on.
-func (d Domain) Wake(ctx context.Context, from spec.PowerState) error {
-	return d.doSlow(ctx, "wake", func(l *libvirt.Libvirt) error {
-		if from == spec.Suspended {
-			return l.DomainPmWakeup(d.Domain, 0)
-		}
-		return l.DomainResume(d.Domain)
-	})
-}
-
-// PressPowerButton asks the guest to shut down. A guest that is still booting misses it.
-func (d Domain) PressPowerButton(ctx context.Context) error {
-	return d.doSlow(ctx, "shut down", func(l *libvirt.Libvirt) error {
-		return l.DomainShutdownFlags(d.Domain, libvirt.DomainShutdownAcpiPowerBtn)
-	})
-}
-
-// ForceOff pulls the plug. A domain that is already off is no error.
-func (d Domain) ForceOff(ctx context.Context) error {
-	err := d.doSlow(ctx, "force off", func(l *libvirt.Libvirt) error { return l.DomainDestroy(d.Domain) })
-	if HasCode(err, libvirt.ErrOperationInvalid) {
-		return nil
-	}
-	return err
-}
-
 func (d Domain) do(ctx context.Context, action string, fn func(*libvirt.Libvirt) error) error {
 	return domainError(action, d.Name, d.host.Do(ctx, fn))
 }
 
 func (d Domain) doSlow(ctx context.Context, action string, fn func(*libvirt.Libvirt) error) error {
 	return domainError(action, d.Name, d.host.DoSlow(ctx, fn))
-}
-
-// domainError leaves connection errors alone: they read the same whichever call met them.
-func domainError(action, name string, err error) error {
-	if err == nil || IsConnection(err) {
-		return err
-	}
-	return fmt.Errorf("%s domain %q: %w", action, name, err)
 }

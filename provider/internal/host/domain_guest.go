@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -37,7 +36,7 @@ const (
 // ReadGuestFile returns a file of up to 16 MiB. Like every raw agent command, it marks the running domain as tainted.
 func (d Domain) ReadGuestFile(ctx context.Context, path string) ([]byte, error) {
 	var content []byte
-	err := d.withGuestFile(ctx, path, "rb", func(handle int64) error {
+	err := d.withGuestFile(ctx, path, func(handle int64) error {
 		for len(content) <= maxGuestFile {
 			chunk, err := guestCommand[struct {
 				Data []byte `json:"buf-b64"`
@@ -56,26 +55,9 @@ func (d Domain) ReadGuestFile(ctx context.Context, path string) ([]byte, error) 
 	return content, nil
 }
 
-// WriteGuestFile creates or truncates a file. It is not atomic, and the agent makes a new file writable by everyone,
-// so write into a private directory and then move the file into place.
-func (d Domain) WriteGuestFile(ctx context.Context, path string, content []byte) error {
-	return domainError("write "+path+" in", d.Name, d.withGuestFile(ctx, path, "wb", func(handle int64) error {
-		for chunk := range slices.Chunk(content, guestChunk) {
-			written, err := guestCommand[struct{ Count int }](ctx, d, "guest-file-write", arguments{"handle": handle, "buf-b64": chunk})
-			if err != nil {
-				return err
-			}
-			if written.Count != len(chunk) {
-				return fmt.Errorf("the guest took %d of %d bytes; check its free space", written.Count, len(chunk))
-			}
-		}
-		return nil
-	}))
-}
-
 // withGuestFile closes the file even after ctx has ended, since the agent would keep it open for ever.
-func (d Domain) withGuestFile(ctx context.Context, path, mode string, use func(handle int64) error) error {
-	handle, err := guestCommand[int64](ctx, d, "guest-file-open", arguments{"path": path, "mode": mode})
+func (d Domain) withGuestFile(ctx context.Context, path string, use func(handle int64) error) error {
+	handle, err := guestCommand[int64](ctx, d, "guest-file-open", arguments{"path": path, "mode": "rb"})
 	if err != nil {
 		return err
 	}
@@ -99,7 +81,7 @@ type GuestResult struct {
 }
 
 // RunInGuest runs a program as the agent's user, without a shell, and waits for it. argv[0] is a path, or a name on the
-// agent's PATH. stdin may be nil; put more than 64 KiB in a file instead. An exit code other than zero is no error.
+// agent's PATH. stdin may be nil; more than 64 KiB may not fit in a request. An exit code other than zero is no error.
 // When ctx ends first, the program goes on running.
 func (d Domain) RunInGuest(ctx context.Context, argv []string, stdin []byte) (GuestResult, error) {
 	if len(argv) == 0 {

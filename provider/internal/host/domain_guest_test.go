@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/digitalocean/go-libvirt"
@@ -70,7 +71,11 @@ func TestFilesAndProgramsInAGuest(t *testing.T) {
 	content := make([]byte, 2*guestChunk+1000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
 	for _, want := range [][]byte{content, {}} {
-		require.NoError(t, d.WriteGuestFile(ctx, "/tmp/a b", want))
+		l.Shell(t, d.ID(), ": >'/tmp/a b'")
+		for chunk := range slices.Chunk(want, guestChunk) {
+			_, err := d.RunInGuest(ctx, []string{"/bin/sh", "-c", "cat >>'/tmp/a b'"}, chunk)
+			require.NoError(t, err)
+		}
 		assert.Equal(t, fmt.Sprint(len(want)), l.Shell(t, d.ID(), "wc -c <'/tmp/a b'"))
 		got, err := d.ReadGuestFile(ctx, "/tmp/a b")
 		require.NoError(t, err)
@@ -92,7 +97,6 @@ func TestFilesAndProgramsInAGuest(t *testing.T) {
 
 	_, err = d.ReadGuestFile(ctx, "/missing")
 	require.ErrorIs(t, err, ErrNotInGuest)
-	require.ErrorIs(t, d.WriteGuestFile(ctx, "/missing/file", nil), ErrNotInGuest)
 	_, err = d.RunInGuest(ctx, []string{"missing"}, nil)
 	require.ErrorIs(t, err, ErrNotInGuest)
 

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/digitalocean/go-libvirt"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
 // Metadata returns one namespace's element in the saved definition, or nothing.
@@ -32,5 +34,21 @@ func (d Domain) SetMetadata(ctx context.Context, prefix, namespace, doc string) 
 			return err
 		}
 		return set(libvirt.DomainAffectConfig)
+	})
+}
+
+// SetRecord replaces the provider's metadata in the saved definition or in the running domain.
+func (d Domain) SetRecord(ctx context.Context, record virtxml.Record, which libvirt.DomainModificationImpact) error {
+	return d.do(ctx, "write the metadata of", func(l *libvirt.Libvirt) error {
+		return l.DomainSetMetadata(d.Domain, int32(libvirt.DomainMetadataElement), libvirt.OptString{record.XML()},
+			libvirt.OptString{virtxml.RecordPrefix}, libvirt.OptString{virtxml.RecordNamespace}, which)
+	})
+}
+
+// SetLiveDescription changes the description of the running domain.
+func (d Domain) SetLiveDescription(ctx context.Context, description string) error {
+	return d.do(ctx, "describe", func(l *libvirt.Libvirt) error {
+		return l.DomainSetMetadata(d.Domain, int32(libvirt.DomainMetadataDescription), libvirt.OptString{description},
+			nil, nil, libvirt.DomainAffectLive)
 	})
 }

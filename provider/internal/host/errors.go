@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/digitalocean/go-libvirt"
 )
@@ -45,4 +46,34 @@ func IsNotFound(err error) bool {
 func IsRefusal(err error) bool {
 	_, answered := errors.AsType[libvirt.Error](err)
 	return answered && !IsConnection(err)
+}
+
+// objectError leaves connection errors alone: they read the same whichever call met them.
+func objectError(action, object string, err error) error {
+	if err == nil || IsConnection(err) {
+		return err
+	}
+	return fmt.Errorf("%s %s: %w", action, object, err)
+}
+
+func domainError(action, name string, err error) error {
+	return objectError(action, "domain "+strconv.Quote(name), err)
+}
+
+func networkError(action, name string, err error) error {
+	return objectError(action, "network "+strconv.Quote(name), err)
+}
+
+func filterError(action, name string, err error) error {
+	return objectError(action, "network filter "+strconv.Quote(name), err)
+}
+
+func secretError(action, id string, err error) error { return objectError(action, "secret "+id, err) }
+
+// storageError wraps err, which may be nil, with its action and object.
+func storageError(err error, action, name string) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %q: %w", action, name, err)
 }

@@ -123,8 +123,8 @@ func Call[T any](ctx context.Context, h *Host, fn func(*libvirt.Libvirt) (T, err
 	return callWith(ctx, h.Do, fn)
 }
 
-// CallSlow is DoSlow for calls that have a result.
-func CallSlow[T any](ctx context.Context, h *Host, fn func(*libvirt.Libvirt) (T, error)) (T, error) {
+// callSlow is DoSlow for calls that have a result.
+func callSlow[T any](ctx context.Context, h *Host, fn func(*libvirt.Libvirt) (T, error)) (T, error) {
 	return callWith(ctx, h.DoSlow, fn)
 }
 
@@ -154,4 +154,12 @@ func (h *Host) Lock(ctx context.Context, key string) (unlock func(), err error) 
 	case <-ctx.Done():
 		return nil, fmt.Errorf("wait for another operation on %s: %w", key, context.Cause(ctx))
 	}
+}
+
+// flagOf is a boolean as libvirt's protocol takes it.
+func flagOf(on bool) int32 {
+	if on {
+		return 1
+	}
+	return 0
 }

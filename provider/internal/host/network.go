@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
@@ -25,14 +24,7 @@ var networkSections = map[virtxml.NetworkSection]libvirt.NetworkUpdateSection{
 
 // Network finds a network by UUID or by name.
 func (h *Host) Network(ctx context.Context, nameOrUUID string) (libvirt.Network, error) {
-	network, err := Call(ctx, h, func(l *libvirt.Libvirt) (libvirt.Network, error) {
-		if id, ok := ParseUUID(nameOrUUID); ok {
-			if network, err := l.NetworkLookupByUUID(id); !IsNotFound(err) {
-				return network, err
-			}
-		}
-		return l.NetworkLookupByName(nameOrUUID)
-	})
+	network, err := findObject(ctx, h, nameOrUUID, (*libvirt.Libvirt).NetworkLookupByUUID, (*libvirt.Libvirt).NetworkLookupByName)
 	return network, networkError("find", nameOrUUID, err)
 }
 
@@ -123,11 +115,7 @@ func (h *Host) RemoveNetwork(ctx context.Context, network libvirt.Network) error
 
 // SetNetworkAutostart says whether the network starts with the host.
 func (h *Host) SetNetworkAutostart(ctx context.Context, network libvirt.Network, autostart bool) error {
-	var flag int32
-	if autostart {
-		flag = 1
-	}
-	err := h.Do(ctx, func(l *libvirt.Libvirt) error { return l.NetworkSetAutostart(network, flag) })
+	err := h.Do(ctx, func(l *libvirt.Libvirt) error { return l.NetworkSetAutostart(network, flagOf(autostart)) })
 	return networkError("set autostart of", network.Name, err)
 }
 
@@ -149,12 +137,4 @@ func (h *Host) EditNetwork(
 		}
 	}
 	return nil
-}
-
-// networkError leaves connection errors alone: they read the same whichever call met them.
-func networkError(action, name string, err error) error {
-	if err == nil || IsConnection(err) {
-		return err
-	}
-	return fmt.Errorf("%s network %q: %w", action, name, err)
 }

@@ -12,14 +12,7 @@ import (
 
 // Filter finds a network filter by UUID or by name.
 func (h *Host) Filter(ctx context.Context, nameOrUUID string) (libvirt.Nwfilter, error) {
-	filter, err := Call(ctx, h, func(l *libvirt.Libvirt) (libvirt.Nwfilter, error) {
-		if id, ok := ParseUUID(nameOrUUID); ok {
-			if filter, err := l.NwfilterLookupByUUID(id); !IsNotFound(err) {
-				return filter, err
-			}
-		}
-		return l.NwfilterLookupByName(nameOrUUID)
-	})
+	filter, err := findObject(ctx, h, nameOrUUID, (*libvirt.Libvirt).NwfilterLookupByUUID, (*libvirt.Libvirt).NwfilterLookupByName)
 	return filter, filterError("find", nameOrUUID, err)
 }
 
@@ -44,7 +37,7 @@ func (h *Host) DefineFilter(ctx context.Context, def *virtxml.Filter) error {
 	if err != nil {
 		return err
 	}
-	_, err = callWith(ctx, h.DoSlow, func(l *libvirt.Libvirt) (libvirt.Nwfilter, error) { return l.NwfilterDefineXML(doc) })
+	_, err = callSlow(ctx, h, func(l *libvirt.Libvirt) (libvirt.Nwfilter, error) { return l.NwfilterDefineXML(doc) })
 	return filterError("define", def.Name, err)
 }
 
@@ -55,7 +48,7 @@ func (h *Host) UndefineFilter(ctx context.Context, filter libvirt.Nwfilter) erro
 
 // FilterUsers describes the domains, running or not, and the other filters that name a filter.
 func (h *Host) FilterUsers(ctx context.Context, name string) ([]string, error) {
-	users, err := callWith(ctx, h.DoSlow, func(l *libvirt.Libvirt) ([]string, error) {
+	users, err := callSlow(ctx, h, func(l *libvirt.Libvirt) ([]string, error) {
 		domains, err := domainsWithFilter(l, name)
 		if err != nil {
 			return nil, err
@@ -105,11 +98,4 @@ func filtersWithFilter(l *libvirt.Libvirt, name string) ([]string, error) {
 		}
 	}
 	return users, nil
-}
-
-func filterError(action, name string, err error) error {
-	if err == nil || IsConnection(err) {
-		return err
-	}
-	return fmt.Errorf("%s network filter %q: %w", action, name, err)
 }

@@ -17,10 +17,7 @@ func (h *Host) ReconnectGuests(ctx context.Context, network libvirt.Network) err
 	if err != nil || def.Bridge == nil {
 		return err
 	}
-	domains, err := Call(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
-		domains, _, err := l.ConnectListAllDomains(1, libvirt.ConnectListDomainsActive)
-		return domains, err
-	})
+	domains, err := h.domains(ctx, libvirt.ConnectListDomainsActive)
 	if err != nil {
 		return networkError("list the guests of", network.Name, err)
 	}
@@ -70,10 +67,7 @@ func hasStopped(l *libvirt.Libvirt, domain libvirt.Domain) bool {
 
 // EntriesOwnedOn lists the DHCP and DNS entries that domains have recorded as theirs on the network of that name.
 func (h *Host) EntriesOwnedOn(ctx context.Context, network string) ([]virtxml.HostEntry, error) {
-	domains, err := Call(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
-		domains, _, err := l.ConnectListAllDomains(1, libvirt.ConnectListDomainsPersistent)
-		return domains, err
-	})
+	domains, err := h.domains(ctx, libvirt.ConnectListDomainsPersistent)
 	if err != nil {
 		return nil, networkError("list the guests of", network, err)
 	}

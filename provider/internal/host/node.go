@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
@@ -76,4 +77,26 @@ func (h *Host) NodeDevices(ctx context.Context, capability string) ([]spec.NodeD
 		devices = append(devices, device)
 	}
 	return devices, nil
+}
+
+// Capabilities says what the host can run. It is asked once.
+func (h *Host) Capabilities(ctx context.Context) (*libvirtxml.Caps, error) {
+	unlock, err := h.Lock(ctx, "the host's capabilities")
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if caps := h.capabilities.Load(); caps != nil {
+		return caps, nil
+	}
+	doc, err := Call(ctx, h, (*libvirt.Libvirt).ConnectGetCapabilities)
+	if err != nil {
+		return nil, err
+	}
+	caps := &libvirtxml.Caps{}
+	if err := caps.Unmarshal(doc); err != nil {
+		return nil, fmt.Errorf("parse the host's capabilities: %w", err)
+	}
+	h.capabilities.Store(caps)
+	return caps, nil
 }

@@ -18,15 +18,7 @@ type PoolStatus struct {
 
 // Pool finds a storage pool by UUID or name.
 func (h *Host) Pool(ctx context.Context, nameOrUUID string) (libvirt.StoragePool, error) {
-	pool, err := Call(ctx, h, func(l *libvirt.Libvirt) (libvirt.StoragePool, error) {
-		if id, ok := ParseUUID(nameOrUUID); ok {
-			// oVirt and others give their pools names that look like UUIDs.
-			if pool, err := l.StoragePoolLookupByUUID(id); !IsNotFound(err) {
-				return pool, err
-			}
-		}
-		return l.StoragePoolLookupByName(nameOrUUID)
-	})
+	pool, err := findObject(ctx, h, nameOrUUID, (*libvirt.Libvirt).StoragePoolLookupByUUID, (*libvirt.Libvirt).StoragePoolLookupByName)
 	return pool, storageError(err, "look up pool", nameOrUUID)
 }
 
@@ -109,11 +101,7 @@ func (h *Host) MakePoolDirectory(ctx context.Context, pool libvirt.StoragePool) 
 
 // SetPoolAutostart says whether a pool starts with the daemon.
 func (h *Host) SetPoolAutostart(ctx context.Context, pool libvirt.StoragePool, autostart bool) error {
-	var flag int32
-	if autostart {
-		flag = 1
-	}
-	err := h.Do(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolSetAutostart(pool, flag) })
+	err := h.Do(ctx, func(l *libvirt.Libvirt) error { return l.StoragePoolSetAutostart(pool, flagOf(autostart)) })
 	return storageError(err, "set autostart of pool", pool.Name)
 }
 
@@ -148,12 +136,4 @@ func (h *Host) rescanPool(ctx context.Context, pool libvirt.StoragePool) error {
 		return nil
 	}
 	return storageError(err, "rescan pool", pool.Name)
-}
-
-// storageError wraps err, which may be nil, with its action and object.
-func storageError(err error, action, name string) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s %q: %w", action, name, err)
 }

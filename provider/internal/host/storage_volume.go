@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -156,4 +157,17 @@ func (h *Host) DeleteVolume(ctx context.Context, volume libvirt.StorageVol) erro
 		return nil
 	}
 	return storageError(err, "delete volume", volume.Name)
+}
+
+// ReadSmallVolume returns up to limit bytes of a volume. A buffer never stalls, so the stream can share a connection.
+func (h *Host) ReadSmallVolume(ctx context.Context, volume libvirt.StorageVol, limit uint64) ([]byte, error) {
+	content, err := Call(ctx, h, func(l *libvirt.Libvirt) ([]byte, error) {
+		var content bytes.Buffer
+		err := l.StorageVolDownload(volume, &content, 0, limit, 0)
+		return content.Bytes(), err
+	})
+	if err != nil {
+		return nil, storageError(err, "read volume", volume.Name)
+	}
+	return content, nil
 }

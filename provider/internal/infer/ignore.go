@@ -48,16 +48,10 @@ func (patterns Ignored) keepProperties(path string, actual, next reflect.Value) 
 
 // keepInObject edits a copy, since the caller's inputs share the object. An omitted one stands for its defaults.
 func (patterns Ignored) keepInObject(path string, actual, next reflect.Value) {
-	orDefaults := func(object reflect.Value) reflect.Value {
-		if object.IsNil() {
-			return field.DefaultsOf(object.Type().Elem())
-		}
-		return object.Elem()
-	}
 	edited := reflect.New(next.Type().Elem())
-	edited.Elem().Set(orDefaults(next))
-	patterns.keepProperties(path, orDefaults(actual), edited.Elem())
-	if !reflect.DeepEqual(edited.Elem().Interface(), orDefaults(next).Interface()) {
+	edited.Elem().Set(field.ValueOrDefaults(next))
+	patterns.keepProperties(path, field.ValueOrDefaults(actual), edited.Elem())
+	if !reflect.DeepEqual(edited.Elem().Interface(), field.ValueOrDefaults(next).Interface()) {
 		next.Set(edited)
 	}
 }

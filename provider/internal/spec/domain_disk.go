@@ -166,17 +166,6 @@ func (d DomainDisk) validatePlace(r field.Report) {
 	}
 }
 
-func requireOneOf(r field.Report, path string, value Token, allowed ...Token) {
-	names := make([]string, len(allowed))
-	for i, token := range allowed {
-		if value == "" || value == token {
-			return
-		}
-		names[i] = string(token)
-	}
-	r.Failf(path, "%q is not allowed; use one of: %s", value, strings.Join(names, ", "))
-}
-
 // SeedBus is the bus of the cloud-init seed.
 func (d DomainArgs) SeedBus() Token { return cmp.Or(d.CloudInitBus, BusVirtio) }
 
@@ -193,18 +182,4 @@ func (d DomainArgs) validateDisks(r field.Report) {
 			sources.refuseRepeat(r, at, disk.Source())
 		}
 	}
-}
-
-// firstUses maps values that must be unique to the path that used each first.
-type firstUses map[string]string
-
-func (uses firstUses) refuseRepeat(r field.Report, path, value string) {
-	if value == "" || !field.Known(value) {
-		return
-	}
-	if first, repeated := uses[value]; repeated {
-		r.Failf(path, "%q is already used by %s; change or remove one of them", value, first)
-		return
-	}
-	uses[value] = path
 }

@@ -1,8 +1,6 @@
 package spec
 
-import (
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
-)
+import "github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 
 // DomainInterface is a network interface of a domain. Set one of `network`, `bridge` and `direct`.
 type DomainInterface struct {
@@ -79,12 +77,7 @@ func (n DomainInterface) Validate(r field.Report) {
 	validateLine(r, "bridge", n.Bridge)
 	validateLine(r, "direct.device", field.OrDefaults(n.Direct).Device)
 	n.validateTraffic(r)
-	sources := 0
-	for _, set := range []bool{n.Network != "", n.Bridge != "", n.Direct != nil} {
-		if set {
-			sources++
-		}
-	}
+	sources := countSet(n.Network != "", n.Bridge != "", n.Direct != nil)
 	if sources == 0 || sources > 1 && !r.Unknown("network", "bridge", "direct") {
 		r.Failf("", "needs exactly one of network, bridge and direct, and has %d", sources)
 		return

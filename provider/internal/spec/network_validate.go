@@ -58,20 +58,6 @@ func (n NetworkArgs) validateBridged(r field.Report) {
 		"cannot be set in mode \"bridge\", where libvirt does not manage the bridge; remove it, or use another mode")
 }
 
-// inputUse says whether the input at a path is set.
-type inputUse struct {
-	path string
-	set  bool
-}
-
-func refuseInputs(r field.Report, inputs []inputUse, reason string) {
-	for _, input := range inputs {
-		if input.set {
-			r.Failf(input.path, "%s", reason)
-		}
-	}
-}
-
 // servicesInUse lists the inputs that need the host to have an address on the network.
 func (n NetworkArgs) servicesInUse() []inputUse {
 	dhcp, dns := field.OrDefaults(n.DHCP), field.OrDefaults(n.DNS)
@@ -197,16 +183,6 @@ func (d NetworkDNS) Validate(r field.Report) {
 		"repeats an earlier record's name, and libvirt holds one for each; join the values with a comma")
 	refuseRepeats(r, "srvs", d.SRVs, NetworkDNSSRV.Identity,
 		"repeats an earlier record's service, protocol, domain and target; remove one of them")
-}
-
-func refuseRepeats[T any](r field.Report, list string, records []T, identity func(T) string, reason string) {
-	seen := map[string]bool{}
-	for i, record := range records {
-		if path := field.Index(list, i); seen[identity(record)] && !r.Unknown(path) {
-			r.Failf(path, "%s", reason)
-		}
-		seen[identity(record)] = true
-	}
 }
 
 // Validate implements field.Validator.

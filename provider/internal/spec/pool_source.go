@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 )
 
@@ -45,20 +43,6 @@ type PoolAuth struct {
 	Username string `pulumi:"username"`
 	// The ID of the Secret that holds the password or key, or that secret's name.
 	SecretID SecretReference `pulumi:"secretId"`
-}
-
-// SecretReference is a secret's UUID, or the name in its usage.
-type SecretReference string
-
-// IsUUID tells the two forms apart.
-func (s SecretReference) IsUUID() bool { return uuid.Validate(string(s)) == nil }
-
-// Normalize implements field.Normalizer.
-func (s SecretReference) Normalize() (string, error) {
-	if id, err := uuid.Parse(string(s)); err == nil {
-		return id.String(), nil
-	}
-	return string(s), nil
 }
 
 // sourceRules says which properties of a source each type needs, and which others it can use.

@@ -55,12 +55,6 @@ func (s SecretArgs) Validate(r field.Report) {
 	}
 }
 
-func refuseCarriageReturn(r field.Report, path, text string) {
-	if strings.Contains(text, "\r") {
-		r.Failf(path, "has a carriage return, which libvirt does not keep; end lines with \\n alone")
-	}
-}
-
 // SecretUsage is the kind of thing that a secret unlocks.
 type SecretUsage string
 
@@ -106,4 +100,18 @@ func (b Base64) Normalize() (string, error) {
 		return "", errors.New("is not base64; encode it, or give plain text as value")
 	}
 	return string(b), nil
+}
+
+// SecretReference is a secret's UUID, or the name in its usage.
+type SecretReference string
+
+// IsUUID tells the two forms apart.
+func (s SecretReference) IsUUID() bool { return uuid.Validate(string(s)) == nil }
+
+// Normalize implements field.Normalizer.
+func (s SecretReference) Normalize() (string, error) {
+	if id, err := uuid.Parse(string(s)); err == nil {
+		return id.String(), nil
+	}
+	return string(s), nil
 }

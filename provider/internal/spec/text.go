@@ -58,3 +58,9 @@ func validateLines(r field.Report, inputs any) {
 		}
 	})
 }
+
+func refuseCarriageReturn(r field.Report, path, text string) {
+	if strings.Contains(text, "\r") {
+		r.Failf(path, "has a carriage return, which libvirt does not keep; end lines with \\n alone")
+	}
+}

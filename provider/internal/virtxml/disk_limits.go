@@ -38,10 +38,3 @@ func writeLimits(disk *libvirtxml.DomainDisk, args *spec.DomainDiskLimits) {
 		}
 	}
 }
-
-func sizeOrAbsent(bytes uint64) spec.Size {
-	if bytes == 0 {
-		return ""
-	}
-	return spec.SizeOf(bytes)
-}

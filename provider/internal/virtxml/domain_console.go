@@ -2,8 +2,11 @@ package virtxml
 
 import (
 	"path"
+	"slices"
 
 	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 const (
@@ -61,4 +64,57 @@ func outputFile(log *libvirtxml.DomainChardevLog, source *libvirtxml.DomainChard
 		return log.File
 	}
 	return orZero(orZero(source).File).Path
+}
+
+func isSerialConsole(s libvirtxml.DomainSerial) bool { return s.Source == nil || s.Source.Pty != nil }
+
+func isVirtioConsole(c libvirtxml.DomainConsole) bool {
+	return orZero(c.Target).Type == "virtio" && (c.Source == nil || c.Source.Pty != nil)
+}
+
+func firstSerialLog(args spec.DomainArgs) spec.HostPath {
+	console, _ := find(args.Consoles, func(c spec.DomainConsole) bool { return c.Type == spec.SerialConsole })
+	return console.LogFile
+}
+
+func writeConsoles(def *libvirtxml.Domain, args spec.DomainArgs) {
+	var serials, virtios int
+	for _, console := range args.Consoles {
+		pty := &libvirtxml.DomainChardevSource{Pty: &libvirtxml.DomainChardevSourcePty{}}
+		var log *libvirtxml.DomainChardevLog
+		if console.LogFile != "" {
+			log = &libvirtxml.DomainChardevLog{File: string(console.LogFile), Append: onOrOff[console.LogAppend]}
+		}
+		if console.Type == spec.VirtioConsole {
+			c := entryFor(&def.Devices.Consoles, nth(virtios, isVirtioConsole))
+			c.Source, c.Log, ensure(&c.Target).Type = pty, log, "virtio"
+			virtios++
+			continue
+		}
+		s := entryFor(&def.Devices.Serials, nth(serials, isSerialConsole))
+		if s.Source = pty; log != nil || serials > 0 {
+			s.Log = log
+		}
+		serials++
+	}
+}
+
+func readConsoles(def *libvirtxml.Domain, args *spec.DomainArgs) {
+	var found []spec.DomainConsole
+	add := func(kind spec.ConsoleType, log libvirtxml.DomainChardevLog) {
+		found = append(found, spec.DomainConsole{Type: kind, LogFile: spec.HostPath(log.File), LogAppend: log.Append == "on"})
+	}
+	for i, serial := range def.Devices.Serials {
+		log := orZero(serial.Log)
+		byDefault := slices.Contains([]string{def.Name + consoleLogSuffix, def.UUID + consoleLogSuffix}, path.Base(log.File))
+		if i == 0 && byDefault && log.Append != "on" && firstSerialLog(*args) == "" {
+			log = libvirtxml.DomainChardevLog{}
+		}
+		add(spec.SerialConsole, log)
+	}
+	for _, console := range def.Devices.Consoles {
+		add(spec.VirtioConsole, orZero(console.Log))
+	}
+	args.Consoles = inKnownOrder(args.Consoles, found,
+		func(a, b spec.DomainConsole) bool { return a.Type == b.Type }, func(spec.DomainConsole, *spec.DomainConsole) {})
 }

@@ -90,15 +90,6 @@ func withoutDevices(list libvirtxml.DomainDeviceList, drop func(key string) bool
 	return &list
 }
 
-func without[T any](items []T, drop func(T) bool) (kept []T) {
-	for _, item := range items {
-		if !drop(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}
-
 // withManagedDevices is the definition as the sections read it.
 func withManagedDevices(def *libvirtxml.Domain, record Record) *libvirtxml.Domain {
 	view := *def
@@ -147,33 +138,4 @@ func (e *DomainEdit) releaseDevices(old, next spec.DomainArgs) {
 		devices.Serials[i].Log = defaultConsoleLog(e.LogDir, e.Def.Name, e.Def.UUID)
 	}
 	e.Def.Devices, e.Record.Devices = devices, now
-}
-
-// entryFor returns the first item that matches for editing, after adding an empty one if there is none.
-func entryFor[T any](items *[]T, matches func(T) bool) *T {
-	i := slices.IndexFunc(*items, matches)
-	if i < 0 {
-		i, *items = len(*items), append(*items, *new(T))
-	}
-	return &(*items)[i]
-}
-
-// inKnownOrder sorts found as known has it, with the rest last. settle gives an entry the spelling of its known twin.
-func inKnownOrder[T any](known, found []T, twins func(a, b T) bool, settle func(known T, found *T)) (ordered []T) {
-	for _, entry := range known {
-		if i := slices.IndexFunc(found, func(f T) bool { return twins(entry, f) }); i >= 0 {
-			settle(entry, &found[i])
-			ordered = append(ordered, found[i])
-			found = slices.Delete(found, i, i+1)
-		}
-	}
-	return append(ordered, found...)
-}
-
-// unlessDefault is a value that was read, or nothing if it is the default and the inputs did not spell it out.
-func unlessDefault[T comparable](found, byDefault T) (value T) {
-	if found != byDefault {
-		return found
-	}
-	return value
 }

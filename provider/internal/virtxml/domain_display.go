@@ -2,8 +2,6 @@ package virtxml
 
 import (
 	"cmp"
-	"path"
-	"slices"
 
 	"libvirt.org/go/libvirtxml"
 
@@ -37,7 +35,7 @@ func writeGraphics(def *libvirtxml.Domain, args spec.DomainArgs) {
 	if want == nil {
 		return
 	}
-	auto := map[bool]string{true: "yes", false: "no"}[want.Port == 0]
+	auto := yesOrNo[want.Port == 0]
 	listeners := []libvirtxml.DomainGraphicListener{{Address: &libvirtxml.DomainGraphicListenerAddress{Address: string(want.Listen)}}}
 	if want.Type == spec.SPICE {
 		s := ensure(&entryFor(&def.Devices.Graphics, func(g libvirtxml.DomainGraphic) bool { return g.Spice != nil }).Spice)
@@ -114,68 +112,4 @@ func readWatchdog(def *libvirtxml.Domain, args *spec.DomainArgs) {
 	if all := def.Devices.Watchdogs; len(all) > 0 {
 		args.Watchdog = &spec.DomainWatchdog{Model: spec.Token(all[0].Model), Action: spec.Token(all[0].Action)}
 	}
-}
-
-func isSerialConsole(s libvirtxml.DomainSerial) bool { return s.Source == nil || s.Source.Pty != nil }
-
-func isVirtioConsole(c libvirtxml.DomainConsole) bool {
-	return orZero(c.Target).Type == "virtio" && (c.Source == nil || c.Source.Pty != nil)
-}
-
-func firstSerialLog(args spec.DomainArgs) spec.HostPath {
-	console, _ := find(args.Consoles, func(c spec.DomainConsole) bool { return c.Type == spec.SerialConsole })
-	return console.LogFile
-}
-
-// nth matches the item that passes a test after n others have.
-func nth[T any](n int, test func(T) bool) func(T) bool {
-	return func(item T) bool {
-		if !test(item) {
-			return false
-		}
-		n--
-		return n < 0
-	}
-}
-
-func writeConsoles(def *libvirtxml.Domain, args spec.DomainArgs) {
-	var serials, virtios int
-	for _, console := range args.Consoles {
-		pty := &libvirtxml.DomainChardevSource{Pty: &libvirtxml.DomainChardevSourcePty{}}
-		var log *libvirtxml.DomainChardevLog
-		if console.LogFile != "" {
-			log = &libvirtxml.DomainChardevLog{File: string(console.LogFile), Append: map[bool]string{true: "on", false: "off"}[console.LogAppend]}
-		}
-		if console.Type == spec.VirtioConsole {
-			c := entryFor(&def.Devices.Consoles, nth(virtios, isVirtioConsole))
-			c.Source, c.Log, ensure(&c.Target).Type = pty, log, "virtio"
-			virtios++
-			continue
-		}
-		s := entryFor(&def.Devices.Serials, nth(serials, isSerialConsole))
-		if s.Source = pty; log != nil || serials > 0 {
-			s.Log = log
-		}
-		serials++
-	}
-}
-
-func readConsoles(def *libvirtxml.Domain, args *spec.DomainArgs) {
-	var found []spec.DomainConsole
-	add := func(kind spec.ConsoleType, log libvirtxml.DomainChardevLog) {
-		found = append(found, spec.DomainConsole{Type: kind, LogFile: spec.HostPath(log.File), LogAppend: log.Append == "on"})
-	}
-	for i, serial := range def.Devices.Serials {
-		log := orZero(serial.Log)
-		byDefault := slices.Contains([]string{def.Name + consoleLogSuffix, def.UUID + consoleLogSuffix}, path.Base(log.File))
-		if i == 0 && byDefault && log.Append != "on" && firstSerialLog(*args) == "" {
-			log = libvirtxml.DomainChardevLog{}
-		}
-		add(spec.SerialConsole, log)
-	}
-	for _, console := range def.Devices.Consoles {
-		add(spec.VirtioConsole, orZero(console.Log))
-	}
-	args.Consoles = inKnownOrder(args.Consoles, found,
-		func(a, b spec.DomainConsole) bool { return a.Type == b.Type }, func(spec.DomainConsole, *spec.DomainConsole) {})
 }

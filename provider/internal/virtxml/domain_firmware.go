@@ -76,8 +76,6 @@ func (e *DomainEdit) nvramFor(firmware spec.DomainFirmware) (spec.HostPath, erro
 	return spec.HostPath(path.Join(dir, fmt.Sprintf("%s_VARS.%s.fd", e.Def.Name, buildKey(firmware)))), nil
 }
 
-var yesOrNo = map[bool]string{true: "yes", false: "no"}
-
 func setFirmware(def *libvirtxml.Domain, firmware spec.DomainFirmware) {
 	os, arch := def.OS, spec.Token(def.OS.Type.Arch)
 	os.Firmware, os.FirmwareInfo, os.Loader, os.NVRam, os.VarStore = "", nil, nil, nil, nil
@@ -186,27 +184,4 @@ func RetiredNVRAMHolders(def *libvirtxml.Domain, record Record) []*libvirtxml.Do
 		holders = append(holders, holder)
 	}
 	return holders
-}
-
-func isEmulatedTPM(tpm libvirtxml.DomainTPM) bool { return orZero(tpm.Backend).Emulator != nil }
-
-func writeTPM(def *libvirtxml.Domain, args spec.DomainArgs) {
-	devices := def.Devices
-	if args.TPM == nil {
-		devices.TPMs = slices.DeleteFunc(devices.TPMs, isEmulatedTPM)
-		return
-	}
-	if !slices.ContainsFunc(devices.TPMs, isEmulatedTPM) {
-		backend := &libvirtxml.DomainTPMBackend{Emulator: &libvirtxml.DomainTPMBackendEmulator{}}
-		devices.TPMs = append(devices.TPMs, libvirtxml.DomainTPM{Backend: backend})
-	}
-	tpm := &devices.TPMs[slices.IndexFunc(devices.TPMs, isEmulatedTPM)]
-	tpm.Model, tpm.Backend.Emulator.Version = string(args.TPM.Model), string(args.TPM.Version)
-}
-
-func readTPM(def *libvirtxml.Domain, args *spec.DomainArgs) {
-	args.TPM = nil
-	if tpm, ok := find(def.Devices.TPMs, isEmulatedTPM); ok {
-		args.TPM = &spec.DomainTPM{Version: spec.Token(cmp.Or(tpm.Backend.Emulator.Version, "2.0")), Model: spec.Token(tpm.Model)}
-	}
 }

@@ -1,9 +1,6 @@
 package virtxml
 
 import (
-	"maps"
-	"slices"
-
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
@@ -98,43 +95,4 @@ func withRate(has *libvirtxml.DomainInterfaceBandwidthParams, want *spec.DomainR
 	return &libvirtxml.DomainInterfaceBandwidthParams{
 		Average: wholeKiB(rate.Average), Peak: wholeKiB(rate.Peak), Burst: wholeKiB(rate.Burst), Floor: floor,
 	}
-}
-
-func wholeKiB(size spec.Size) *int {
-	if size == "" {
-		return nil
-	}
-	return new(int((size.Bytes() + spec.KiB - 1) / spec.KiB))
-}
-
-func readFilterRef(ref *libvirtxml.DomainInterfaceFilterRef) *spec.FilterReference {
-	if ref == nil {
-		return nil
-	}
-	args := &spec.FilterReference{Name: ref.Filter}
-	for _, parameter := range ref.Parameters {
-		if args.Parameters == nil {
-			args.Parameters = map[string][]string{}
-		}
-		args.Parameters[parameter.Name] = append(args.Parameters[parameter.Name], parameter.Value)
-	}
-	return args
-}
-
-func filterRef(args *spec.FilterReference) *libvirtxml.DomainInterfaceFilterRef {
-	if args == nil {
-		return nil
-	}
-	ref := &libvirtxml.DomainInterfaceFilterRef{Filter: args.Name}
-	for _, name := range slices.Sorted(maps.Keys(args.Parameters)) {
-		for _, value := range args.Parameters[name] {
-			ref.Parameters = append(ref.Parameters, libvirtxml.DomainInterfaceFilterParam{Name: name, Value: value})
-		}
-	}
-	return ref
-}
-
-// UsesFilter reports whether one of a domain's interfaces names the filter.
-func UsesFilter(def *libvirtxml.Domain, name string) bool {
-	return slices.ContainsFunc(def.Devices.Interfaces, func(n libvirtxml.DomainInterface) bool { return orZero(n.FilterRef).Filter == name })
 }

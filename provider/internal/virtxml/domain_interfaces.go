@@ -171,27 +171,6 @@ func (e *DomainEdit) newMAC(network string, addresses []spec.IP) spec.MAC {
 	}
 }
 
-// ReservationsOf lists the entries that a network already has for a MAC, as an import takes them over.
-func ReservationsOf(network *libvirtxml.Network, mac string) []RecordedEntry {
-	var entries []RecordedEntry
-	for _, held := range reservations(network) {
-		if held.IP == "" || !sameHardwareAddr(held.MAC, mac) {
-			continue
-		}
-		entry := RecordedEntry{Network: network.Name, MAC: mac, IP: held.IP}
-		if hasDNSName(network, held.IP, held.Name) {
-			entry.Hostname = held.Name
-		}
-		entries = append(entries, entry)
-	}
-	return entries
-}
-
-// OnlyIPv6 reports whether a network has addresses, none of which is IPv4.
-func OnlyIPv6(network *libvirtxml.Network) bool {
-	return len(network.IPs) > 0 && !slices.ContainsFunc(network.IPs, func(ip libvirtxml.NetworkIP) bool { return ip.Family != "ipv6" })
-}
-
 // AsUpdateOf is a saved interface with what a live update cannot change taken from the running one.
 func AsUpdateOf(saved, running *libvirtxml.DomainInterface) *libvirtxml.DomainInterface {
 	update := *saved

@@ -42,7 +42,7 @@ func forgetBusLayout(devices *libvirtxml.DomainDeviceList) {
 		return c.Type == "pci" || c.Type == "ide" || c.Type == "sata" || c.Type == "usb"
 	})
 	// libvirt 9.1 and later list the watchdog that is built into q35, and refuse it on any other machine.
-	devices.Watchdogs = slices.DeleteFunc(devices.Watchdogs, func(w libvirtxml.DomainWatchdog) bool { return w.Model == "itco" })
+	devices.Watchdogs = slices.DeleteFunc(devices.Watchdogs, func(w libvirtxml.DomainWatchdog) bool { return w.Model == builtInWatchdog })
 	for _, list := range reflect.ValueOf(devices).Elem().Fields() {
 		if list.Kind() == reflect.Slice {
 			for _, device := range list.Seq2() {

@@ -135,3 +135,21 @@ func readKernel(def *libvirtxml.Domain, args *spec.DomainArgs) {
 		args.Cmdline = def.OS.Cmdline
 	}
 }
+
+func writeQEMUArgs(def *libvirtxml.Domain, args spec.DomainArgs) {
+	line := ensure(&def.QEMUCommandline)
+	line.Args = nil
+	for _, arg := range args.QEMUArgs {
+		line.Args = append(line.Args, libvirtxml.DomainQEMUCommandlineArg{Value: arg})
+	}
+	if len(line.Args)+len(line.Envs) == 0 {
+		def.QEMUCommandline = nil
+	}
+}
+
+func readQEMUArgs(def *libvirtxml.Domain, args *spec.DomainArgs) {
+	args.QEMUArgs = nil
+	for _, arg := range orZero(def.QEMUCommandline).Args {
+		args.QEMUArgs = append(args.QEMUArgs, arg.Value)
+	}
+}

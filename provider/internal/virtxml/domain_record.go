@@ -174,26 +174,3 @@ func mapOf(tags []Tag) map[string]string {
 	}
 	return entries
 }
-
-func find[T any](items []T, matches func(T) bool) (found T, ok bool) {
-	if i := slices.IndexFunc(items, matches); i >= 0 {
-		return items[i], true
-	}
-	return found, false
-}
-
-// orZero lets an optional element be read without a check for nil.
-func orZero[T any](element *T) (value T) {
-	if element != nil {
-		return *element
-	}
-	return value
-}
-
-// ensure returns an optional element for editing, after adding it if it is missing.
-func ensure[T any](element **T) *T {
-	if *element == nil {
-		*element = new(T)
-	}
-	return *element
-}

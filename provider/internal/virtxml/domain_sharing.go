@@ -115,7 +115,7 @@ func writeHostDevices(def *libvirtxml.Domain, args spec.DomainArgs) {
 		case device.PCI != "":
 			domain, bus, slot, function := device.PCI.Parts()
 			ensure(&ensure(&h.SubsysPCI).Source).Address = &libvirtxml.DomainAddressPCI{Domain: &domain, Bus: &bus, Slot: &slot, Function: &function}
-			h.Managed = map[bool]string{true: "yes", false: "no"}[device.Managed]
+			h.Managed = yesOrNo[device.Managed]
 		case device.Mdev != "":
 			if model := string(cmp.Or(device.MdevModel, defaultMdevModel)); orZero(h.SubsysMDev).Model != model {
 				*h = libvirtxml.DomainHostdev{SubsysMDev: &libvirtxml.DomainHostdevSubsysMDev{Model: model}}

@@ -2,7 +2,6 @@ package virtxml
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/beevik/etree"
 )
@@ -119,7 +118,7 @@ func joinRepeats(parent *etree.Element) {
 	for _, child := range parent.ChildElements() {
 		earlier := first[child.FullTag()]
 		switch {
-		case inList(child) || len(child.Attr) > 0 || strings.TrimSpace(child.Text()) != "":
+		case inList(child) || len(child.Attr) > 0 || textOf(child) != "":
 		case earlier == nil:
 			first[child.FullTag()] = child
 		default:

@@ -70,8 +70,7 @@ func applyNetworkMode(def *libvirtxml.Network, args spec.NetworkArgs) {
 	// Unless asked, libvirt routes IPv6 even in NAT mode. A network that already does so is left that way.
 	wantsIPv6 := slices.ContainsFunc(args.Addresses, func(a spec.NetworkAddress) bool { return a.Gateway().Addr().Is6() })
 	if args.Mode == spec.NetworkNAT && wantsIPv6 && (newMode || !hadIPv6) {
-		def.Forward.NAT = cmp.Or(def.Forward.NAT, &libvirtxml.NetworkForwardNAT{})
-		def.Forward.NAT.IPv6 = "yes"
+		ensure(&def.Forward.NAT).IPv6 = "yes"
 	}
 }
 
@@ -83,10 +82,7 @@ func applyNetworkBridge(def *libvirtxml.Network, args spec.NetworkArgs, oldMode 
 	}
 	def.Bridge.Name = cmp.Or(args.Bridge, def.Bridge.Name)
 	if !bridged {
-		def.Bridge.STP = "off"
-		if args.STP {
-			def.Bridge.STP = "on"
-		}
+		def.Bridge.STP = onOrOff[args.STP]
 	}
 	def.MTU = nil
 	if args.MTU != 0 {
@@ -174,8 +170,7 @@ func applyNetworkDomain(def *libvirtxml.Network, args spec.NetworkArgs) {
 		def.Domain = nil
 		return
 	}
-	def.Domain = cmp.Or(def.Domain, &libvirtxml.NetworkDomain{})
-	def.Domain.Name = string(args.Domain)
+	ensure(&def.Domain).Name = string(args.Domain)
 	if field.OrDefaults(args.DNS).LocalOnly {
 		def.Domain.LocalOnly = "yes"
 	} else if def.Domain.LocalOnly == "yes" {

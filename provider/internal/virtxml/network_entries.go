@@ -37,3 +37,19 @@ func ResolveName(def *libvirtxml.Network, name string, like netip.Addr) (netip.A
 	}
 	return netip.Addr{}, false
 }
+
+// ReservationsOf lists the entries that a network already has for a MAC, as an import takes them over.
+func ReservationsOf(network *libvirtxml.Network, mac string) []RecordedEntry {
+	var entries []RecordedEntry
+	for _, held := range reservations(network) {
+		if held.IP == "" || !sameHardwareAddr(held.MAC, mac) {
+			continue
+		}
+		entry := RecordedEntry{Network: network.Name, MAC: mac, IP: held.IP}
+		if hasDNSName(network, held.IP, held.Name) {
+			entry.Hostname = held.Name
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"libvirt.org/go/libvirtxml"
@@ -79,4 +80,9 @@ func cloneNetwork(def *libvirtxml.Network) (*libvirtxml.Network, error) {
 		return nil, fmt.Errorf("copy the definition of network %q: %w", def.Name, err)
 	}
 	return clone, nil
+}
+
+// OnlyIPv6 reports whether a network has addresses, none of which is IPv4.
+func OnlyIPv6(network *libvirtxml.Network) bool {
+	return len(network.IPs) > 0 && !slices.ContainsFunc(network.IPs, func(ip libvirtxml.NetworkIP) bool { return ip.Family != "ipv6" })
 }

@@ -8,7 +8,6 @@ import (
 
 	"libvirt.org/go/libvirtxml"
 
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
@@ -41,21 +40,6 @@ func ReadNetwork(def *libvirtxml.Network, known spec.NetworkArgs) (spec.NetworkA
 	args.DNS = objectAs(known.DNS, readDNS(def, field.OrDefaults(known.DNS)))
 	args.ExtraXML = ReadExtra(def, known.ExtraXML)
 	return args, nil
-}
-
-func spelledAs[T any](known, found T) T {
-	if change.Same(known, found) {
-		return known
-	}
-	return found
-}
-
-// objectAs leaves out an object that holds only defaults.
-func objectAs[T any](known *T, found T) *T {
-	if change.Same(field.Defaults[T](), found) {
-		return nil
-	}
-	return spelledAs(known, &found)
 }
 
 func networkMode(def *libvirtxml.Network) spec.NetworkMode {

@@ -64,7 +64,7 @@ func NodeDevice(doc string) (spec.NodeDevice, error) {
 }
 
 func pciAddressOf(domain, bus, slot, function *uint) string {
-	return fmt.Sprintf("%04x:%02x:%02x.%x", orZero(domain), orZero(bus), orZero(slot), orZero(function))
+	return string(spec.PCIAddressOf(orZero(domain), orZero(bus), orZero(slot), orZero(function)))
 }
 
 func setMaker(device *spec.NodeDevice, vendor, product libvirtxml.NodeDeviceIDName) {

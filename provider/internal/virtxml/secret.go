@@ -19,11 +19,7 @@ func Secret(args spec.SecretArgs) *libvirtxml.Secret {
 	default:
 		usage.Name = args.Name
 	}
-	definition := &libvirtxml.Secret{UUID: string(args.UUID), Description: args.Description, Usage: usage, Private: "no"}
-	if args.Private {
-		definition.Private = "yes"
-	}
-	return definition
+	return &libvirtxml.Secret{UUID: string(args.UUID), Description: args.Description, Usage: usage, Private: yesOrNo[args.Private]}
 }
 
 // SecretArgs is the inverse of Secret, and takes the value from known.

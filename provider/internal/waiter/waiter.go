@@ -64,6 +64,12 @@ func (e *TimeoutError) Error() string {
 	return message
 }
 
+// IsTimeout reports whether err is a TimeoutError.
+func IsTimeout(err error) bool {
+	_, ok := errors.AsType[*TimeoutError](err)
+	return ok
+}
+
 // Wait looks, then pauses, until a target state is seen. It returns the last value seen, also with an error.
 func Wait[T any](ctx context.Context, spec Spec[T]) (T, error) {
 	timeout := spec.Timeout
