@@ -20,7 +20,7 @@ DEMO_TOOLS := $(if $(filter-out $(TOOLS)/%,$(shell command -v pulumi)),,$(PULUMI
 # Each step already uses every core, and apt allows one run at a time.
 .NOTPARALLEL:
 .PHONY: help build generate tools sdks examples demo demo-down test test-faults test-slow lint unit e2e lab-up lab-down \
-	go node sshd lab-packages test-needs
+	go node sshd lab-packages test-needs state-fixture
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -34,7 +34,7 @@ demo-down: ## Remove the demo's VM, libvirtd and state
 build: go ## Build the plugin, bin/pulumi-resource-libvirt-native
 	go build -ldflags '-s -w -X $(MODULE)/provider.Version=$(VERSION)' -o bin/ ./provider/cmd/pulumi-resource-libvirt-native
 
-generate: go ## Rewrite schema.json and sdk/ from the Go structs
+generate: go ## Rewrite schema.json, sdk/ and docs/reference/ from the Go structs
 	go run ./provider/cmd/generate
 
 sdks: bin/sdk/nodejs/package.json bin/sdk/python ## Build installable Node.js and Python SDKs in bin/sdk
@@ -51,6 +51,9 @@ test-faults: test-needs ## Break a create, a restart and a destroy at each of th
 
 test-slow: test-needs ## Run the load balancer example on Debian, through a reboot
 	@LIBVIRT_SLOW=1 scripts/with-fresh-lab go test -count=1 -timeout 30m -v -run ExampleOnDebian ./tests
+
+state-fixture: test-needs ## Remake tests/testdata/state.json from a real stack with every resource
+	@LIBVIRT_REMAKE_FIXTURE=1 scripts/with-fresh-lab go test -count=1 -v -run RemakeStateFixture ./tests
 
 lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/venv/bin/mypy ## Run the linters and type checkers
 	@scripts/install-packages lint
