@@ -1,4 +1,4 @@
-// Command generate writes schema.json and the SDKs from the provider's Go structs. Run it in the repository's root.
+// Command generate writes schema.json, the SDKs and docs/reference from the provider's Go structs. Run it in the repository's root.
 package main
 
 import (
@@ -57,11 +57,14 @@ func write(generated files) error {
 	return nil
 }
 
-// leftovers lists the files in the SDKs' directories that are no longer generated.
+// leftovers lists the files in the SDKs' and the reference's directories that are no longer generated.
 func leftovers(root string, generated files) ([]string, error) {
 	var obsolete []string
+	dirs := []string{referenceDir}
 	for _, lang := range languages {
-		dir := lang.dir
+		dirs = append(dirs, lang.dir)
+	}
+	for _, dir := range dirs {
 		err := fs.WalkDir(os.DirFS(root), dir, func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case os.IsNotExist(err):

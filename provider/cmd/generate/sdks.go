@@ -78,6 +78,9 @@ func generate(root string) (files, error) {
 			return nil, fmt.Errorf("generate the %s SDK: %w", lang.name, err)
 		}
 	}
+	if err := addReference(generated, spec, served); err != nil {
+		return nil, fmt.Errorf("generate %s: %w", referenceDir, err)
+	}
 	generated[changesPage], err = withEffectsTable(root, served.Resources)
 	return generated, err
 }
