@@ -1,5 +1,8 @@
 MODULE := github.com/libvirt-native/pulumi-libvirt-native
 VERSION ?= 0.1.0
+# Where Pulumi downloads a release's plugin from. GitHub Actions sets GITHUB_REPOSITORY.
+DOWNLOAD_URL ?= $(addprefix github://api.github.com/,$(GITHUB_REPOSITORY))
+DIST := dist
 RUN ?= .
 PKG ?= ./tests/...
 
@@ -14,13 +17,16 @@ NODE_EXAMPLES := examples/typescript examples/cluster
 SHELL_SCRIPTS := provider/internal/balancer/control.sh .ci/run examples/ci/check-preview $(wildcard scripts/*) $(addprefix tests/lab/,libvirt-lab make-guest make-debian)
 
 PULUMI_YAML := $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml
-# The demo takes the user's own Pulumi, if there is one, to save the longest build.
-DEMO_TOOLS := $(if $(filter-out $(TOOLS)/%,$(shell command -v pulumi)),,$(PULUMI_YAML))
+# The demo and `make install` take the user's own Pulumi, if there is one, to save the longest build.
+OWN_PULUMI := $(filter-out $(TOOLS)/%,$(shell command -v pulumi))
+DEMO_TOOLS := $(if $(OWN_PULUMI),,$(PULUMI_YAML))
+PACKAGE_TOOLS := go bin/sdk/nodejs/package.json $(TOOLS)/venv/bin/mypy
+STAMP := VERSION='$(VERSION)' DOWNLOAD_URL='$(DOWNLOAD_URL)'
 
 # Each step already uses every core, and apt allows one run at a time.
 .NOTPARALLEL:
 .PHONY: help build generate tools sdks examples demo demo-down test test-faults test-slow lint unit e2e lab-up lab-down \
-	go node sshd lab-packages test-needs state-fixture
+	install packages dist release go node sshd lab-packages test-needs state-fixture
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -32,7 +38,23 @@ demo-down: ## Remove the demo's VM, libvirtd and state
 	@scripts/demo down
 
 build: go ## Build the plugin, bin/pulumi-resource-libvirt-native
-	go build -ldflags '-s -w -X $(MODULE)/provider.Version=$(VERSION)' -o bin/ ./provider/cmd/pulumi-resource-libvirt-native
+	CGO_ENABLED=0 go build -ldflags '-s -w -X $(MODULE)/provider.Version=$(VERSION)' -o bin/ ./provider/cmd/pulumi-resource-libvirt-native
+
+install: build $(if $(OWN_PULUMI),,$(TOOLS)/bin/pulumi) ## Install the plugin for your own Pulumi projects
+	pulumi plugin install resource libvirt-native $(VERSION) --reinstall --file bin/pulumi-resource-libvirt-native
+
+packages: $(PACKAGE_TOOLS) ## Pack the SDKs for your own projects, into bin/release/packages
+	rm -rf bin/release
+	$(STAMP) scripts/package-sdks bin/release
+
+dist: $(PACKAGE_TOOLS) $(TOOLS)/bin/goreleaser ## Build a release's files in dist/, and publish nothing [TARGETS=linux_amd64]
+	$(if $(filter dist,$(DIST)),rm -rf dist)
+	$(STAMP) DIST='$(DIST)' scripts/dist --snapshot
+
+# The release workflow runs this on a tag.
+release: $(PACKAGE_TOOLS) $(TOOLS)/bin/goreleaser
+	$(if $(DOWNLOAD_URL),,$(error Set GITHUB_REPOSITORY or DOWNLOAD_URL, or Pulumi will not find the released plugin))
+	$(STAMP) DIST=dist GORELEASER_CURRENT_TAG='v$(VERSION)' scripts/dist --clean
 
 generate: go ## Rewrite schema.json, sdk/ and docs/reference/ from the Go structs
 	go run ./provider/cmd/generate
@@ -43,7 +65,7 @@ examples: build $(NODE_EXAMPLES:=/node_modules) examples/python/venv ## Install 
 
 tools: $(PULUMI_YAML) $(TOOLS)/bin/pulumi-language-python-exec ## Build the pinned Pulumi CLI and language hosts, once
 
-test: lint test-needs examples unit ## Run the linters and every test, on a fresh lab
+test: lint test-needs examples $(TOOLS)/bin/goreleaser unit ## Run the linters and every test, on a fresh lab
 	@scripts/with-fresh-lab go test -count=1 -timeout 60m -parallel 4 ./tests/...
 
 test-faults: test-needs ## Break a create, a restart and a destroy at each of their calls, in four ways
@@ -55,9 +77,10 @@ test-slow: test-needs ## Run the load balancer example on Debian, through a rebo
 state-fixture: test-needs ## Remake tests/testdata/state.json from a real stack with every resource
 	@LIBVIRT_REMAKE_FIXTURE=1 scripts/with-fresh-lab go test -count=1 -v -run RemakeStateFixture ./tests
 
-lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/venv/bin/mypy ## Run the linters and type checkers
+lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/bin/actionlint $(TOOLS)/venv/bin/mypy ## Run the linters and type checkers
 	@scripts/install-packages lint
 	shellcheck $(SHELL_SCRIPTS)
+	actionlint
 	golangci-lint run
 	for example in $(GO_EXAMPLES); do (cd $$example && golangci-lint run) || exit; done
 	go -C sdk/go build ./...
@@ -110,8 +133,8 @@ $(TOOLS)/bin/pulumi-language-python-exec: | go
 	go -C tools/language-hosts build -ldflags '-s -w' -o $(@D)/ tool
 	install "$$(go -C tools/language-hosts list -m -f '{{.Dir}}' github.com/pulumi/pulumi/sdk/v3)/python/cmd/$(@F)" $@
 
-$(TOOLS)/bin/golangci-lint: | go
-	scripts/install-golangci-lint
+$(addprefix $(TOOLS)/bin/,actionlint golangci-lint goreleaser): | go
+	scripts/install-tool $(@F)
 
 $(TOOLS)/venv/bin/mypy:
 	@scripts/install-packages python

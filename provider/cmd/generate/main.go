@@ -15,8 +15,18 @@ type files map[string][]byte
 
 func main() {
 	schemaOnly := flag.Bool("schema-only", false, "write schema.json alone")
+	var stamped release
+	flag.StringVar(&stamped.dir, "release", "", "write a release's schema and SDKs to this directory instead")
+	flag.StringVar(&stamped.version, "version", "", "the release's version")
+	flag.StringVar(&stamped.downloadURL, "download-url", "", "where Pulumi finds the release's plugin")
 	flag.Parse()
-	if err := run(*schemaOnly); err != nil {
+	var err error
+	if stamped.dir != "" {
+		err = stamped.write()
+	} else {
+		err = run(*schemaOnly)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "generate:", err)
 		os.Exit(1)
 	}

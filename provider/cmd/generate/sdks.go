@@ -65,18 +65,9 @@ func generate(root string) (files, error) {
 	if err != nil {
 		return nil, err
 	}
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(spec); err != nil {
-		return nil, fmt.Errorf("encode the schema: %w", err)
-	}
-	generated := files{schemaFile: encoded.Bytes()}
-	for _, lang := range languages {
-		if err := lang.addTo(generated, spec); err != nil {
-			return nil, fmt.Errorf("generate the %s SDK: %w", lang.name, err)
-		}
+	generated, err := schemaAndSDKs(spec)
+	if err != nil {
+		return nil, err
 	}
 	if err := addReference(generated, spec, served); err != nil {
 		return nil, fmt.Errorf("generate %s: %w", referenceDir, err)
@@ -98,6 +89,23 @@ func packageSpec(root string, served infer.Provider) (pulumischema.PackageSpec, 
 		spec.Language[lang.name] = pulumischema.RawMessage(lang.options)
 	}
 	return spec, err
+}
+
+func schemaAndSDKs(spec pulumischema.PackageSpec) (files, error) {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(spec); err != nil {
+		return nil, fmt.Errorf("encode the schema: %w", err)
+	}
+	generated := files{schemaFile: encoded.Bytes()}
+	for _, lang := range languages {
+		if err := lang.addTo(generated, spec); err != nil {
+			return nil, fmt.Errorf("generate the %s SDK: %w", lang.name, err)
+		}
+	}
+	return generated, nil
 }
 
 // addTo binds the schema afresh, because each generator changes the package that it is given.
