@@ -31,10 +31,7 @@ type balancerSite struct {
 func TestLoadBalancer(t *testing.T) {
 	t.Parallel()
 	site := startBalancerSite(t)
-	for _, step := range []struct {
-		name string
-		run  func(balancerSite, *testing.T)
-	}{
+	runStages(t, site.stack, site, []stage[balancerSite]{
 		{"reaches both guests", balancerSite.reachesBoth},
 		{"loses no request to edits", balancerSite.losesNoRequest},
 		{"drains a member", balancerSite.drains},
@@ -46,14 +43,7 @@ func TestLoadBalancer(t *testing.T) {
 		{"takes a stopped member out", balancerSite.takesOutTheStopped},
 		{"renames its parts, and moves to another guest", balancerSite.moves},
 		{"leaves nothing in the guest", balancerSite.leavesNothing},
-	} {
-		passed := t.Run(step.name, func(st *testing.T) {
-			site.t = st
-			defer func() { site.t = t }()
-			step.run(site, st)
-		})
-		require.True(t, passed, "the later steps depend on this one")
-	}
+	})
 }
 
 func startBalancerSite(t *testing.T) balancerSite {

@@ -39,23 +39,13 @@ type debianGuest struct {
 func TestDebianGuest(t *testing.T) {
 	t.Parallel()
 	guest := bootDebian(t)
-	for _, step := range []struct {
-		name string
-		run  func(debianGuest, *testing.T)
-	}{
+	runStages(t, guest.stack, guest, []stage[debianGuest]{
 		{"is ready only when cloud-init is done", debianGuest.isProvisioned}, // first, while being early would show
 		{"takes its name and key from a seed", debianGuest.takesItsSeed},
 		{"grows its disk without a restart", debianGuest.growsItsDisk},
 		{"runs a balancer under systemd", debianGuest.runsABalancer},
 		{"reports the failure of cloud-init", debianGuest.reportsFailedScript},
-	} {
-		passed := t.Run(step.name, func(st *testing.T) {
-			guest.t = st
-			defer func() { guest.t = t }()
-			step.run(guest, st)
-		})
-		require.True(t, passed, "the later steps depend on this one")
-	}
+	})
 }
 
 func bootDebian(t *testing.T) debianGuest {

@@ -122,3 +122,22 @@ func (s *stack) SetConfig(key string, value any) {
 func (s *stack) SetEnv(name, value string) {
 	s.engine.Workspace().SetEnvVar(name, value)
 }
+
+// stage is one step of a scenario whose steps share a stack.
+type stage[S any] struct {
+	name string
+	run  func(S, *testing.T)
+}
+
+// runStages runs each stage as a subtest that the stack reports to, and stops at the first that fails.
+func runStages[S any](t *testing.T, s *stack, scenario S, stages []stage[S]) {
+	t.Helper()
+	for _, step := range stages {
+		passed := t.Run(step.name, func(st *testing.T) {
+			s.t = st
+			defer func() { s.t = t }()
+			step.run(scenario, st)
+		})
+		require.True(t, passed, "the later steps depend on this one")
+	}
+}
