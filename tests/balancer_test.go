@@ -59,7 +59,9 @@ func startBalancerSite(t *testing.T) balancerSite {
 	s.Set("listener", "lb:Listener", props{"loadBalancerId": "${lb.id}", "protocol": "http", "port": 8080, "defaultPoolId": "${http.id}"})
 	s.Set("monitor", "lb:Monitor", props{"poolId": "${http.id}", "type": "http", "interval": "3s", "timeout": "30s"})
 	for _, web := range []string{"web1", "web2"} {
-		s.Set(web+"-member", "lb:Member", props{"poolId": "${http.id}", "address": "${" + web + ".ipAddress}", "port": 80, "waitForHealthy": true})
+		s.Set(web+"-member", "lb:Member", props{
+			"poolId": "${http.id}", "address": "${" + web + ".ipAddress}", "port": 80, "waitForHealthy": true,
+		})
 	}
 	s.Up()
 	for _, guest := range []string{"front", "web1", "web2"} {
@@ -119,7 +121,8 @@ func (s balancerSite) inBackground(script, url string) (finish func() string) {
 
 func (s balancerSite) losesNoRequest(t *testing.T) {
 	// Each curl keeps its connection for five requests, so reloads meet both new and idle connections.
-	finish := s.inBackground(`for _ in $(seq 20000); do [ -e "$1" ] && break; curl -sSf --noproxy '*' "$2"{,,,,} 2>&1; sleep 0.05; done`, s.url(8080))
+	finish := s.inBackground(`for _ in $(seq 20000); do [ -e "$1" ] && break; curl -sSf --noproxy '*' "$2"{,,,,} 2>&1; sleep 0.05; done`,
+		s.url(8080))
 	s.Set("extra", "lb:Member", props{"poolId": "${http.id}", "address": "127.0.0.1", "port": 80, "waitForHealthy": true})
 	added := s.Up()
 	s.Patch("web1-member", props{"weight": 3})

@@ -89,7 +89,8 @@ func TestOldProvidersVMIsAdoptedAndFilteredWithoutRestart(t *testing.T) {
 		s.Patch("vm", props{"restartPolicy": "never", "disks": list{root, data, seed}, "interfaces": list{nic}})
 		return s.Up()
 	}
-	assert.Equal(t, map[string]string{"restartPolicy": "add"}, edit().Diffs["vm"], "references in place of the imported literals are no change")
+	assert.Equal(t, map[string]string{"restartPolicy": "add"}, edit().Diffs["vm"],
+		"references in place of the imported literals are no change")
 
 	s.Lab.Shell(t, s.ID("vm"), "httpd -p 81 -h /www")
 	blocked := props{"action": "drop", "direction": "in", "protocol": "tcp", "destinationPort": "$PORT"}

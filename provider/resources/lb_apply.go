@@ -222,7 +222,7 @@ func (g *balancerGuest) serveIfRunning(ctx context.Context, model balancer.Model
 		return fmt.Errorf("domain %q is %s, and a balancer is configured in its running guest; start it", g.Name, power)
 	}
 	err = g.serve(ctx, model)
-	if _, refused := errors.AsType[guestFailure](err); err == nil || refused {
+	if _, refused := errors.AsType[scriptError](err); err == nil || refused {
 		g.silentSince = time.Time{}
 	}
 	if !errors.Is(err, host.ErrNoAgent) {

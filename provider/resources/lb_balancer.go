@@ -66,7 +66,9 @@ func (s *LoadBalancerState) findAddress(ctx context.Context) error {
 }
 
 // Read compares the guest with the model.
-func (LoadBalancer) Read(ctx context.Context, req infer.ReadRequest[LoadBalancerState]) (read infer.ReadResponse[LoadBalancerState], _ error) {
+func (LoadBalancer) Read(
+	ctx context.Context, req infer.ReadRequest[LoadBalancerState],
+) (read infer.ReadResponse[LoadBalancerState], _ error) {
 	found, err := findPart(ctx, balancer.Balancer, req.ID)
 	if found == nil || err != nil {
 		return read, err

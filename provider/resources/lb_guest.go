@@ -45,10 +45,10 @@ func (g *balancerGuest) model(ctx context.Context) (balancer.Model, error) {
 	return balancer.Parse(doc)
 }
 
-// guestFailure is the control script's own account of why it changed nothing.
-type guestFailure string
+// scriptError is the control script's own account of why it changed nothing.
+type scriptError string
 
-func (f guestFailure) Error() string { return string(f) }
+func (f scriptError) Error() string { return string(f) }
 
 func (g *balancerGuest) run(ctx context.Context, command balancer.Command) (string, error) {
 	result, err := g.RunInGuest(ctx, command.Argv, command.Stdin)
@@ -56,7 +56,7 @@ func (g *balancerGuest) run(ctx context.Context, command balancer.Command) (stri
 	case errors.Is(err, host.ErrGuestForbids) || errors.Is(err, host.ErrNotInGuest):
 		return "", fmt.Errorf("%w; a balancer needs a Linux guest whose agent allows guest-exec", err)
 	case err == nil && result.ExitCode != 0:
-		return "", guestFailure(bytes.TrimSpace(result.Stderr))
+		return "", scriptError(bytes.TrimSpace(result.Stderr))
 	}
 	return string(result.Stdout), err
 }

@@ -35,7 +35,8 @@ func (Listener) Check(
 	args.PoolUnknownAtCheck = req.Unknown.Covers("defaultPoolId")
 	failures := append(checkReference("loadBalancerId", balancer.Balancer, args.LoadBalancerID),
 		checkReference("defaultPoolId", balancer.Pool, args.DefaultPoolID)...)
-	if len(failures) == 0 && !args.PoolUnknownAtCheck && field.Known(args.LoadBalancerID) && parentOf(args.DefaultPoolID) != args.LoadBalancerID {
+	if len(failures) == 0 && !args.PoolUnknownAtCheck && field.Known(args.LoadBalancerID) &&
+		parentOf(args.DefaultPoolID) != args.LoadBalancerID {
 		failures = []field.Failure{{Property: "defaultPoolId", Reason: "is a pool of another balancer; give both the same loadBalancerId"}}
 	}
 	return infer.CheckResponse[spec.ListenerArgs]{Inputs: args, Failures: failures}, nil

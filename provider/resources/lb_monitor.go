@@ -27,7 +27,9 @@ func monitorPart(args spec.MonitorArgs) balancer.Part {
 }
 
 // Check implements infer.CustomCheck.
-func (Monitor) Check(_ context.Context, req infer.CheckRequest[spec.MonitorArgs, MonitorState]) (infer.CheckResponse[spec.MonitorArgs], error) {
+func (Monitor) Check(
+	_ context.Context, req infer.CheckRequest[spec.MonitorArgs, MonitorState],
+) (infer.CheckResponse[spec.MonitorArgs], error) {
 	return infer.CheckResponse[spec.MonitorArgs]{Inputs: req.Inputs, Failures: checkReference("poolId", balancer.Pool, req.Inputs.PoolID)}, nil
 }
 

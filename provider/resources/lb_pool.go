@@ -44,7 +44,9 @@ func (BalancerPool) Create(
 }
 
 // Read implements infer.CustomResource.
-func (BalancerPool) Read(ctx context.Context, req infer.ReadRequest[BalancerPoolState]) (read infer.ReadResponse[BalancerPoolState], _ error) {
+func (BalancerPool) Read(
+	ctx context.Context, req infer.ReadRequest[BalancerPoolState],
+) (read infer.ReadResponse[BalancerPoolState], _ error) {
 	found, err := findPart(ctx, balancer.Pool, req.ID)
 	if found == nil {
 		return read, err

@@ -46,7 +46,8 @@ func (l *Lab) TryShell(domain, command string) (string, error) {
 		status, err = l.awaitExit(domain, process.PID)
 	}
 	if err == nil && (!status.Exited || status.Signal != 0 || status.ExitCode != 0) {
-		err = fmt.Errorf("exited %t with status %d and signal %d: %s%s", status.Exited, status.ExitCode, status.Signal, status.Stdout, status.Stderr)
+		err = fmt.Errorf("exited %t with status %d and signal %d: %s%s",
+			status.Exited, status.ExitCode, status.Signal, status.Stdout, status.Stderr)
 	}
 	if err != nil {
 		return "", fmt.Errorf("run %q in %s: %w", command, domain, err)
