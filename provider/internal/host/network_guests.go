@@ -1,9 +1,11 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -22,42 +24,38 @@ func (h *Host) ReconnectGuests(ctx context.Context, network libvirt.Network) err
 		return networkError("list the guests of", network.Name, err)
 	}
 
-	var failures []error
-	for _, domain := range domains {
-		err := h.DoSlow(ctx, func(l *libvirt.Libvirt) error {
-			err := reconnectGuest(l, domain, network.Name, def.Bridge.Name)
-			if err != nil && hasStopped(l, domain) {
-				return nil
-			}
-			return err
-		})
-		if IsConnection(err) {
-			return err
+	failures, err := mapConcurrently(domains, func(domain libvirt.Domain) (failure, fatal error) {
+		err := h.reconnectGuest(ctx, domain, network.Name, def.Bridge.Name)
+		if err == nil || IsConnection(err) {
+			return nil, err
 		}
-		if err != nil {
-			failures = append(failures, fmt.Errorf("reconnect domain %q to network %q: %w", domain.Name, network.Name, err))
+		if stopped, _ := Call(ctx, h, func(l *libvirt.Libvirt) (bool, error) { return hasStopped(l, domain), nil }); stopped {
+			return nil, nil
 		}
-	}
-	return errors.Join(failures...)
+		return fmt.Errorf("reconnect domain %q to network %q: %w", domain.Name, network.Name, err), nil
+	})
+	return cmp.Or(err, errors.Join(failures...))
 }
 
-func reconnectGuest(l *libvirt.Libvirt, domain libvirt.Domain, network, bridge string) error {
-	doc, err := l.DomainGetXMLDesc(domain, 0)
+func (h *Host) reconnectGuest(ctx context.Context, domain libvirt.Domain, network, bridge string) error {
+	doc, err := Call(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.DomainGetXMLDesc(domain, 0) })
 	if err != nil {
 		return err
 	}
 	nics, err := virtxml.Reconnections(doc, network, bridge)
-	if err != nil {
+	if err != nil || len(nics) == 0 {
 		return err
 	}
-	for _, nic := range nics {
-		for _, update := range []string{nic.ToBridge, nic.ToNetwork} {
-			if err := l.DomainUpdateDeviceFlags(domain, update, libvirt.DomainDeviceModifyLive); err != nil {
-				return err
+	return h.DoSlow(ctx, func(l *libvirt.Libvirt) error {
+		for _, nic := range nics {
+			for _, update := range []string{nic.ToBridge, nic.ToNetwork} {
+				if err := l.DomainUpdateDeviceFlags(domain, update, libvirt.DomainDeviceModifyLive); err != nil {
+					return err
+				}
 			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func hasStopped(l *libvirt.Libvirt, domain libvirt.Domain) bool {
@@ -71,22 +69,22 @@ func (h *Host) EntriesOwnedOn(ctx context.Context, network string) ([]virtxml.Ho
 	if err != nil {
 		return nil, networkError("list the guests of", network, err)
 	}
-	var entries []virtxml.HostEntry
-	for _, domain := range domains {
+	entries, err := mapConcurrently(domains, func(domain libvirt.Domain) (entries []virtxml.HostEntry, _ error) {
 		def, err := Domain{domain, h}.Saved(ctx)
 		if IsConnection(err) || ctx.Err() != nil {
 			return nil, errors.Join(err, ctx.Err())
 		}
 		// A stranger's domain that has just gone, or cannot be read, must not hold up the network.
-		if err != nil {
-			continue
+		var record virtxml.Record
+		if err == nil {
+			record, _ = virtxml.RecordOf(def)
 		}
-		record, _ := virtxml.RecordOf(def)
 		for _, entry := range record.Entries {
 			if entry.Network == network {
 				entries = append(entries, entry.HostEntry())
 			}
 		}
-	}
-	return entries, nil
+		return entries, nil
+	})
+	return slices.Concat(entries...), err
 }
