@@ -9,7 +9,7 @@ import (
 )
 
 // leasePollLife is how long one answer serves further callers.
-const leasePollLife = 100 * time.Millisecond
+const leasePollLife = 50 * time.Millisecond
 
 type leasePoll struct {
 	done   chan struct{}

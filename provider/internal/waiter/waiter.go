@@ -15,7 +15,7 @@ const (
 	DefaultTimeout = 10 * time.Minute
 
 	firstPause = 25 * time.Millisecond
-	maxPause   = 250 * time.Millisecond
+	maxPause   = 150 * time.Millisecond
 )
 
 // Observation is the result of one look.

@@ -133,10 +133,10 @@ func TestWaitPacing(t *testing.T) {
 		looks int
 		want  time.Duration
 	}{
-		"looks before it sleeps":        {looks: 1},
-		"backs off to a quarter second": {looks: 7, want: (25 + 50 + 100 + 200 + 250 + 250) * time.Millisecond},
-		"an event ends the pause":       {wake: signalled, looks: 2},
-		"a closed channel wakes once":   {wake: closed, looks: 3, want: 50 * time.Millisecond},
+		"looks before it sleeps":         {looks: 1},
+		"backs off to its longest pause": {looks: 7, want: (25 + 50 + 100 + 150 + 150 + 150) * time.Millisecond},
+		"an event ends the pause":        {wake: signalled, looks: 2},
+		"a closed channel wakes once":    {wake: closed, looks: 3, want: 50 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
