@@ -92,7 +92,7 @@ func (Domain) Read(ctx context.Context, req infer.ReadRequest[DomainState]) (inf
 	if req.State != nil {
 		known = *req.State
 	}
-	domain, err := hostOf(ctx).Domain(ctx, req.ID)
+	domain, err := known.find(ctx, req.ID)
 	var vm *domainView
 	if err == nil {
 		vm, err = viewDomain(ctx, domain, known.DomainArgs, known.State == "")
@@ -112,7 +112,7 @@ func (Domain) Read(ctx context.Context, req infer.ReadRequest[DomainState]) (inf
 
 // Delete shuts the guest down cleanly, since its disks may outlive it.
 func (Domain) Delete(ctx context.Context, req infer.DeleteRequest[DomainState]) error {
-	domain, err := hostOf(ctx).Domain(ctx, req.ID)
+	domain, err := req.State.find(ctx, req.ID)
 	if err == nil {
 		err = removeDomain(ctx, domain, req.State.DomainArgs)
 	}
@@ -128,8 +128,11 @@ func removeDomain(ctx context.Context, domain host.Domain, known spec.DomainArgs
 		return err
 	}
 	defer unlock()
-	vm, err := viewDomain(ctx, domain, known, false)
+	vm, err := viewDefinition(ctx, domain, known, false)
 	if err != nil {
+		return err
+	}
+	if vm.power, err = vm.Power(ctx); err != nil {
 		return err
 	}
 	if err := vm.shutDown(ctx, known.ShutdownTimeout, true); err != nil {
@@ -146,6 +149,14 @@ func removeDomain(ctx context.Context, domain host.Domain, known spec.DomainArgs
 		return err
 	}
 	return vm.awaitGone(ctx)
+}
+
+// find looks the domain up only for an import, whose ID may be a name.
+func (s DomainState) find(ctx context.Context, id string) (host.Domain, error) {
+	if uuid, isUUID := host.ParseUUID(id); isUUID && s.State != "" {
+		return hostOf(ctx).KnownDomain(uuid, string(s.Name)), nil
+	}
+	return hostOf(ctx).Domain(ctx, id)
 }
 
 func findManagedDomain(ctx context.Context, id string, name spec.Name) (host.Domain, error) {

@@ -65,7 +65,7 @@ func defineNewDomain(ctx context.Context, inputs spec.DomainArgs) (*domainView, 
 	if err == nil {
 		err = checkDomainExtra(ctx, domain, args.ExtraXML)
 	}
-	return &domainView{Domain: domain, saved: edit.Def, record: edit.Record, args: args, power: spec.ShutOff}, err
+	return &domainView{Domain: domain, saved: edit.Def, record: edit.Record, args: args, power: spec.ShutOff, unstarted: !args.Running}, err
 }
 
 func withHostDefaults(ctx context.Context, inputs spec.DomainArgs) (spec.DomainArgs, error) {
@@ -141,7 +141,11 @@ func (w *domainWork) undo(ctx context.Context, _ period) error {
 func (vm *domainView) finalState(ctx context.Context, want spec.DomainArgs, seen addressSighting, failure error) (DomainState, error) {
 	reading, cancel := cleanupContext(ctx)
 	defer cancel()
-	actual, err := viewDomain(reading, vm.Domain, want, false)
+	view := viewDomain
+	if vm.unstarted {
+		view = viewDefinition
+	}
+	actual, err := view(reading, vm.Domain, want, false)
 	if err != nil {
 		state := vm.state(seen.ordered(vm.args.Interfaces))
 		state.Unfinished = true

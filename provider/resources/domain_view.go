@@ -26,25 +26,34 @@ type domainView struct {
 	instance       *libvirtxml.Domain
 	instanceRecord virtxml.Record
 	transient      bool
+	// unstarted is set for a domain that has just been defined and is to stay off, so that it can have no instance.
+	unstarted bool
 }
 
 // viewDomain reads a domain. known gives what libvirt cannot show. An import takes over every device.
-func viewDomain(ctx context.Context, domain host.Domain, known spec.DomainArgs, importing bool) (_ *domainView, err error) {
-	vm := &domainView{Domain: domain}
+func viewDomain(ctx context.Context, domain host.Domain, known spec.DomainArgs, importing bool) (*domainView, error) {
+	vm, err := viewDefinition(ctx, domain, known, importing)
+	if err != nil {
+		return nil, err
+	}
+	if vm.args.Autostart, err = vm.Autostart(ctx); err != nil {
+		return nil, err
+	}
+	return vm, vm.viewInstance(ctx)
+}
+
+// viewDefinition is viewDomain without autostart, the power state and the instance, each of which takes a call.
+func viewDefinition(ctx context.Context, domain host.Domain, known spec.DomainArgs, importing bool) (_ *domainView, err error) {
+	vm := &domainView{Domain: domain, power: spec.ShutOff}
 	if vm.saved, err = domain.Saved(ctx); err != nil {
 		return nil, err
 	}
+	vm.Name = vm.saved.Name // It may have been renamed since the state recorded it.
 	if vm.record, err = recordWithAdopted(ctx, vm.saved, known, importing); err != nil {
 		return nil, err
 	}
 	vm.args = virtxml.DomainArgs(vm.saved, vm.record, known)
-	if err := vm.readEntries(ctx, importing); err != nil {
-		return nil, err
-	}
-	if vm.args.Autostart, err = domain.Autostart(ctx); err != nil {
-		return nil, err
-	}
-	return vm, vm.viewInstance(ctx)
+	return vm, vm.readEntries(ctx, importing)
 }
 
 // viewInstance looks again at what changes when the VM starts or stops.

@@ -80,14 +80,18 @@ func findStoredVolume(ctx context.Context, key string, stored change.Stored) (*p
 	if host.IsNotFound(err) {
 		return nil, checkNoNamesake(ctx, key, stored)
 	}
-	if err == nil {
-		err = requireRunningPool(ctx, pool)
-	}
 	if err != nil {
 		return nil, err
 	}
+	// Only a running pool lists a volume, so finding it there saves asking.
+	handle, err := h.ListedVolume(ctx, key)
+	if host.IsRefusal(err) || err == nil && handle.Pool != pool.Name {
+		if err := requireRunningPool(ctx, pool); err != nil {
+			return nil, err
+		}
+		handle, err = h.Volume(ctx, key)
+	}
 	var volume *poolVolume
-	handle, err := h.Volume(ctx, key)
 	if err == nil {
 		volume, err = describeVolume(ctx, handle)
 	}

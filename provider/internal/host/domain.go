@@ -28,6 +28,11 @@ func (h *Host) domains(ctx context.Context, which libvirt.ConnectListAllDomainsF
 	})
 }
 
+// KnownDomain makes no call, so if the domain is gone, its first use says so. The name is only for messages.
+func (h *Host) KnownDomain(id libvirt.UUID, name string) Domain {
+	return Domain{libvirt.Domain{Name: name, UUID: id}, h}
+}
+
 // DefineDomain saves a definition. A running domain goes on with the one that it started with.
 func (h *Host) DefineDomain(ctx context.Context, def *libvirtxml.Domain) (Domain, error) {
 	doc, err := def.Marshal()

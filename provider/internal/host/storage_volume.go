@@ -39,6 +39,12 @@ func (h *Host) Volume(ctx context.Context, keyOrPath string) (libvirt.StorageVol
 	return volume, storageError(err, "look up volume", keyOrPath)
 }
 
+// ListedVolume is Volume in one call, for a key that libvirt's lists already hold.
+func (h *Host) ListedVolume(ctx context.Context, key string) (libvirt.StorageVol, error) {
+	volume, err := Call(ctx, h, func(l *libvirt.Libvirt) (libvirt.StorageVol, error) { return l.StorageVolLookupByKey(key) })
+	return volume, storageError(err, "look up volume", key)
+}
+
 // PoolVolume finds a volume by name. The error is IsNotFound if the pool or the volume is missing.
 func (h *Host) PoolVolume(ctx context.Context, poolNameOrUUID, name string) (libvirt.StorageVol, error) {
 	pool, err := h.Pool(ctx, poolNameOrUUID)
