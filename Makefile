@@ -5,6 +5,7 @@ DOWNLOAD_URL ?= $(addprefix github://api.github.com/,$(GITHUB_REPOSITORY))
 DIST := dist
 RUN ?= .
 PKG ?= ./tests/...
+VMS ?= 100
 
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH)
@@ -25,7 +26,7 @@ STAMP := VERSION='$(VERSION)' DOWNLOAD_URL='$(DOWNLOAD_URL)'
 
 # Each step already uses every core, and apt allows one run at a time.
 .NOTPARALLEL:
-.PHONY: help build generate tools sdks examples demo demo-down test test-faults test-slow lint unit e2e lab-up lab-down \
+.PHONY: help build generate tools sdks examples demo demo-down test test-faults test-slow bench lint unit e2e lab-up lab-down \
 	install packages dist release go node sshd lab-packages test-needs state-fixture
 
 help: ## List the targets
@@ -76,6 +77,10 @@ test-slow: test-needs ## Run the load balancer example on Debian, through a rebo
 
 state-fixture: test-needs ## Remake tests/testdata/state.json from a real stack with every resource
 	@LIBVIRT_REMAKE_FIXTURE=1 scripts/with-fresh-lab go test -count=1 -v -run RemakeStateFixture ./tests
+
+bench: build $(PULUMI_YAML) lab-packages $(GUEST) ## Measure the provider against virsh and the bare engine: make bench [RUN=upload]
+	go build -ldflags '-s -w' -o bin/idle/pulumi-resource-libvirt-native ./tests/idle
+	@LIBVIRT_BENCH=$(VMS) scripts/with-fresh-lab go test -count=1 -timeout 60m -v -run '^TestSpeed$$/($(value RUN))' ./tests
 
 lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/bin/actionlint $(TOOLS)/venv/bin/mypy ## Run the linters and type checkers
 	@scripts/install-packages lint
