@@ -79,7 +79,7 @@ state-fixture: test-needs ## Remake tests/testdata/state.json from a real stack 
 	@LIBVIRT_REMAKE_FIXTURE=1 scripts/with-fresh-lab go test -count=1 -v -run RemakeStateFixture ./tests
 
 bench: build $(PULUMI_YAML) lab-packages $(GUEST) ## Measure the provider against virsh and the bare engine: make bench [RUN=upload]
-	go build -ldflags '-s -w' -o bin/idle/pulumi-resource-libvirt-native ./tests/idle
+	CGO_ENABLED=0 go build -ldflags '-s -w' -o bin/idle/pulumi-resource-libvirt-native ./tests/idle
 	@LIBVIRT_BENCH=$(VMS) scripts/with-fresh-lab go test -count=1 -timeout 60m -v -run '^TestSpeed$$/($(value RUN))' ./tests
 
 lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/bin/actionlint $(TOOLS)/venv/bin/mypy ## Run the linters and type checkers
