@@ -67,7 +67,7 @@ examples: build $(NODE_EXAMPLES:=/node_modules) examples/python/venv ## Install 
 tools: $(PULUMI_YAML) $(TOOLS)/bin/pulumi-language-python-exec ## Build the pinned Pulumi CLI and language hosts, once
 
 test: lint test-needs examples $(TOOLS)/bin/goreleaser unit ## Run the linters and every test, on a fresh lab
-	@scripts/with-fresh-lab go test -count=1 -timeout 60m -parallel 4 ./tests/...
+	@scripts/with-fresh-lab go test -count=1 -timeout 60m -parallel 6 ./tests/...
 
 test-faults: test-needs ## Break a create, a restart and a destroy at each of their calls, in four ways
 	@LIBVIRT_FAULTS=all scripts/with-fresh-lab go test -count=1 -timeout 3h -parallel 4 -v -run 'ConvergesAfterAFault/$(value RUN)' ./tests

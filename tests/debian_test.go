@@ -37,8 +37,13 @@ type debianGuest struct {
 // TestDebianGuest has the suite's only boot of Debian, which costs as much as ten of the small guest. Whatever needs
 // systemd or cloud-init is a step here. Each step leaves the guest running and the stack without a diff.
 func TestDebianGuest(t *testing.T) {
+	guest := declareDebian(t)
+	// It boots while it waits for its turn among the parallel tests, which it would otherwise outlast.
+	booted := make(chan *result, 1)
+	go func() { booted <- guest.run(guest.up(nil)) }()
 	t.Parallel()
-	guest := bootDebian(t)
+	guest.created = <-booted
+	require.NoError(t, guest.created.err)
 	runStages(t, guest.stack, guest, []stage[debianGuest]{
 		{"is ready only when cloud-init is done", debianGuest.isProvisioned}, // first, while being early would show
 		{"takes its name and key from a seed", debianGuest.takesItsSeed},
@@ -48,10 +53,10 @@ func TestDebianGuest(t *testing.T) {
 	})
 }
 
-func bootDebian(t *testing.T) debianGuest {
+func declareDebian(t *testing.T) debianGuest {
 	t.Helper()
 	g := debianGuest{stack: newStack(t), key: filepath.Join(t.TempDir(), "id")}
-	g.ReserveGuests(2) // It is as heavy as two of the small guests.
+	// It reserves no place for its guest: other tests that waited for that place could take every turn before it.
 	require.NoError(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", g.key).Run())
 	public, err := os.ReadFile(g.key + ".pub")
 	require.NoError(t, err)
@@ -61,7 +66,6 @@ func bootDebian(t *testing.T) debianGuest {
 		"baseVolumeId": "${base.id}", "pool": "${pool.name}", "network": "${net.name}", "memory": "512MiB", "user": "alice",
 		"sshKeys": list{string(public)}, "userData": secret(debianUserData + string(public)), "waitFor": props{"agent": true, "cloudInit": true},
 	})
-	g.created = g.Up()
 	return g
 }
 

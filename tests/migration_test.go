@@ -82,6 +82,10 @@ func TestOldProvidersVMIsAdoptedAndFilteredWithoutRestart(t *testing.T) {
 	s.RequireNoDiff()
 	assert.Equal(t, address, s.Output("vm", "interfaces[0].addresses[0]"))
 
+	// Without references, a destroy could stop the pool before its volumes are deleted.
+	for _, volume := range []string{"root", "data", "seed"} {
+		s.Patch(volume, props{"pool": "${pool.name}"})
+	}
 	root, nic := disk("root"), props{"network": "${net.name}", "addresses": list{address}}
 	data := props{"volumeId": "${data.id}", "bus": "scsi", "wwn": "05abcd0123456789"}
 	seed := props{"volumeId": "${seed.id}", "device": "cdrom", "serial": "cloudinit"}
