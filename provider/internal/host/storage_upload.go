@@ -11,7 +11,10 @@ import (
 )
 
 const (
-	// uploadChunk is the packet size at which uploads are fastest. go-libvirt sends one packet for each Read.
+	// uploadPacket is about what virsh sends at once. libvirtd can be several times slower with 1 MiB packets.
+	// go-libvirt sends one packet for each Read.
+	uploadPacket = 256 << 10
+	// uploadChunk is how much of the source is read, and tested for zeros, at once.
 	uploadChunk = 1 << 20
 	// shortestHole is the run of zeros that is worth skipping. go-libvirt has no sparse streams, so a hole ends one
 	// upload and starts another, and libvirt rescans the pool after each.
@@ -76,19 +79,12 @@ func (e *extentReader) next() bool {
 
 func (e *extentReader) Read(p []byte) (int, error) {
 	if e.zeros == 0 && len(e.data) == 0 {
-		// Reading straight into the packet saves a copy, unless zeros turn out to come first.
-		space := e.buffer
-		if len(p) >= uploadChunk {
-			space = p[:uploadChunk]
-		}
-		if err := e.findData(space); err != nil {
+		if err := e.findData(e.buffer); err != nil {
 			e.failed(err)
 			return 0, err
 		}
-		if e.zeros > 0 {
-			e.data = append(e.buffer[:0], e.data...)
-		}
 	}
+	p = p[:min(len(p), uploadPacket)]
 	var n int
 	switch {
 	case e.zeros >= shortestHole, len(e.data) == 0:
