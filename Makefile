@@ -90,7 +90,7 @@ lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/bin/actionlint $(TOOLS)/ve
 	for example in $(GO_EXAMPLES); do (cd $$example && golangci-lint run) || exit; done
 	go -C sdk/go build ./...
 	for example in $(NODE_EXAMPLES); do (cd $$example && node_modules/.bin/tsc --noEmit) || exit; done
-	$(TOOLS)/venv/bin/ruff check examples
+	$(TOOLS)/venv/bin/ruff check examples tests/testdata
 	$(TOOLS)/venv/bin/ruff format --check examples/python
 	$(TOOLS)/venv/bin/mypy --strict --python-executable examples/python/venv/bin/python examples/python/__main__.py
 
