@@ -6,6 +6,11 @@ DIST := dist
 RUN ?= .
 PKG ?= ./tests/...
 VMS ?= 100
+# About six tests run at a time: four of tests/e2e, which goes first, and the two or so of each other package in turn.
+SHARE := -p 2 -parallel 4
+
+# What `make test-faults` runs: one kind of fault if RUN names it, and otherwise everything that has a long form.
+LONG_TESTS = ConvergesAfterAFault$(if $(filter .,$(value RUN)),|EveryDiskKeepsItsNewestData|AnEditChangesNothingElse,/$(value RUN))
 
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH)
@@ -27,7 +32,7 @@ STAMP := VERSION='$(VERSION)' DOWNLOAD_URL='$(DOWNLOAD_URL)'
 # Each step already uses every core, and apt allows one run at a time.
 .NOTPARALLEL:
 .PHONY: help build generate tools sdks examples demo demo-down test test-faults test-slow bench lint unit e2e lab-up lab-down \
-	install packages dist release go node sshd lab-packages test-needs state-fixture
+	install packages dist release go node sshd lab-packages test-needs state-fixture build-race
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -40,6 +45,11 @@ demo-down: ## Remove the demo's VM, libvirtd and state
 
 build: go ## Build the plugin, bin/pulumi-resource-libvirt-native
 	CGO_ENABLED=0 go build -ldflags '-s -w -X $(MODULE)/provider.Version=$(VERSION)' -o bin/ ./provider/cmd/pulumi-resource-libvirt-native
+
+# The tests run this one where the engine works in parallel. The detector needs cgo, so it is never released.
+build-race: go
+	@scripts/install-packages race
+	CGO_ENABLED=1 go build -race -ldflags '-s -w -X $(MODULE)/provider.Version=$(VERSION)' -o bin/race/ ./provider/cmd/pulumi-resource-libvirt-native
 
 install: build $(if $(OWN_PULUMI),,$(TOOLS)/bin/pulumi) ## Install the plugin for your own Pulumi projects
 	pulumi plugin install resource libvirt-native $(VERSION) --reinstall --file bin/pulumi-resource-libvirt-native
@@ -67,20 +77,20 @@ examples: build $(NODE_EXAMPLES:=/node_modules) examples/python/venv ## Install 
 tools: $(PULUMI_YAML) $(TOOLS)/bin/pulumi-language-python-exec ## Build the pinned Pulumi CLI and language hosts, once
 
 test: lint test-needs examples $(TOOLS)/bin/goreleaser unit ## Run the linters and every test, on a fresh lab
-	@scripts/with-fresh-lab go test -count=1 -timeout 60m -parallel 6 ./tests/...
+	@scripts/with-fresh-lab go test -count=1 -timeout 60m $(SHARE) ./tests/e2e ./tests/...
 
-test-faults: test-needs ## Break a create, a restart and a destroy at each of their calls, in four ways
-	@LIBVIRT_FAULTS=all scripts/with-fresh-lab go test -count=1 -timeout 3h -parallel 4 -v -run 'ConvergesAfterAFault/$(value RUN)' ./tests
+test-faults: test-needs ## Break a stack's runs at each call that changes something, and run the property tests at length
+	@LIBVIRT_FAULTS=all scripts/with-fresh-lab go test -count=1 -timeout 6h -p 1 -parallel 4 -v -run '$(LONG_TESTS)' ./tests/faults ./tests/e2e
 
 test-slow: test-needs ## Run the load balancer example on Debian, through a reboot
-	@LIBVIRT_SLOW=1 scripts/with-fresh-lab go test -count=1 -timeout 30m -v -run ExampleOnDebian ./tests
+	@LIBVIRT_SLOW=1 scripts/with-fresh-lab go test -count=1 -timeout 30m -v -run ExampleOnDebian ./tests/e2e
 
 state-fixture: test-needs ## Remake tests/testdata/state.json from a real stack with every resource
-	@LIBVIRT_REMAKE_FIXTURE=1 scripts/with-fresh-lab go test -count=1 -v -run RemakeStateFixture ./tests
+	@LIBVIRT_REMAKE_FIXTURE=1 scripts/with-fresh-lab go test -count=1 -v -run RemakeStateFixture ./tests/release
 
 bench: build $(PULUMI_YAML) lab-packages $(GUEST) ## Measure the provider against virsh and the bare engine: make bench [RUN=upload]
 	CGO_ENABLED=0 go build -ldflags '-s -w' -o bin/idle/pulumi-resource-libvirt-native ./tests/idle
-	@LIBVIRT_BENCH=$(VMS) scripts/with-fresh-lab go test -count=1 -timeout 60m -v -run '^TestSpeed$$/($(value RUN))' ./tests
+	@LIBVIRT_BENCH=$(VMS) scripts/with-fresh-lab go test -count=1 -timeout 60m -v -run '^TestSpeed$$/($(value RUN))' ./tests/speed
 
 lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/bin/actionlint $(TOOLS)/venv/bin/mypy ## Run the linters and type checkers
 	@scripts/install-packages lint
@@ -98,8 +108,8 @@ unit: go sshd lab-packages $(GUEST) ## Run the provider's own packages' tests wi
 	@scripts/install-packages race
 	@scripts/with-fresh-lab go test -count=1 -race ./provider/...
 
-e2e: test-needs lab-up ## Run some tests and leave the lab up: make e2e RUN=TestName [PKG=./provider/...]
-	LIBVIRT_LAB=$(LAB) go test -count=1 -timeout 60m -parallel 4 -v -run '$(value RUN)' $(PKG)
+e2e: test-needs lab-up ## Run some tests and leave the lab up: make e2e RUN=TestName [PKG=./tests/e2e]
+	LIBVIRT_LAB=$(LAB) go test -count=1 -timeout 60m $(SHARE) -v -run '$(value RUN)' $(PKG)
 
 lab-up: lab-packages $(GUEST) ## Start this checkout's private libvirtd and print its URI
 	@tests/lab/libvirt-lab up $(LAB)
@@ -107,7 +117,7 @@ lab-up: lab-packages $(GUEST) ## Start this checkout's private libvirtd and prin
 lab-down: ## Stop it and delete all that it holds
 	@tests/lab/libvirt-lab down $(LAB)
 
-test-needs: build tools sshd lab-packages $(GUEST) $(DEBIAN)
+test-needs: build build-race tools sshd lab-packages $(GUEST) $(DEBIAN)
 	@scripts/install-packages test
 
 go node sshd:

@@ -26,7 +26,7 @@ func New() (infer.Provider, error) {
 	return infer.Provider{
 		Name:    Name,
 		Version: version,
-		Config:  infer.Config[resources.Config](),
+		Config:  infer.Config(resources.Config.Open),
 		Resources: []infer.InferredResource{
 			resources.Serve("index:Network", resources.Network{}),
 			resources.Serve("index:NetworkFilter", resources.NetworkFilter{}),

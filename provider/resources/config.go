@@ -1,17 +1,13 @@
-// Package resources holds the lifecycle of every resource: the calls to libvirt, in order, that make an object
-// match its inputs.
+// Package resources holds the provider's settings, and names every resource, component and function that it serves.
+// Their code is in the packages under internal.
 package resources
 
 import (
 	"context"
-	"os"
-	"path/filepath"
-	"sync"
 
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/journal"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/transport"
 )
 
 // Config connects the provider to one libvirt host. Changing it never replaces a resource.
@@ -30,42 +26,40 @@ type Config struct {
 	TLSClientKey string `pulumi:"tlsClientKey,optional" provider:"secret"`
 	// The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
 	RestartPolicy spec.RestartPolicy `pulumi:"restartPolicy,optional"`
-	// The `allowReplace` of volumes that set none. Defaults to false.
+	// The `allowReplace` of volumes and domains that set none. Defaults to false.
 	AllowReplace bool `pulumi:"allowReplace,optional"`
-
-	host            *host.Host
-	journal         *journal.Journal
-	warnOfNoJournal sync.Once
-	identity        *host.Identity // once it is known; guarded by a lock of the host
-	recorded        sync.Map       // the IDs that the engine is known to have in its state
-	balancers       sync.Map       // domain UUID -> *balancerGuest
-	seeds           seedReplacements
-	attached        sync.Map // the URN and ID of each VolumeAttachment that this run has made
+	// The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a
+	// restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
+	MovedFrom string `pulumi:"movedFrom,optional"`
 }
 
-// Configure prepares the connection, which is dialed by its first call.
-func (c *Config) Configure(context.Context) (err error) {
-	c.host, err = host.New(host.Config{
+// Open returns the hosts that the settings describe. It does not connect: each is dialed by its first call.
+func (c Config) Open() (*fleet.Fleet, error) {
+	connection := transport.Config{
 		URI: c.URI,
-		SSH: host.SSHCredentials{PrivateKey: c.SSHPrivateKey, KnownHosts: c.SSHKnownHosts},
-		TLS: host.TLSCredentials{CACert: c.TLSCACert, ClientCert: c.TLSClientCert, ClientKey: c.TLSClientKey},
-	})
-	c.journal = journal.New(c.host, lockDir("journal"))
-	return err
-}
-
-// Close ends the connection.
-func (c *Config) Close() error { return c.host.Close() }
-
-func configOf(ctx context.Context) *Config { return infer.GetConfig[Config](ctx) }
-
-func hostOf(ctx context.Context) *host.Host { return configOf(ctx).host }
-
-// lockDir is where this user's plugin processes meet.
-func lockDir(purpose string) string {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		cache = os.TempDir()
+		SSH: transport.SSHCredentials{PrivateKey: c.SSHPrivateKey, KnownHosts: c.SSHKnownHosts},
+		TLS: transport.TLSCredentials{CACert: c.TLSCACert, ClientCert: c.TLSClientCert, ClientKey: c.TLSClientKey},
 	}
-	return filepath.Join(cache, "pulumi-libvirt-native", purpose)
+	hosts, err := fleet.New(connection, fleet.Defaults{RestartPolicy: c.RestartPolicy, AllowReplace: c.AllowReplace})
+	if err != nil {
+		return nil, err
+	}
+	hosts.Default().MovedFrom = c.MovedFrom
+	return hosts, nil
 }
+
+// Configure checks the URI and the credentials.
+//
+// Deprecated: Use Open, which also returns the hosts.
+func (c Config) Configure(context.Context) error {
+	hosts, err := c.Open()
+	if err != nil {
+		return err
+	}
+	return hosts.Close()
+}
+
+// Close does nothing, since a Config holds no connection.
+//
+// Deprecated: Close what Open returns.
+func (Config) Close() error { return nil }

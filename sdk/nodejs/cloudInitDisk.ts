@@ -75,7 +75,7 @@ export class CloudInitDisk extends pulumi.CustomResource {
      */
     declare public readonly pool: pulumi.Output<string>;
     /**
-     * The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
+     * The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
      */
     declare public readonly userData: pulumi.Output<string | undefined>;
     /**
@@ -148,7 +148,7 @@ export interface CloudInitDiskArgs {
      */
     pool?: pulumi.Input<string | undefined>;
     /**
-     * The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
+     * The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
      */
     userData?: pulumi.Input<string | undefined>;
     /**

@@ -10,7 +10,7 @@ import * as utilities from "./utilities";
 /**
  * A virtual machine. A name, a disk and a network are enough to boot one.
  *
- * An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `name` and `arch` replace it. Import one by its UUID or name.
+ * An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `name` and `arch` replace it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
  */
 export class Domain extends pulumi.CustomResource {
     /**
@@ -49,6 +49,10 @@ export class Domain extends pulumi.CustomResource {
         return obj['__pulumiType'] === Domain.__pulumiType;
     }
 
+    /**
+     * Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
+     */
+    declare public readonly allowReplace: pulumi.Output<boolean | undefined>;
     /**
      * The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
      */
@@ -90,7 +94,7 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly disks: pulumi.Output<outputs.DomainDisk[] | undefined>;
     /**
-     * Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+     * Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     declare public readonly extraXml: pulumi.Output<string | undefined>;
     /**
@@ -182,7 +186,7 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly qemuArgs: pulumi.Output<string[] | undefined>;
     /**
-     * Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+     * A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
      */
     declare public readonly restartGroup: pulumi.Output<string | undefined>;
     /**
@@ -194,7 +198,7 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly running: pulumi.Output<boolean>;
     /**
-     * How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+     * How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
      */
     declare public readonly shutdownTimeout: pulumi.Output<string>;
     /**
@@ -245,6 +249,7 @@ export class Domain extends pulumi.CustomResource {
         let resourceInputs: pulumi.Inputs = {};
         opts = opts || {};
         if (!opts.id) {
+            resourceInputs["allowReplace"] = args?.allowReplace;
             resourceInputs["arch"] = args?.arch;
             resourceInputs["autostart"] = args?.autostart;
             resourceInputs["bootOrder"] = args?.bootOrder;
@@ -292,6 +297,7 @@ export class Domain extends pulumi.CustomResource {
             resourceInputs["pendingRestart"] = undefined /*out*/;
             resourceInputs["state"] = undefined /*out*/;
         } else {
+            resourceInputs["allowReplace"] = undefined /*out*/;
             resourceInputs["arch"] = undefined /*out*/;
             resourceInputs["autostart"] = undefined /*out*/;
             resourceInputs["bootOrder"] = undefined /*out*/;
@@ -349,6 +355,10 @@ export class Domain extends pulumi.CustomResource {
  */
 export interface DomainArgs {
     /**
+     * Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
+     */
+    allowReplace?: pulumi.Input<boolean | undefined>;
+    /**
      * The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
      */
     arch?: pulumi.Input<string | undefined>;
@@ -389,7 +399,7 @@ export interface DomainArgs {
      */
     disks?: pulumi.Input<pulumi.Input<inputs.DomainDiskArgs>[] | undefined>;
     /**
-     * Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+     * Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     extraXml?: pulumi.Input<string | undefined>;
     /**
@@ -457,7 +467,7 @@ export interface DomainArgs {
      */
     qemuArgs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+     * A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
      */
     restartGroup?: pulumi.Input<string | undefined>;
     /**
@@ -469,7 +479,7 @@ export interface DomainArgs {
      */
     running?: pulumi.Input<boolean | undefined>;
     /**
-     * How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+     * How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
      */
     shutdownTimeout?: pulumi.Input<string | undefined>;
     /**

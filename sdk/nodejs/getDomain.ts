@@ -26,6 +26,10 @@ export interface GetDomainArgs {
 
 export interface GetDomainResult {
     /**
+     * Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
+     */
+    readonly allowReplace?: boolean;
+    /**
      * The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
      */
     readonly arch?: string;
@@ -66,7 +70,7 @@ export interface GetDomainResult {
      */
     readonly disks?: outputs.DomainDisk[];
     /**
-     * Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+     * Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     readonly extraXml?: string;
     /**
@@ -162,7 +166,7 @@ export interface GetDomainResult {
      */
     readonly qemuArgs?: string[];
     /**
-     * Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+     * A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
      */
     readonly restartGroup?: string;
     /**
@@ -174,7 +178,7 @@ export interface GetDomainResult {
      */
     readonly running: boolean;
     /**
-     * How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+     * How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
      */
     readonly shutdownTimeout: string;
     /**

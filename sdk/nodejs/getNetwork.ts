@@ -62,7 +62,7 @@ export interface GetNetworkResult {
      */
     readonly domain?: string;
     /**
-     * Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+     * Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     readonly extraXml?: string;
     /**

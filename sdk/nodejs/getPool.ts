@@ -42,7 +42,7 @@ export interface GetPoolResult {
      */
     readonly capacityBytes: number;
     /**
-     * Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+     * Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     readonly extraXml?: string;
     /**

@@ -44,11 +44,11 @@ export interface GetVolumeResult {
      */
     readonly cloneOf?: string;
     /**
-     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     readonly extraXml?: string;
     /**
-     * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+     * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
      */
     readonly format?: string;
     /**

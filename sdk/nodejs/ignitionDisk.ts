@@ -47,7 +47,7 @@ export class IgnitionDisk extends pulumi.CustomResource {
     }
 
     /**
-     * An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret.
+     * An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
      */
     declare public readonly content: pulumi.Output<string>;
     /**
@@ -99,7 +99,7 @@ export class IgnitionDisk extends pulumi.CustomResource {
  */
 export interface IgnitionDiskArgs {
     /**
-     * An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret.
+     * An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
      */
     content: pulumi.Input<string>;
     /**

@@ -10,7 +10,7 @@ import * as utilities from "./utilities";
 /**
  * A virtual network: a bridge on the host, with optional DHCP, DNS and NAT.
  *
- * DNS records, DHCP ranges and `autostart` change without interrupting anything. Other edits restart the network and reconnect its guests; the preview warns of that. Only a new `name` replaces it. Import it by UUID or by name.
+ * DNS records, DHCP ranges and `autostart` change without interrupting anything. Other edits restart the network and reconnect its guests; the preview warns of that. Only a new `name` replaces it, and it cannot be deleted under a running guest. Import it by UUID or by name.
  */
 export class Network extends pulumi.CustomResource {
     /**
@@ -86,7 +86,7 @@ export class Network extends pulumi.CustomResource {
      */
     declare public readonly domain: pulumi.Output<string | undefined>;
     /**
-     * Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+     * Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     declare public readonly extraXml: pulumi.Output<string | undefined>;
     /**
@@ -197,7 +197,7 @@ export interface NetworkArgs {
      */
     domain?: pulumi.Input<string | undefined>;
     /**
-     * Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+     * Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     extraXml?: pulumi.Input<string | undefined>;
     /**

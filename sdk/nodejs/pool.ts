@@ -66,7 +66,7 @@ export class Pool extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly capacityBytes: pulumi.Output<number>;
     /**
-     * Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+     * Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     declare public readonly extraXml: pulumi.Output<string | undefined>;
     /**
@@ -131,7 +131,7 @@ export interface PoolArgs {
      */
     autostart?: pulumi.Input<boolean | undefined>;
     /**
-     * Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+     * Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     extraXml?: pulumi.Input<string | undefined>;
     /**

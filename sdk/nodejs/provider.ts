@@ -38,6 +38,7 @@ export class Provider extends pulumi.ProviderResource {
         opts = opts || {};
         {
             resourceInputs["allowReplace"] = pulumi.output(args?.allowReplace).apply(JSON.stringify);
+            resourceInputs["movedFrom"] = args?.movedFrom;
             resourceInputs["restartPolicy"] = args?.restartPolicy;
             resourceInputs["sshKnownHosts"] = args?.sshKnownHosts ? pulumi.secret(args.sshKnownHosts) : undefined;
             resourceInputs["sshPrivateKey"] = args?.sshPrivateKey ? pulumi.secret(args.sshPrivateKey) : undefined;
@@ -56,9 +57,13 @@ export class Provider extends pulumi.ProviderResource {
  */
 export interface ProviderArgs {
     /**
-     * The `allowReplace` of volumes that set none. Defaults to false.
+     * The `allowReplace` of volumes and domains that set none. Defaults to false.
      */
     allowReplace?: pulumi.Input<boolean | undefined>;
+    /**
+     * The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
+     */
+    movedFrom?: pulumi.Input<string | undefined>;
     /**
      * The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
      */

@@ -10,7 +10,7 @@ import * as utilities from "./utilities";
 /**
  * A password or a key that libvirt keeps for a pool, a disk, TLS or a TPM. Its ID is its UUID.
  *
- * A new value is set in place. Import one by UUID or as `USAGE/NAME`; an import never reads the value.
+ * A new value is set in place. It cannot be deleted while a domain or a pool names it. Import one by UUID or as `USAGE/NAME`; an import never reads the value.
  */
 export class Secret extends pulumi.CustomResource {
     /**

@@ -63,11 +63,11 @@ export class Volume extends pulumi.CustomResource {
      */
     declare public readonly cloneOf: pulumi.Output<string | undefined>;
     /**
-     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     declare public readonly extraXml: pulumi.Output<string | undefined>;
     /**
-     * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+     * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
      */
     declare public readonly format: pulumi.Output<string | undefined>;
     /**
@@ -158,11 +158,11 @@ export interface VolumeArgs {
      */
     cloneOf?: pulumi.Input<string | undefined>;
     /**
-     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     extraXml?: pulumi.Input<string | undefined>;
     /**
-     * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+     * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
      */
     format?: pulumi.Input<string | undefined>;
     /**

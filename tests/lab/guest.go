@@ -10,12 +10,24 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Get fetches a URL from inside the lab, where guests are reachable, and retries until it answers.
-// The small guest's page is its boot id.
+// Get fetches a URL from inside the lab, where guests are reachable, and retries for as long as Soon does. For a guest
+// that may still be booting, call AwaitAgent first. The small guest's page is its boot id.
 func (l *Lab) Get(t testing.TB, url string) string {
 	t.Helper()
-	return Eventually(t, func() (string, error) {
-		return l.TryExec("curl", "--silent", "--show-error", "--fail", "--noproxy", "*", "--max-time", "10", url)
+	return Soon(t, func() (string, error) { return l.TryGet(url) })
+}
+
+// TryGet is one attempt of Get.
+func (l *Lab) TryGet(url string) (string, error) {
+	return l.TryExec("curl", "--silent", "--show-error", "--fail", "--noproxy", "*", "--max-time", "10", url)
+}
+
+// AwaitAgent waits for as long as a boot may take, until the guest's agent answers.
+func (l *Lab) AwaitAgent(t testing.TB, domain string) {
+	t.Helper()
+	Eventually(t, func() (struct{}, error) {
+		reply, err := askAgent[struct{}](l, domain, "guest-ping", map[string]any{})
+		return reply, l.FinalIfOff(domain, err)
 	})
 }
 
@@ -29,11 +41,20 @@ func (l *Lab) BootID(t testing.TB, domain string) string {
 // It fails the test if the command fails.
 func (l *Lab) Shell(t testing.TB, domain, command string) string {
 	t.Helper()
-	Eventually(t, func() (struct{}, error) { return askAgent[struct{}](l, domain, "guest-ping", map[string]any{}) })
-
+	l.AwaitAgent(t, domain)
 	out, err := l.TryShell(domain, command)
 	require.NoError(t, err)
 	return out
+}
+
+// ShellSoon is Shell for a command that fails until the guest has noticed a change. It retries for as long as Soon does.
+func (l *Lab) ShellSoon(t testing.TB, domain, command string) string {
+	t.Helper()
+	l.AwaitAgent(t, domain)
+	return Soon(t, func() (string, error) {
+		out, err := l.TryShell(domain, command)
+		return out, l.FinalIfOff(domain, err)
+	})
 }
 
 // TryShell is Shell for a guest that may be away, or a command that may fail.
@@ -55,10 +76,12 @@ func (l *Lab) TryShell(domain, command string) (string, error) {
 	return strings.TrimSpace(string(status.Stdout)), nil
 }
 
-// awaitExit forgives a few failures, since the provider may be using the agent too.
+// awaitExit waits for a process in the guest to end. It allows a few failures, since the provider may be using the
+// agent too.
 func (l *Lab) awaitExit(domain string, pid int) (status processStatus, err error) {
 	const forgiven = 10
-	for failures, deadline := 0, time.Now().Add(patience); !status.Exited && failures < forgiven && time.Now().Before(deadline); {
+	failures, deadline := 0, time.Now().Add(longWait)
+	for !status.Exited && failures < forgiven && time.Now().Before(deadline) {
 		time.Sleep(pollInterval / 2)
 		if status, err = askAgent[processStatus](l, domain, "guest-exec-status", map[string]any{"pid": pid}); err != nil {
 			failures++

@@ -22,10 +22,6 @@ const (
 	requiredVariable = "LIBVIRT_LAB_REQUIRED"
 
 	script = "tests/lab/libvirt-lab"
-
-	// patience is generous because emulated guests share a few cores.
-	patience     = 5 * time.Minute
-	pollInterval = 200 * time.Millisecond
 )
 
 // Lab is one running libvirtd. Its paths are valid both for the test and for the daemon.
@@ -126,25 +122,10 @@ func (l *Lab) TryExec(command ...string) (string, error) {
 	return run(filepath.Join(l.Root, script), append([]string{"exec", l.Dir}, command...)...)
 }
 
-// Eventually repeats try until it returns no error, and fails the test with the last error after five minutes.
-func Eventually[T any](t testing.TB, try func() (T, error)) T {
-	t.Helper()
-	deadline := time.Now().Add(patience)
-	for {
-		value, err := try()
-		if err == nil {
-			return value
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("still failing after %s: %v", patience, err)
-		}
-		time.Sleep(pollInterval)
-	}
-}
-
-// run does not take the test's context, which has ended by the time that cleanups run.
+// run runs a program and returns its trimmed output. It does not take the test's context, which has ended by the time
+// that cleanups run.
 func run(program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), longWait)
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -14,9 +15,18 @@ import (
 
 // Numbers of libvirt's remote protocol.
 const (
-	ProcSecretDefine   = 142
-	ProcSecretUndefine = 146
-	ProcRegisterEvents = 316
+	ProcDomainCreate         = 9
+	ProcDomainDefine         = 11
+	ProcDomainGetXMLDesc     = 14
+	ProcNetworkDefine        = 41
+	ProcStoragePoolCreate    = 78
+	ProcStorageVolCreate     = 93
+	ProcSecretDefine         = 142
+	ProcSecretUndefine       = 146
+	ProcSecretLookupByUsage  = 147
+	ProcDomainSnapshotCreate = 185
+	ProcDomainSetMetadata    = 264
+	ProcRegisterEvents       = 316
 
 	headerBytes   = 28 // length, program, version, procedure, type, serial and status
 	procedureAt   = 12
@@ -28,11 +38,23 @@ const (
 type Call struct {
 	Number    int // from 1, since the last Intercept
 	Procedure uint32
+	// Packet is the call as it is sent, with its arguments.
+	Packet []byte
 	// Client and Daemon are the two connections that it passes between.
 	Client, Daemon *net.UnixConn
 	// Forward sends it to the daemon. A call that is not forwarded is lost.
 	Forward func()
 }
+
+// readingProcedures are those that the provider uses and that change nothing: opening a connection, lookups, lists, and
+// reads of XML and of states.
+var readingProcedures = []uint32{
+	1, 7, 14, 15, 23, 24, 43, 44, 46, 47, 59, 60, 66, 84, 85, 87, 88, 89, 95, 96, 97, 98, 99, 100, 143, 147, 150, 151, 152, 153,
+	154, 183, 186, 212, 265, 273, 274, 281, 282, 287, ProcRegisterEvents, 341, 353, 391,
+}
+
+// OnlyReads reports whether the call is known to change nothing.
+func (c Call) OnlyReads() bool { return slices.Contains(readingProcedures, c.Procedure) }
 
 // Proxy stands between clients and a lab's socket, and lets a test count, delay or break their calls.
 type Proxy struct {
@@ -114,7 +136,7 @@ func (p *Proxy) relay(client *net.UnixConn, socket string) {
 		if err != nil {
 			return
 		}
-		call := Call{Procedure: binary.BigEndian.Uint32(packet[procedureAt:]), Client: client, Daemon: daemon}
+		call := Call{Procedure: binary.BigEndian.Uint32(packet[procedureAt:]), Packet: packet, Client: client, Daemon: daemon}
 		call.Forward = func() { _, _ = daemon.Write(packet) } // A failure also ends the copy above.
 		if binary.BigEndian.Uint32(packet[messageTypeAt:]) == typeCall {
 			p.handle(call)

@@ -52,7 +52,7 @@ func (l *Lab) Subnet(t testing.TB) Subnet {
 		err := os.Mkdir(filepath.Join(l.Dir, fmt.Sprintf("subnet-%d", index)), 0o700)
 		if !errors.Is(err, fs.ErrExist) {
 			require.NoError(t, err)
-			return Subnet{index}
+			return Subnet{index: index}
 		}
 	}
 }

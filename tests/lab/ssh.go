@@ -156,7 +156,7 @@ func (s *SSH) Clients() (commands []string) {
 // RequireNoClients waits for every such process to end.
 func (s *SSH) RequireNoClients(t testing.TB) {
 	t.Helper()
-	Eventually(t, func() (any, error) {
+	Soon(t, func() (any, error) {
 		if left := s.Clients(); left != nil {
 			return nil, fmt.Errorf("ssh is still running: %q", left)
 		}

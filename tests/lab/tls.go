@@ -122,7 +122,8 @@ func (l *Lab) forward(t testing.TB, labPort string) (address string) {
 			cmd := exec.Command(filepath.Join(l.Root, script), "exec", l.Dir, "bash", "-c",
 				`exec 3<>"/dev/tcp/127.0.0.1/$0" 4<&0; cat <&3 & cat <&4 >&3 & wait -n; kill $(jobs -p)`, labPort)
 			socket, err := client.(*net.TCPConn).File()
-			if cmd.Stdin, cmd.Stdout = socket, socket; err == nil && cmd.Start() == nil {
+			cmd.Stdin, cmd.Stdout = socket, socket
+			if err == nil && cmd.Start() == nil {
 				go func() { _ = cmd.Wait() }()
 			}
 			_, _ = socket.Close(), client.Close()

@@ -30,7 +30,7 @@ func promisesOf(t *testing.T, text string) map[string]promise {
 	t.Helper()
 	var spec pulumischema.PackageSpec
 	require.NoError(t, json.Unmarshal([]byte(text), &spec))
-	s := surface{spec.Types, map[string]promise{"config": {}, "provider": {}}}
+	s := surface{types: spec.Types, promises: map[string]promise{"config": {}, "provider": {}}}
 	s.addProperties("config", " ", true, spec.Config.Variables, spec.Config.Required)
 	if spec.Provider != nil {
 		s.addProperties("provider", " ", true, spec.Provider.InputProperties, spec.Provider.RequiredInputs)
@@ -56,7 +56,7 @@ func (s surface) addProperties(parent, separator string, input bool, all propert
 	for name, property := range all {
 		path := parent + separator + name
 		kind, named := s.resolve(property.TypeSpec)
-		s.promises[path] = promise{parent, kind, input, slices.Contains(required, name)}
+		s.promises[path] = promise{parent: parent, kind: kind, input: input, required: slices.Contains(required, name)}
 		s.addProperties(path, ".", input, named.Properties, named.Required)
 		for _, member := range named.Enum {
 			// The SDKs name a constant after the member.
@@ -130,31 +130,37 @@ const toySchema = `{
 func TestBreaks(t *testing.T) {
 	const bus = `{"bus": {"$ref": "#/types/Bus"}}`
 	for name, c := range map[string]struct{ from, to, want string }{
-		"a new optional input":           {`"cpus":`, `"more": {"type": "string"}, "cpus":`, ""},
-		"a new object with requirements": {`"cpus":`, `"more": {"$ref": "#/types/Spare"}, "cpus":`, ""},
-		"a new resource":                 {`{"VM":`, `{"Net": {"inputProperties": {"a": {}}, "requiredInputs": ["a"]}, "VM":`, ""},
-		"a new enum value":               {`"enum": [`, `"enum": [{"value": "sata"}, `, ""},
-		"an input becomes optional":      {`["name"]`, `[]`, ""},
-		"a resource goes":                {`"VM"`, `"Machine"`, "VM is gone"},
-		"a function goes":                {`"get"`, `"find"`, "get is gone"},
-		"a setting goes":                 {`"uri"`, `"url"`, "config uri is gone"},
-		"an input goes":                  {`"disks"`, `"drives"`, "VM input disks is gone"},
-		"a nested input goes":            {`"bus"`, `"port"`, "VM input disks.bus is gone"},
-		"an output goes":                 {`"ip": `, `"address": `, "VM output ip is gone"},
-		"an argument goes":               {`"id"`, `"key"`, "get input id is gone"},
-		"a result goes":                  {`"size"`, `"bytes"`, "get output size is gone"},
-		"an enum value goes":             {`"usb"`, `"sata"`, "VM input disks.bus value usb is gone"},
-		"an enum constant is renamed":    {`"Usb"`, `"USB"`, "VM input disks.bus value usb was Usb and is USB"},
-		"an input is retyped":            {`"integer"`, `"string"`, "VM input cpus was integer and is string"},
-		"a map's values are retyped":     {`"boolean"`, `"string"`, "VM input tags was map of boolean and is map of string"},
-		"a result is retyped":            {`"number"`, `"string"`, "get output size was number and is string"},
-		"a type is renamed":              {`Disk"`, `Drive"`, "VM input disks was list of object Disk and is list of object Drive"},
-		"a resource becomes a component": {`"VM": {`, `"VM": {"isComponent": true,`, "VM was resource and is component"},
-		"an input becomes required":      {`["name"]`, `["name", "cpus"]`, "VM input cpus is newly required"},
-		"a new required nested input":    {bus, `{"a": {}, ` + bus[1:] + `, "required": ["a"]`, "VM input disks.a is newly required"},
-		"an argument becomes required":   {`"inputs": {`, `"inputs": {"required": ["id"], `, "get input id is newly required"},
-		"a setting becomes required":     {`"config": {`, `"config": {"defaults": ["uri"], `, "config uri is newly required"},
-		"an output becomes optional":     {`["ip"]`, `[]`, "VM output ip may now be absent"},
+		"a new optional input":           {from: `"cpus":`, to: `"more": {"type": "string"}, "cpus":`, want: ""},
+		"a new object with requirements": {from: `"cpus":`, to: `"more": {"$ref": "#/types/Spare"}, "cpus":`, want: ""},
+		"a new resource": {
+			from: `{"VM":`, to: `{"Net": {"inputProperties": {"a": {}}, "requiredInputs": ["a"]}, "VM":`, want: "",
+		},
+		"a new enum value":            {from: `"enum": [`, to: `"enum": [{"value": "sata"}, `, want: ""},
+		"an input becomes optional":   {from: `["name"]`, to: `[]`, want: ""},
+		"a resource goes":             {from: `"VM"`, to: `"Machine"`, want: "VM is gone"},
+		"a function goes":             {from: `"get"`, to: `"find"`, want: "get is gone"},
+		"a setting goes":              {from: `"uri"`, to: `"url"`, want: "config uri is gone"},
+		"an input goes":               {from: `"disks"`, to: `"drives"`, want: "VM input disks is gone"},
+		"a nested input goes":         {from: `"bus"`, to: `"port"`, want: "VM input disks.bus is gone"},
+		"an output goes":              {from: `"ip": `, to: `"address": `, want: "VM output ip is gone"},
+		"an argument goes":            {from: `"id"`, to: `"key"`, want: "get input id is gone"},
+		"a result goes":               {from: `"size"`, to: `"bytes"`, want: "get output size is gone"},
+		"an enum value goes":          {from: `"usb"`, to: `"sata"`, want: "VM input disks.bus value usb is gone"},
+		"an enum constant is renamed": {from: `"Usb"`, to: `"USB"`, want: "VM input disks.bus value usb was Usb and is USB"},
+		"an input is retyped":         {from: `"integer"`, to: `"string"`, want: "VM input cpus was integer and is string"},
+		"a map's values are retyped":  {from: `"boolean"`, to: `"string"`, want: "VM input tags was map of boolean and is map of string"},
+		"a result is retyped":         {from: `"number"`, to: `"string"`, want: "get output size was number and is string"},
+		"a type is renamed": {
+			from: `Disk"`, to: `Drive"`, want: "VM input disks was list of object Disk and is list of object Drive",
+		},
+		"a resource becomes a component": {from: `"VM": {`, to: `"VM": {"isComponent": true,`, want: "VM was resource and is component"},
+		"an input becomes required":      {from: `["name"]`, to: `["name", "cpus"]`, want: "VM input cpus is newly required"},
+		"a new required nested input": {
+			from: bus, to: `{"a": {}, ` + bus[1:] + `, "required": ["a"]`, want: "VM input disks.a is newly required",
+		},
+		"an argument becomes required": {from: `"inputs": {`, to: `"inputs": {"required": ["id"], `, want: "get input id is newly required"},
+		"a setting becomes required":   {from: `"config": {`, to: `"config": {"defaults": ["uri"], `, want: "config uri is newly required"},
+		"an output becomes optional":   {from: `["ip"]`, to: `[]`, want: "VM output ip may now be absent"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			require.Contains(t, toySchema, c.from)

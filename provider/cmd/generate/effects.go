@@ -69,7 +69,7 @@ func declaredEffects(parent string, inputs reflect.Type, inherited []change.Effe
 			effects = inherited
 		}
 		if !f.Hidden() && !slices.Equal(effects, inherited) {
-			declared = append(declared, inputEffects{path, effects})
+			declared = append(declared, inputEffects{path: path, effects: effects})
 		}
 		if f.Type.Kind() == reflect.Slice {
 			path += "[]"

@@ -40,7 +40,7 @@ func run(schemaOnly bool) error {
 	if schemaOnly {
 		return write(files{schemaFile: generated[schemaFile]})
 	}
-	obsolete, err := leftovers(".", generated)
+	obsolete, err := obsoleteFiles(".", generated)
 	if err != nil {
 		return err
 	}
@@ -67,8 +67,8 @@ func write(generated files) error {
 	return nil
 }
 
-// leftovers lists the files in the SDKs' and the reference's directories that are no longer generated.
-func leftovers(root string, generated files) ([]string, error) {
+// obsoleteFiles lists the files in the SDKs' and the reference's directories that are no longer generated.
+func obsoleteFiles(root string, generated files) ([]string, error) {
 	var obsolete []string
 	dirs := []string{referenceDir}
 	for _, lang := range languages {

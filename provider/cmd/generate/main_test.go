@@ -19,7 +19,7 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 		got, err := os.ReadFile(filepath.Join(root, path))
 		assert.True(t, err == nil && bytes.Equal(got, want), "%s is stale: run make generate", path)
 	}
-	obsolete, err := leftovers(root, generated)
+	obsolete, err := obsoleteFiles(root, generated)
 	require.NoError(t, err)
 	assert.Empty(t, obsolete, "no longer generated: run make generate")
 }

@@ -41,7 +41,7 @@ var importIDs = map[string]string{
 type reference struct {
 	spec    pulumischema.PackageSpec
 	effects map[string]effectsByPath // by the short name of a resource or a component
-	faults  []error
+	errs    []error
 }
 
 func addReference(generated files, spec pulumischema.PackageSpec, served infer.Provider) error {
@@ -63,21 +63,21 @@ func addReference(generated files, spec pulumischema.PackageSpec, served infer.P
 	index += "\n## Config\n\nSet these as `" + spec.Name + ":NAME`, or as inputs of an explicit provider.\n" +
 		r.tables(section{heading: "Setting", properties: spec.Config.Variables})
 	generated[path.Join(referenceDir, "README.md")] = []byte(index)
-	return errors.Join(r.faults...)
+	return errors.Join(r.errs...)
 }
 
 func (r *reference) resourcePage(token string) string {
 	name, resource := shortName(token), r.spec.Resources[token]
 	about, importing, _ := strings.Cut(resource.Description, " Import ")
 	page := about + "\n" + r.example("resources", "type", name) + "\n## Inputs\n" +
-		r.tables(section{"Input", resource.InputProperties, resource.RequiredInputs, r.effects[name]})
+		r.tables(section{heading: "Input", properties: resource.InputProperties, required: resource.RequiredInputs, effects: r.effects[name]})
 	added := r.tables(section{heading: "Output", properties: without(resource.Properties, resource.InputProperties)})
 	if resource.IsComponent {
 		return page + "\n## Outputs\n" + added +
 			"\n## Import\n\nA component cannot be imported. Import a VM's Volume, CloudInitDisk and Domain instead.\n"
 	}
 	if importing == "" || importIDs[name] == "" {
-		r.faults = append(r.faults, fmt.Errorf(`%s needs a last sentence that begins "Import", and an entry in importIDs`, name))
+		r.errs = append(r.errs, fmt.Errorf(`%s needs a last sentence that begins "Import", and an entry in importIDs`, name))
 	}
 	return page + "\n## Outputs\n\n`id` and every input are outputs.\n" + added +
 		fmt.Sprintf("\n## Import\n\nImport %s\n\n```sh\npulumi import %s example %s\n```\n", importing, token, importIDs[name])
@@ -109,7 +109,7 @@ func (r *reference) example(parent, key, name string) string {
 			return "\n## Example\n\n```yaml\n" + parent + ":\n" + paragraph + "```\n"
 		}
 	}
-	r.faults = append(r.faults, fmt.Errorf("%s has no entry in provider/cmd/generate/examples.yaml", name))
+	r.errs = append(r.errs, fmt.Errorf("%s has no entry in provider/cmd/generate/examples.yaml", name))
 	return ""
 }
 

@@ -53,7 +53,7 @@ type section struct {
 	effects    effectsByPath
 }
 
-// tables gives one table of the top-level properties, and one for all that lies under each object among them.
+// tables returns one table of the top-level properties, and one for the nested properties of each object among them.
 func (r *reference) tables(s section) string {
 	if len(s.properties) == 0 {
 		return ""
@@ -101,7 +101,7 @@ func (r *reference) row(s section, label, path string, property pulumischema.Pro
 	cells := []string{label, kind}
 	if s.effects != nil {
 		if s.effects.of(path) == "" {
-			r.faults = append(r.faults, fmt.Errorf("the input %s has no effect to show", path))
+			r.errs = append(r.errs, fmt.Errorf("the input %s has no effect to show", path))
 		}
 		cells = append(cells, s.effects.of(path))
 	}

@@ -32,11 +32,11 @@ func (r release) generate(root string) (files, error) {
 	}
 	spec.PluginDownloadURL = r.downloadURL
 	generated, err := schemaAndSDKs(spec)
-	placed := files{}
+	inDir := files{}
 	for path, content := range generated {
-		placed[filepath.Join(r.dir, path)] = content
+		inDir[filepath.Join(r.dir, path)] = content
 	}
-	return placed, err
+	return inDir, err
 }
 
 func (r release) write() error {

@@ -33,23 +33,23 @@ type language struct {
 
 var languages = []language{
 	{
-		"go", "sdk/go/libvirtnative",
-		`{"importBasePath": "` + module + `/sdk/go/libvirtnative", "rootPackageName": "libvirtnative", "respectSchemaVersion": true}`,
-		func(pkg *pulumischema.Package) (map[string][]byte, error) {
+		name: "go", dir: "sdk/go/libvirtnative",
+		options: `{"importBasePath": "` + module + `/sdk/go/libvirtnative", "rootPackageName": "libvirtnative", "respectSchemaVersion": true}`,
+		generate: func(pkg *pulumischema.Package) (map[string][]byte, error) {
 			return gogen.GeneratePackage(tool, pkg, nil)
 		},
 	},
 	{
-		"nodejs", "sdk/nodejs",
-		`{"respectSchemaVersion": true}`,
-		func(pkg *pulumischema.Package) (map[string][]byte, error) {
+		name: "nodejs", dir: "sdk/nodejs",
+		options: `{"respectSchemaVersion": true}`,
+		generate: func(pkg *pulumischema.Package) (map[string][]byte, error) {
 			return nodejs.GeneratePackage(tool, pkg, nil, nil, false, nil)
 		},
 	},
 	{
-		"python", "sdk/python",
-		`{"respectSchemaVersion": true, "pyproject": {"enabled": true}}`,
-		func(pkg *pulumischema.Package) (map[string][]byte, error) {
+		name: "python", dir: "sdk/python",
+		options: `{"respectSchemaVersion": true, "pyproject": {"enabled": true}}`,
+		generate: func(pkg *pulumischema.Package) (map[string][]byte, error) {
 			return python.GeneratePackage(tool, pkg, map[string][]byte{}, nil)
 		},
 	},
@@ -77,7 +77,7 @@ func generate(root string) (files, error) {
 }
 
 func packageSpec(root string, served infer.Provider) (pulumischema.PackageSpec, error) {
-	docs, err := schema.ReadDocs(filepath.Join(root, "provider/resources"), filepath.Join(root, "provider/internal/spec"))
+	docs, err := schema.ReadDocs(filepath.Join(root, "provider/resources"), filepath.Join(root, "provider/internal/*"))
 	if err != nil {
 		return pulumischema.PackageSpec{}, err
 	}
@@ -108,7 +108,8 @@ func schemaAndSDKs(spec pulumischema.PackageSpec) (files, error) {
 	return generated, nil
 }
 
-// addTo binds the schema afresh, because each generator changes the package that it is given.
+// addTo generates one language's SDK. It binds the schema afresh, because each generator changes the package that it is
+// given.
 func (lang language) addTo(generated files, spec pulumischema.PackageSpec) error {
 	pkg, diagnostics, err := pulumischema.BindSpec(spec, pulumischema.NewNullLoader(), pulumischema.ValidationOptions{})
 	if err != nil {

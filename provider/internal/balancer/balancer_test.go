@@ -38,7 +38,7 @@ func TestNoNameAddsAWordToTheConfiguration(t *testing.T) {
 		for _, syntax := range []string{"\n", "#", "'", `"`, `\`, "$"} {
 			assert.Equal(t, strings.Count(plain, syntax), strings.Count(config, syntax), syntax)
 		}
-		assert.Equal(t, pool == other, identifier(pool) == identifier(other))
+		assert.Equal(t, pool == other, escapeName(pool) == escapeName(other))
 	})
 }
 

@@ -11,11 +11,12 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-// KeepAlive is how long an HTTP client's idle connection lasts. Until then, it can bring a process that is on its way
-// out one more request.
+// KeepAlive is how long an HTTP client's idle connection lasts. For that long after a reload, the old process can still
+// get one more request.
 const KeepAlive = 5 * time.Second
 
-// The admin socket hands the listening sockets to the next process, so a reload refuses no connection.
+// preamble is the start of every configuration. Its admin socket hands the listening sockets to the next process, so a
+// reload refuses no connection.
 const preamble = `# Written by pulumi-libvirt-native, which overwrites any edit.
 global
   uid 65534
@@ -51,11 +52,13 @@ func (m Model) Config() string {
 	return c.String()
 }
 
-// identifier spells any name in the characters that HAProxy allows, and two names never alike.
-func identifier(name string) string {
+// escapeName spells any name in the characters that HAProxy allows. Different names stay different.
+func escapeName(name string) string {
 	var id strings.Builder
 	for _, b := range []byte(name) {
-		if b >= 'a' && b <= 'z' || b >= 'A' && b <= 'Z' || b >= '0' && b <= '9' || b == '-' || b == '_' {
+		isLetter := (b >= 'a' && b <= 'z') || (b >= 'A' && b <= 'Z')
+		isDigit := b >= '0' && b <= '9'
+		if isLetter || isDigit || b == '-' || b == '_' {
 			id.WriteByte(b)
 		} else {
 			fmt.Fprintf(&id, ".%02x", b)
@@ -64,18 +67,18 @@ func identifier(name string) string {
 	return id.String()
 }
 
-func serverName(member Key) string { return identifier(member.Pool) + ":" + identifier(member.Name) }
+func serverName(member Key) string { return escapeName(member.Pool) + ":" + escapeName(member.Name) }
 
-// Endpoint is where a member is.
+// Endpoint returns a member's address and port.
 func (p Part) Endpoint() netip.AddrPort { return netip.AddrPortFrom(p.Address.Addr(), uint16(p.Port)) }
 
 func writeListener(c *strings.Builder, listener Part) {
-	fmt.Fprintf(c, "\nfrontend listener:%s\n  mode %s\n", identifier(listener.Name), identifier(string(listener.Protocol)))
+	fmt.Fprintf(c, "\nfrontend listener:%s\n  mode %s\n", escapeName(listener.Name), escapeName(string(listener.Protocol)))
 	fmt.Fprintf(c, "  bind 0.0.0.0:%d\n.if defined(HAS_IPV6)\n  bind :::%[1]d v6only\n.endif\n", listener.Port)
 	if listener.Protocol == spec.ProtocolHTTP {
 		c.WriteString("  option forwardfor\n.if version_atleast(2.5)\n  option idle-close-on-response\n.endif\n")
 	}
-	fmt.Fprintf(c, "  default_backend pool:%s\n", identifier(listener.DefaultPool))
+	fmt.Fprintf(c, "  default_backend pool:%s\n", escapeName(listener.DefaultPool))
 }
 
 var balanceBy = map[spec.Algorithm]string{
@@ -83,7 +86,7 @@ var balanceBy = map[spec.Algorithm]string{
 }
 
 func (m Model) writePool(c *strings.Builder, pool Part) {
-	fmt.Fprintf(c, "\nbackend pool:%s\n  mode %s\n", identifier(pool.Name), identifier(string(pool.Protocol)))
+	fmt.Fprintf(c, "\nbackend pool:%s\n  mode %s\n", escapeName(pool.Name), escapeName(string(pool.Protocol)))
 	fmt.Fprintf(c, "  balance %s\n", balanceBy[pool.Algorithm])
 	monitors := m.all(Monitor, pool.Name)
 	for _, monitor := range monitors {
@@ -102,5 +105,6 @@ func (m Model) writePool(c *strings.Builder, pool Part) {
 	}
 }
 
-// serverID keeps a member's place on the ring of a source hash when others come and go. By default it is its position.
+// serverID derives a member's ID in HAProxy from its name. The default ID is its position, which would shift a source
+// hash whenever other members come and go.
 func serverID(member Key) uint32 { return crc32.ChecksumIEEE([]byte(member.Name))>>1 | 1 }

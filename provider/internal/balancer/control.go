@@ -18,13 +18,13 @@ type Command struct {
 }
 
 func control(stdin []byte, args ...string) Command {
-	return Command{append([]string{"/bin/sh", "-c", controlScript, "control"}, args...), stdin}
+	return Command{Argv: append([]string{"/bin/sh", "-c", controlScript, "control"}, args...), Stdin: stdin}
 }
 
-// stdinLimit keeps a request within what the guest agent takes.
+// stdinLimit is the most that one command sends on standard input, to stay within what the guest agent takes.
 const stdinLimit = 48 << 10
 
-// Commands make a guest serve the model, or for one without parts, remove every trace of it.
+// Commands returns the commands that make a guest serve the model. For a model without parts they remove the balancer.
 // attempt is letters and digits that no other call uses.
 func (m Model) Commands(attempt string) []Command {
 	if len(m.Parts) == 0 {
@@ -41,7 +41,8 @@ func (m Model) Commands(attempt string) []Command {
 	return append(commands, control(nil, apply...))
 }
 
-// ReportCommand prints a Report. The guest's sockets, which only ConnectionsTo needs, can be many.
+// ReportCommand returns the command that prints a Report. The guest's sockets are optional, because they can be many
+// and only ConnectionsTo needs them.
 func ReportCommand(withSockets bool) Command {
 	if withSockets {
 		return control(nil, "report", "sockets")

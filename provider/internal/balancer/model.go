@@ -40,7 +40,7 @@ type Key struct {
 // Part is what one resource adds to a balancer. Each kind uses a few of the fields.
 type Part struct {
 	Key
-	// Token is random, and tells the undo of a creation from a namesake.
+	// Token is random. The undo of a failed creation checks it, so that it never removes another part of the same name.
 	Token string `xml:"token,attr"`
 
 	Label       spec.Name      `xml:"label,attr,omitempty"`
@@ -57,7 +57,8 @@ type Part struct {
 	Retries     int            `xml:"retries,attr,omitempty"`
 }
 
-// Model is a balancer. One without parts is none. Its methods return a new model, and leave the old one as it is.
+// Model is a balancer and its parts. Without parts it stands for no balancer. Its methods return a new model, and leave
+// the old one as it is.
 type Model struct {
 	XMLName xml.Name `xml:"balancer"`
 	Version int      `xml:"version,attr"`
@@ -84,7 +85,8 @@ func Parse(doc string) (Model, error) {
 	return m, nil
 }
 
-// checkText covers what goes into the configuration as it is. Inputs have passed the same checks.
+// checkText checks the fields that go into the configuration unescaped. Inputs have passed the same checks, but
+// metadata can be edited by hand.
 func (p Part) checkText() (err error) {
 	if p.Path != "" {
 		_, err = p.Path.Normalize()
@@ -95,7 +97,7 @@ func (p Part) checkText() (err error) {
 	return err
 }
 
-// XML is empty for a model without parts.
+// XML returns the model as a domain's metadata stores it, or "" for a model without parts.
 func (m Model) XML() string {
 	if len(m.Parts) == 0 {
 		return ""
@@ -123,7 +125,7 @@ func (m Model) all(kind Kind, pool string) []Part {
 // Put adds a part or changes it, unless the others could not work with it.
 func (m Model) Put(part Part) (Model, error) {
 	others := m.without(part.Key)
-	if err := others.checkRoomFor(part); err != nil {
+	if err := others.checkCanAdd(part); err != nil {
 		return m, err
 	}
 	others.Parts = append(others.Parts, part)
@@ -139,7 +141,7 @@ func (m Model) without(key Key) Model {
 	return m
 }
 
-func (m Model) checkRoomFor(part Part) error {
+func (m Model) checkCanAdd(part Part) error {
 	if _, exists := m.Find(Key{Kind: Balancer}); !exists && part.Kind != Balancer {
 		return fmt.Errorf("%s: the domain has no balancer; give the id of a resource of the lb module", part.parentInput())
 	}
@@ -185,7 +187,8 @@ func (m Model) Remove(key Key) (Model, error) {
 	rest := m.without(key)
 	var users []string
 	for _, p := range rest.Parts {
-		if key.Kind == Balancer || key.Kind == Pool && (p.Pool == key.Name || p.DefaultPool == key.Name) {
+		usesPool := key.Kind == Pool && (p.Pool == key.Name || p.DefaultPool == key.Name)
+		if key.Kind == Balancer || usesPool {
 			users = append(users, fmt.Sprintf("%s %q", p.Kind, p.Name))
 		}
 	}

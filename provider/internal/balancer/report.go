@@ -21,7 +21,7 @@ const (
 // Report is what the control script prints for "report": sections that each begin with a line "== NAME".
 type Report map[string]string
 
-// ParseReport never fails: a section that is missing is empty.
+// ParseReport splits the script's output into its sections. It never fails: a missing section is empty.
 func ParseReport(text string) Report {
 	report := Report{}
 	for _, section := range strings.Split("\n"+text, "\n== ")[1:] {
@@ -50,9 +50,11 @@ func (r Report) Health(member Key) (health, lastCheck string) {
 	return Unknown, "HAProxy does not report it"
 }
 
-// healthOf does not trust the status alone, because HAProxy counts a member as up until its first check.
+// healthOf converts HAProxy's status and check result to a health. The status alone is not enough, because HAProxy
+// counts a member as up until its first check.
 func healthOf(status, check string) string {
-	switch check = strings.TrimPrefix(check, "* "); {
+	check = strings.TrimPrefix(check, "* ")
+	switch {
 	case strings.HasPrefix(status, "DOWN") || strings.HasPrefix(status, "MAINT"):
 		return Down
 	case check == "":

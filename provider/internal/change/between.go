@@ -163,8 +163,8 @@ func comparisonKey(v reflect.Value) any {
 	return v.Interface()
 }
 
-// entry compares one pair of entries of a list.
-func entry[T any](path string, old, next T, unknown field.Paths) Plan {
+// compareItems compares one pair of items of a list. A property without an effect of its own restarts.
+func compareItems[T any](path string, old, next T, unknown field.Paths) Plan {
 	c := comparison{unknown: unknown}
 	c.values(path, reflect.ValueOf(old), reflect.ValueOf(next), Restart)
 	return c.plan

@@ -17,13 +17,13 @@ func Domain(old, next spec.DomainArgs, unknown field.Paths) (Plan, spec.DomainAr
 		plan = plan.Without("machine")
 	}
 	plan = refineGrowth(plan, unknown, "vcpus", "maxVcpus",
-		amount{uint64(old.VCPUs), uint64(old.VCPULimit())}, amount{uint64(next.VCPUs), uint64(next.VCPULimit())})
+		amount{value: uint64(old.VCPUs), limit: uint64(old.VCPULimit())}, amount{value: uint64(next.VCPUs), limit: uint64(next.VCPULimit())})
 	plan = refineGrowth(plan, unknown, "memory", "maxMemory",
-		amount{old.Memory.WholeMiB(), old.MemoryLimitMiB()}, amount{next.Memory.WholeMiB(), next.MemoryLimitMiB()})
+		amount{value: old.Memory.WholeMiB(), limit: old.MemoryLimitMiB()}, amount{value: next.Memory.WholeMiB(), limit: next.MemoryLimitMiB()})
 
-	var disks, interfaces []Move
-	disks, next.Disks = DiskMoves(old, next, unknown)
-	interfaces, next.Interfaces = InterfaceMoves(old.Interfaces, next.Interfaces, unknown)
+	var disks, interfaces []ItemChange
+	disks, next.Disks = Disks(old, next, unknown)
+	interfaces, next.Interfaces = Interfaces(old.Interfaces, next.Interfaces, unknown)
 	return slices.Concat(plan, planOf("disks", disks, unknown), planOf("interfaces", interfaces, unknown)), next
 }
 

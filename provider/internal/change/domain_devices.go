@@ -8,8 +8,8 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-// DiskMoves says what becomes of each disk, and returns the new list with its buses and kept targets filled in.
-func DiskMoves(oldDomain, nextDomain spec.DomainArgs, unknown field.Paths) ([]Move, []spec.DomainDisk) {
+// Disks says what becomes of each disk, and returns the new list with its buses and kept targets filled in.
+func Disks(oldDomain, nextDomain spec.DomainArgs, unknown field.Paths) ([]ItemChange, []spec.DomainDisk) {
 	old, next := oldDomain.Disks, slices.Clone(nextDomain.Disks)
 	for i := range next {
 		next[i].Bus = next[i].BusOn(nextDomain.Machine)
@@ -29,7 +29,7 @@ func DiskMoves(oldDomain, nextDomain spec.DomainArgs, unknown field.Paths) ([]Mo
 		}
 		return plug(next)(n)
 	}
-	moves := pairDisks(old, next).moves("disks", len(old), add, plug(old), func(at string, o, n int) Plan {
+	items := pairDisks(old, next).changes("disks", len(old), add, plug(old), func(at string, o, n int) Plan {
 		fits := strings.HasPrefix(string(old[o].Target), spec.TargetPrefix(next[n].Bus))
 		if next[n].Target == "" && fits && !targetClaimed(next, old[o].Target) {
 			next[n].Target = old[o].Target
@@ -43,7 +43,7 @@ func DiskMoves(oldDomain, nextDomain spec.DomainArgs, unknown field.Paths) ([]Mo
 		}
 		return plan
 	})
-	return moves, next
+	return items, next
 }
 
 func pairDisks(old, next []spec.DomainDisk) pairing {
@@ -53,7 +53,7 @@ func pairDisks(old, next []spec.DomainDisk) pairing {
 		func(o, n int) bool { return sameDevice(o, n) && old[o].Source() == next[n].Source() },
 		// A drive with another medium is the same drive, and a new boot disk takes the old one's place.
 		func(o, n int) bool {
-			return sameDevice(o, n) && next[n].Target == "" && (next[n].Device == spec.DeviceCDROM || o == 0 && n == 0)
+			return sameDevice(o, n) && next[n].Target == "" && (next[n].Device == spec.DeviceCDROM || (o == 0 && n == 0))
 		},
 	)
 }
@@ -73,7 +73,7 @@ func planDisk(at string, old, next spec.DomainDisk, swap Effect, unknown field.P
 	if old.Source() == next.Source() {
 		old.VolumeID, old.Path = next.VolumeID, next.Path
 	}
-	plan := entry(at, old, next, unknown)
+	plan := compareItems(at, old, next, unknown)
 	for _, source := range []string{".volumeId", ".path", ".url"} {
 		plan.Set(at+source, swap, "")
 	}
@@ -88,21 +88,21 @@ func planDisk(at string, old, next spec.DomainDisk, swap Effect, unknown field.P
 	return plan
 }
 
-// InterfaceMoves says what becomes of each interface, and returns the new list with its kept MACs filled in.
-func InterfaceMoves(old, next []spec.DomainInterface, unknown field.Paths) ([]Move, []spec.DomainInterface) {
+// Interfaces says what becomes of each interface, and returns the new list with its kept MACs filled in.
+func Interfaces(old, next []spec.DomainInterface, unknown field.Paths) ([]ItemChange, []spec.DomainInterface) {
 	next = slices.Clone(next)
 	live := func(int) Effect { return Live }
-	moves := pairInterfaces(old, next).moves("interfaces", len(old), live, live, func(at string, o, n int) Plan {
+	items := pairInterfaces(old, next).changes("interfaces", len(old), live, live, func(at string, o, n int) Plan {
 		if next[n].MAC != "" {
-			return entry(at, old[o], next[n], unknown)
+			return compareItems(at, old[o], next[n], unknown)
 		}
 		if slices.ContainsFunc(next, func(other spec.DomainInterface) bool { return other.MAC == old[o].MAC }) {
 			return Plan{{Path: at, Effect: Restart}}
 		}
 		next[n].MAC = old[o].MAC
-		return entry(at, old[o], next[n], unknown)
+		return compareItems(at, old[o], next[n], unknown)
 	})
-	return moves, next
+	return items, next
 }
 
 func pairInterfaces(old, next []spec.DomainInterface) pairing {

@@ -21,15 +21,15 @@ func TestNetworkEffects(t *testing.T) {
 		want Effect
 		edit func(*args)
 	}{
-		"nothing but spelled-out defaults": {None, func(*args) {}},
-		"the gateway spelled out":          {None, func(n *args) { n.Addresses[0] = "10.0.0.1/24" }},
-		"bridge omitted":                   {None, func(n *args) { n.Bridge = "" }},
-		"DHCP off":                         {Live, func(n *args) { n.DHCP.Enabled = false }},
-		"a record":                         {Live, func(n *args) { n.DNS.TXTs = []spec.NetworkDNSTXT{{Name: "a"}} }},
-		"another gateway":                  {Restart, func(n *args) { n.Addresses[0] = "10.0.0.2/24" }},
-		"ping check":                       {Restart, func(n *args) { n.DHCP.PingCheck = true }},
-		"DNS off":                          {Restart, func(n *args) { n.DNS.Enabled = false }},
-		"name":                             {Replace, func(n *args) { n.Name = "m" }},
+		"nothing but spelled-out defaults": {want: None, edit: func(*args) {}},
+		"the gateway spelled out":          {want: None, edit: func(n *args) { n.Addresses[0] = "10.0.0.1/24" }},
+		"bridge omitted":                   {want: None, edit: func(n *args) { n.Bridge = "" }},
+		"DHCP off":                         {want: Live, edit: func(n *args) { n.DHCP.Enabled = false }},
+		"a record":                         {want: Live, edit: func(n *args) { n.DNS.TXTs = []spec.NetworkDNSTXT{{Name: "a"}} }},
+		"another gateway":                  {want: Restart, edit: func(n *args) { n.Addresses[0] = "10.0.0.2/24" }},
+		"ping check":                       {want: Restart, edit: func(n *args) { n.DHCP.PingCheck = true }},
+		"DNS off":                          {want: Restart, edit: func(n *args) { n.DNS.Enabled = false }},
+		"name":                             {want: Replace, edit: func(n *args) { n.Name = "m" }},
 	} {
 		next := natNetwork()
 		next.DHCP, next.DNS = &spec.NetworkDHCP{Enabled: true}, &spec.NetworkDNS{Enabled: true}

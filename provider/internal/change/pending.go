@@ -17,23 +17,22 @@ import (
 // runs with, so that undoing an edit also undoes the need for a restart.
 type Pending map[string]string
 
-// PluggableInputs are compared with the running VM itself, because it can take some changes to them. libvirt rewrites
-// many other settings when it starts a VM, so those are followed by their fingerprints.
-var PluggableInputs = []string{"vcpus", "maxVcpus", "memory", "maxMemory", "disks", "interfaces"}
-
 // After returns what is pending once the saved definition has gone from saved to next, and before anything is plugged.
-func (p Pending) After(plan Plan, saved, next spec.DomainArgs) Pending {
+//
+// The hotplugged inputs stay pending until the caller has compared them with the running VM itself. libvirt rewrites
+// many other settings when it starts a VM, so the rest are followed by their fingerprints.
+func (p Pending) After(plan Plan, saved, next spec.DomainArgs, hotplugged []string) Pending {
 	after := Pending{}
 	maps.Copy(after, p)
 	for _, c := range plan {
 		input := field.Top(c.Path)
-		pluggable := slices.Contains(PluggableInputs, input)
-		if _, already := after[input]; !already && (c.Effect == Restart || c.Effect == Live && pluggable) {
+		lags := c.Effect == Restart || (c.Effect == Live && slices.Contains(hotplugged, input))
+		if _, already := after[input]; lags && !already {
 			after[input] = fingerprint(saved, input)
 		}
 	}
 	maps.DeleteFunc(after, func(input, was string) bool {
-		return !slices.Contains(PluggableInputs, input) && was != withheld && was == fingerprint(next, input)
+		return !slices.Contains(hotplugged, input) && was != withheld && was == fingerprint(next, input)
 	})
 	return after
 }
@@ -53,9 +52,10 @@ func (p Pending) Memory(saved spec.Size) spec.Size {
 // hash. It equals nothing, so such a change stays pending even when it is undone.
 const withheld = "withheld"
 
+// fingerprint is the note of an input's value: a hash, or for the memory the size itself.
 func fingerprint(args spec.DomainArgs, input string) string {
-	if input == "graphics" && field.OrDefaults(args.Graphics).Password != "" ||
-		input == "extraXml" && strings.Contains(strings.ToLower(string(args.ExtraXML)), "passw") {
+	if (input == "graphics" && field.OrDefaults(args.Graphics).Password != "") ||
+		(input == "extraXml" && strings.Contains(strings.ToLower(string(args.ExtraXML)), "passw")) {
 		return withheld
 	}
 	f, known := field.Named(reflect.TypeFor[spec.DomainArgs](), input)

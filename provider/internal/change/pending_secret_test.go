@@ -14,5 +14,5 @@ func TestAPendingPasswordLeavesNoFingerprint(t *testing.T) {
 	}
 	old, next := with("one"), with("two")
 	plan, _ := Domain(old, next, nil)
-	assert.Equal(t, Pending{"graphics": withheld, "extraXml": withheld}, Pending{}.After(plan, old, next))
+	assert.Equal(t, Pending{"graphics": withheld, "extraXml": withheld}, Pending{}.After(plan, old, next, nil))
 }

@@ -14,12 +14,14 @@ type Stored struct {
 	PoolID string `pulumi:"__poolId"`
 	// Imported means that the volume's content came from somewhere that the state does not name.
 	Imported bool `pulumi:"__imported,optional"`
+	// Token is the one in the volume's note. It is empty for a volume that was not given one when it was made.
+	Token string `pulumi:"__token,optional"`
 }
 
 // InPool reports whether pool is the name or the UUID of the volume's pool.
 func (s Stored) InPool(pool string) bool {
 	id, err := uuid.Parse(pool)
-	return pool == s.PoolName || err == nil && id.String() == s.PoolID
+	return pool == s.PoolName || (err == nil && id.String() == s.PoolID)
 }
 
 // Volume plans a volume's changes.
@@ -27,6 +29,9 @@ func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan 
 	plan := Between(old, next, unknown)
 	if stored.InPool(next.Pool) {
 		plan.Set("pool", None, "")
+	}
+	if old.Format == "" {
+		plan.Set("format", None, "") // The import could not tell it, so this declares it.
 	}
 	if old.Checksum == "" || next.Checksum == "" {
 		plan.Set("checksum", None, "")
@@ -44,8 +49,8 @@ func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan 
 	return plan
 }
 
-// Seed plans a seed's changes. An import cannot tell the inputs from the volume, so an imported seed adopts the
-// first content that it is given, unless the hash in its name (which may be "") shows that it holds something else.
+// Seed plans a seed's changes. An import cannot tell the inputs from the volume, so an imported seed is taken to hold
+// the first content that it is given, unless the hash in its name (which may be "") shows that it holds something else.
 func Seed(old, next spec.CloudInitDiskArgs, stored Stored, hash string, unknown field.Paths) Plan {
 	plan := Between(old, next, unknown)
 	if stored.InPool(next.Pool) {

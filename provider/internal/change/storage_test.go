@@ -17,24 +17,30 @@ func TestVolumeEffects(t *testing.T) {
 		imported  bool
 		want      Effect
 	}{
-		"growth":                      {args{Size: "1GiB"}, args{Size: "2GiB"}, false, Live},
-		"size and format omitted":     {args{Size: "1GiB", Format: "raw"}, args{}, false, None},
-		"an ISO is raw":               {args{Format: "iso"}, args{Format: "raw"}, false, None},
-		"another format":              {args{Format: "qcow2"}, args{Format: "raw"}, false, Replace},
-		"the pool by UUID":            {args{Pool: "vms"}, args{Pool: "0C6B1C1E9D0A4A578A2E3F1D5E7A9B10"}, false, None},
-		"the pool by name":            {args{Pool: poolID}, args{Pool: "vms"}, false, None},
-		"another pool":                {args{Pool: "vms"}, args{Pool: "VMS"}, false, Replace},
-		"a checksum added":            {args{Source: "a"}, args{Source: "a", Checksum: "1"}, false, None},
-		"a mirror":                    {args{Source: "a", Checksum: "1"}, args{Source: "b", Checksum: "1"}, false, None},
-		"another checksum":            {args{Source: "a", Checksum: "1"}, args{Source: "a", Checksum: "2"}, false, Replace},
-		"a source with a first sum":   {args{Source: "a"}, args{Source: "b", Checksum: "1"}, false, Replace},
-		"a source for a blank":        {args{}, args{Source: "a"}, false, Replace},
-		"a source after import":       {args{}, args{Source: "a", Checksum: "1"}, true, None},
-		"an original after import":    {args{}, args{CloneOf: "a"}, true, None},
-		"a second source":             {args{Source: "a"}, args{Source: "b"}, true, Replace},
-		"a backing that it lacks":     {args{}, args{BackingVolumeID: "a"}, true, Replace},
-		"an imported backing omitted": {args{BackingVolumeID: "a"}, args{}, true, None},
-		"a declared backing removed":  {args{BackingVolumeID: "a"}, args{}, false, Replace},
+		"growth":                  {old: args{Size: "1GiB"}, next: args{Size: "2GiB"}, imported: false, want: Live},
+		"size and format omitted": {old: args{Size: "1GiB", Format: "raw"}, next: args{}, imported: false, want: None},
+		"an ISO is raw":           {old: args{Format: "iso"}, next: args{Format: "raw"}, imported: false, want: None},
+		"another format":          {old: args{Format: "qcow2"}, next: args{Format: "raw"}, imported: false, want: Replace},
+		"the pool by UUID": {
+			old: args{Pool: "vms"}, next: args{Pool: "0C6B1C1E9D0A4A578A2E3F1D5E7A9B10"}, imported: false, want: None,
+		},
+		"the pool by name": {old: args{Pool: poolID}, next: args{Pool: "vms"}, imported: false, want: None},
+		"another pool":     {old: args{Pool: "vms"}, next: args{Pool: "VMS"}, imported: false, want: Replace},
+		"a checksum added": {old: args{Source: "a"}, next: args{Source: "a", Checksum: "1"}, imported: false, want: None},
+		"a mirror": {
+			old: args{Source: "a", Checksum: "1"}, next: args{Source: "b", Checksum: "1"}, imported: false, want: None,
+		},
+		"another checksum": {
+			old: args{Source: "a", Checksum: "1"}, next: args{Source: "a", Checksum: "2"}, imported: false, want: Replace,
+		},
+		"a source with a first sum":   {old: args{Source: "a"}, next: args{Source: "b", Checksum: "1"}, imported: false, want: Replace},
+		"a source for a blank":        {old: args{}, next: args{Source: "a"}, imported: false, want: Replace},
+		"a source after import":       {old: args{}, next: args{Source: "a", Checksum: "1"}, imported: true, want: None},
+		"an original after import":    {old: args{}, next: args{CloneOf: "a"}, imported: true, want: None},
+		"a second source":             {old: args{Source: "a"}, next: args{Source: "b"}, imported: true, want: Replace},
+		"a backing that it lacks":     {old: args{}, next: args{BackingVolumeID: "a"}, imported: true, want: Replace},
+		"an imported backing omitted": {old: args{BackingVolumeID: "a"}, next: args{}, imported: true, want: None},
+		"a declared backing removed":  {old: args{BackingVolumeID: "a"}, next: args{}, imported: false, want: Replace},
 	} {
 		stored := Stored{PoolName: "vms", PoolID: poolID, Imported: c.imported}
 		assert.Equal(t, c.want, Volume(c.old, c.next, stored, nil).Effect(), name)
@@ -43,7 +49,7 @@ func TestVolumeEffects(t *testing.T) {
 	assert.Equal(t, Replace, Volume(old, next, Stored{}, field.Paths{"checksum"}).Effect())
 }
 
-func TestImportedSeedsAdoptOnlyPlausibleContent(t *testing.T) {
+func TestImportedSeedsAcceptOnlyPlausibleContent(t *testing.T) {
 	var empty spec.CloudInitDiskArgs
 	filled := spec.CloudInitDiskArgs{SeedContent: spec.SeedContent{UserData: "a"}}
 	imported := Stored{Imported: true}

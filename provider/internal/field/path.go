@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// UnknownString stands in for a string that is not known until the update runs, so that it counts as set and
-// differs from every real value. Unknowns of other types decode as zero: look for those in Paths.
+// UnknownString stands in for a string that is not known until the update runs, so that it counts as set and differs
+// from every real value. Unknowns of other types decode as zero, and are listed in a request's unknown Paths.
 const UnknownString = "[unknown 04da6b54]"
 
 // Known reports whether a string has its real value.

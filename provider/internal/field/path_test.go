@@ -27,9 +27,15 @@ func TestJoin(t *testing.T) {
 func TestCoversAndTouches(t *testing.T) {
 	paths := Paths{"disks[1]", "dns"}
 	for path, want := range map[string]struct{ covers, touches bool }{
-		"disks[1]": {true, true}, "disks[1].bus": {true, true}, "dns.hosts[0]": {true, true}, `dns["a b"]`: {true, true},
-		"disks":     {false, true},
-		"disks[10]": {}, "disks[0].bus": {}, "dnsmasqOptions": {}, "disk": {},
+		"disks[1]":       {covers: true, touches: true},
+		"disks[1].bus":   {covers: true, touches: true},
+		"dns.hosts[0]":   {covers: true, touches: true},
+		`dns["a b"]`:     {covers: true, touches: true},
+		"disks":          {covers: false, touches: true},
+		"disks[10]":      {},
+		"disks[0].bus":   {},
+		"dnsmasqOptions": {},
+		"disk":           {},
 	} {
 		assert.Equal(t, want.covers, paths.Covers(path), path)
 		assert.Equal(t, want.touches, paths.Touches(path), path)

@@ -11,6 +11,12 @@ type Keyer interface {
 	Key() string
 }
 
+// CredentialHolder is a string type, such as a URL, of which messages hide some parts even if it is not marked secret.
+type CredentialHolder interface {
+	// SplitCredentials returns the text without those parts, and the parts.
+	SplitCredentials() (rest string, credentials []string)
+}
+
 // Enum is a string type with a closed set of values. Any letter case is accepted, and the listed one is stored.
 type Enum interface {
 	Values() []EnumValue

@@ -23,10 +23,11 @@ type Report struct {
 	failures *[]Failure
 }
 
-// Failf refuses a property, or the whole struct when path is empty. A property that is still unknown is let
-// through: it is checked again when its value arrives.
+// Failf refuses a property, or the whole struct when path is empty. It ignores a property that is still unknown, which
+// is checked again when its value arrives.
 func (r Report) Failf(path, format string, args ...any) {
-	if path = Join(r.path, path); !r.unknown.Covers(path) {
+	path = Join(r.path, path)
+	if !r.unknown.Covers(path) {
 		*r.failures = append(*r.failures, Failure{Property: path, Reason: fmt.Sprintf(format, args...)})
 	}
 }

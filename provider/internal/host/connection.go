@@ -12,9 +12,9 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/digitalocean/go-libvirt/socket/dialers"
-)
 
-const dialTimeout = 30 * time.Second
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/transport"
+)
 
 var errDropped = errors.New("the connection was lost; check that the daemon is running, then try again")
 
@@ -33,7 +33,7 @@ type connection struct {
 
 // connect starts to open a connection and returns at once; run waits for the outcome.
 func (h *Host) connect() *connection {
-	c := &connection{uri: h.endpoint.display, opened: make(chan struct{})}
+	c := &connection{uri: h.endpoint.URI, opened: make(chan struct{})}
 	c.life, c.end = context.WithCancelCause(h.life)
 	// Close waits for the write lock, so that no ssh process or key file outlasts it.
 	h.connected.RLock()
@@ -59,10 +59,10 @@ func (c *connection) open(h *Host, closer *sync.WaitGroup) error {
 	if !c.alive() {
 		return context.Cause(c.life)
 	}
-	timer := time.AfterFunc(dialTimeout, func() { c.end(noAnswer(dialTimeout)) })
+	timer := time.AfterFunc(transport.DialTimeout, func() { c.end(noAnswer(transport.DialTimeout)) })
 	defer timer.Stop()
 
-	socket, err := h.endpoint.transport.dial(c.life)
+	socket, err := h.endpoint.Dial(c.life)
 	if err != nil {
 		return err
 	}
@@ -72,10 +72,10 @@ func (c *connection) open(h *Host, closer *sync.WaitGroup) error {
 		_ = socket.Close()
 	})
 
-	c.client = libvirt.NewWithDialer(dialers.NewAlreadyConnected(watchedSocket{socket, c.socketFailed}))
-	err = c.client.ConnectToURI(libvirt.ConnectURI(h.endpoint.name))
+	c.client = libvirt.NewWithDialer(dialers.NewAlreadyConnected(watchedSocket{Conn: newReplyFirst(socket), failed: c.socketFailed}))
+	err = c.client.ConnectToURI(libvirt.ConnectURI(h.endpoint.Daemon))
 	if _, refused := errors.AsType[libvirt.Error](err); refused {
-		return h.endpoint.explainRefusal(h.life, err)
+		return explainRefusal(h.life, h.endpoint, err)
 	}
 	if err != nil {
 		return cmp.Or(context.Cause(c.life), err)
@@ -83,16 +83,9 @@ func (c *connection) open(h *Host, closer *sync.WaitGroup) error {
 	return nil
 }
 
-func (e endpoint) explainRefusal(ctx context.Context, err error) error {
-	// go-libvirt skips a login that it does not know, and the daemon's answer to that has no code of its own.
-	if HasCode(err, libvirt.ErrRPC, libvirt.ErrAuthFailed) && demandsSASL(ctx, e.transport) {
-		return fmt.Errorf("the daemon demands a SASL login: %w", errSASL)
-	}
-	return fmt.Errorf("the daemon refused to open %s: %w; check that virsh can connect to this URI as this user", e.name, err)
-}
-
+// socketFailed ends the connection, with the last words of the program that carried it if there was one.
 func (c *connection) socketFailed(err error) {
-	if exit, ok := errors.AsType[*exitError](err); ok {
+	if exit, ok := errors.AsType[*transport.ExitError](err); ok {
 		c.end(fmt.Errorf("%w (%w)", errDropped, exit))
 	}
 	c.close()
@@ -165,4 +158,13 @@ func (s watchedSocket) Write(p []byte) (int, error) {
 		s.failed(err)
 	}
 	return n, err
+}
+
+// explainRefusal adds advice to the daemon's refusal of a new connection.
+func explainRefusal(ctx context.Context, endpoint transport.Endpoint, err error) error {
+	// go-libvirt skips a login that it does not know, and the daemon's answer to that has no code of its own.
+	if HasCode(err, libvirt.ErrRPC, libvirt.ErrAuthFailed) && endpoint.DemandsSASL(ctx) {
+		return fmt.Errorf("the daemon demands a SASL login: %w", transport.ErrSASL)
+	}
+	return fmt.Errorf("the daemon refused to open %s: %w; check that virsh can connect to this URI as this user", endpoint.Daemon, err)
 }

@@ -3,7 +3,7 @@ package host
 // DomainLogDir is where the daemon keeps its logs of domains, or empty if that is unknown. A session daemon's is under
 // its user's home on the hypervisor, which no call reveals.
 func (h *Host) DomainLogDir() string {
-	if h.endpoint.name != defaultURI {
+	if !h.endpoint.IsSystem() {
 		return ""
 	}
 	return "/var/log/libvirt/qemu"
@@ -11,11 +11,8 @@ func (h *Host) DomainLogDir() string {
 
 // NVRAMDir is where the daemon keeps UEFI variables, or empty if that is unknown, as it is for a session daemon.
 func (h *Host) NVRAMDir() string {
-	if h.endpoint.name != defaultURI {
+	if !h.endpoint.IsSystem() {
 		return ""
 	}
 	return "/var/lib/libvirt/qemu/nvram"
 }
-
-// NVRAMDir is that of the domain's host.
-func (d Domain) NVRAMDir() string { return d.host.NVRAMDir() }

@@ -18,47 +18,79 @@ type Domain struct {
 // Domain finds a domain by UUID or by name.
 func (h *Host) Domain(ctx context.Context, nameOrUUID string) (Domain, error) {
 	handle, err := findObject(ctx, h, nameOrUUID, (*libvirt.Libvirt).DomainLookupByUUID, (*libvirt.Libvirt).DomainLookupByName)
-	return Domain{handle, h}, domainError("find", nameOrUUID, err)
+	return Domain{Domain: handle, host: h}, domainError("find", nameOrUUID, err)
 }
 
-func (h *Host) domains(ctx context.Context, which libvirt.ConnectListAllDomainsFlags) ([]libvirt.Domain, error) {
-	return Call(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Domain, error) {
-		domains, _, err := l.ConnectListAllDomains(1, which)
+// DomainFilter picks the domains that Domains lists.
+type DomainFilter = libvirt.ConnectListAllDomainsFlags
+
+// The filters that Domains takes.
+const (
+	ActiveDomains          = libvirt.ConnectListDomainsActive
+	PersistentDomains      = libvirt.ConnectListDomainsPersistent
+	DomainsWithManagedSave = libvirt.ConnectListDomainsManagedsave
+	DomainsWithSnapshot    = libvirt.ConnectListDomainsHasSnapshot
+)
+
+// Domains lists the domains that pass a filter.
+func (h *Host) Domains(ctx context.Context, filter DomainFilter) ([]Domain, error) {
+	domains, err := call(ctx, h, func(l *libvirt.Libvirt) (domains []Domain, _ error) {
+		listed, _, err := l.ConnectListAllDomains(1, filter)
+		for _, domain := range listed {
+			domains = append(domains, Domain{Domain: domain, host: h})
+		}
 		return domains, err
 	})
+	return domains, objectError("list", "domains", err)
 }
 
-// KnownDomain makes no call, so if the domain is gone, its first use says so. The name is only for messages.
-func (h *Host) KnownDomain(id libvirt.UUID, name string) Domain {
-	return Domain{libvirt.Domain{Name: name, UUID: id}, h}
+// KnownDomain returns a handle without a call, so if the domain is gone, its first use says so. The name is only for
+// messages.
+func (h *Host) KnownDomain(id UUID, name string) Domain {
+	return Domain{Domain: libvirt.Domain{Name: name, UUID: id}, host: h}
 }
 
-// DefineDomain saves a definition. A running domain goes on with the one that it started with.
+// DefineDomain saves the definition of a new domain. An existing one would lose what libvirtxml does not model.
 func (h *Host) DefineDomain(ctx context.Context, def *libvirtxml.Domain) (Domain, error) {
 	doc, err := def.Marshal()
 	if err != nil {
 		return Domain{}, domainError("write", def.Name, err)
 	}
-	handle, err := Call(ctx, h, func(l *libvirt.Libvirt) (libvirt.Domain, error) { return l.DomainDefineXML(doc) })
-	return Domain{handle, h}, domainError("define", def.Name, err)
+	handle, err := call(ctx, h, func(l *libvirt.Libvirt) (libvirt.Domain, error) { return l.DomainDefineXML(doc) })
+	return Domain{Domain: handle, host: h}, domainError("define", def.Name, err)
 }
+
+// Host is the host that the domain is on.
+func (d Domain) Host() *Host { return d.host }
 
 // ID is the domain's UUID.
 func (d Domain) ID() string { return FormatUUID(d.UUID) }
 
-// Lock keeps this process's other edits of the domain waiting.
-func (d Domain) Lock(ctx context.Context) (unlock func(), err error) {
-	return d.host.Lock(ctx, "domain "+d.ID())
-}
-
-// Watch signals the domain's events.
-func (d Domain) Watch(ctx context.Context) (wake <-chan struct{}, stop func()) {
-	return d.host.WatchDomain(ctx, d.UUID)
-}
-
 // Saved returns the definition that the next start uses.
 func (d Domain) Saved(ctx context.Context) (*libvirtxml.Domain, error) {
 	return d.definition(ctx, libvirt.DomainXMLInactive|libvirt.DomainXMLSecure)
+}
+
+// SavedXML is Saved in libvirt's own text.
+func (d Domain) SavedXML(ctx context.Context) (virtxml.DomainXML, error) {
+	doc, err := call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) {
+		return l.DomainGetXMLDesc(d.Domain, libvirt.DomainXMLInactive|libvirt.DomainXMLSecure)
+	})
+	return virtxml.DomainXML(doc), domainError("read", d.Name, err)
+}
+
+// Redefine replaces the saved definition. A running domain goes on with the one that it started with.
+func (d Domain) Redefine(ctx context.Context, doc virtxml.DomainXML) error {
+	return d.do(ctx, "define", func(l *libvirt.Libvirt) error {
+		_, err := l.DomainDefineXML(string(doc))
+		return err
+	})
+}
+
+// SavedWithoutPasswords is Saved for a reader that will not write the definition back. A user whom polkit denies the
+// passwords of other people's domains may still read this.
+func (d Domain) SavedWithoutPasswords(ctx context.Context) (*libvirtxml.Domain, error) {
+	return d.definition(ctx, libvirt.DomainXMLInactive)
 }
 
 // Live returns the running domain, with everything that libvirt has worked out for it.
@@ -71,7 +103,7 @@ func (d Domain) LiveAsDefined(ctx context.Context) (*libvirtxml.Domain, error) {
 }
 
 func (d Domain) definition(ctx context.Context, flags libvirt.DomainXMLFlags) (*libvirtxml.Domain, error) {
-	return d.parse(Call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) { return l.DomainGetXMLDesc(d.Domain, flags) }))
+	return d.parse(call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) { return l.DomainGetXMLDesc(d.Domain, flags) }))
 }
 
 func (d Domain) parse(doc string, err error) (*libvirtxml.Domain, error) {
@@ -84,7 +116,7 @@ func (d Domain) parse(doc string, err error) (*libvirtxml.Domain, error) {
 
 // ManagedSave returns the definition inside the domain's managed save, which the next start resumes, or nil.
 func (d Domain) ManagedSave(ctx context.Context) (*libvirtxml.Domain, error) {
-	doc, err := Call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) {
+	doc, err := call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) {
 		if has, err := l.DomainHasManagedSaveImage(d.Domain, 0); err != nil || has == 0 {
 			return "", err
 		}
@@ -96,20 +128,24 @@ func (d Domain) ManagedSave(ctx context.Context) (*libvirtxml.Domain, error) {
 	return d.parse(doc, err)
 }
 
-// RedefineManagedSave changes the definition inside a managed save, in ways that the guest cannot see.
-func (d Domain) RedefineManagedSave(ctx context.Context, def *libvirtxml.Domain) error {
-	doc, err := def.Marshal()
-	if err != nil {
-		return domainError("write", d.Name, err)
-	}
+// SetManagedSaveRecord replaces the provider's metadata in the definition inside a managed save.
+func (d Domain) SetManagedSaveRecord(ctx context.Context, record virtxml.Record) error {
 	return d.do(ctx, "annotate the managed save of", func(l *libvirt.Libvirt) error {
-		return l.DomainManagedSaveDefineXML(d.Domain, libvirt.OptString{doc}, 0)
+		text, err := l.DomainManagedSaveGetXMLDesc(d.Domain, libvirt.DomainXMLSecure)
+		if err != nil {
+			return err
+		}
+		doc, err := virtxml.DomainXML(text).Edit(record.WriteTo)
+		if err != nil {
+			return err
+		}
+		return l.DomainManagedSaveDefineXML(d.Domain, libvirt.OptString{string(doc)}, 0)
 	})
 }
 
 // Autostart reports whether the domain starts with the host.
 func (d Domain) Autostart(ctx context.Context) (bool, error) {
-	flag, err := Call(ctx, d.host, func(l *libvirt.Libvirt) (int32, error) { return l.DomainGetAutostart(d.Domain) })
+	flag, err := call(ctx, d.host, func(l *libvirt.Libvirt) (int32, error) { return l.DomainGetAutostart(d.Domain) })
 	return flag != 0, domainError("read the autostart of", d.Name, err)
 }
 
@@ -118,9 +154,9 @@ func (d Domain) SetAutostart(ctx context.Context, autostart bool) error {
 	return d.do(ctx, "set the autostart of", func(l *libvirt.Libvirt) error { return l.DomainSetAutostart(d.Domain, flagOf(autostart)) })
 }
 
-// Persistent is false for a running domain whose saved definition is gone.
+// Persistent reports whether the domain has a saved definition. A running one can lose it.
 func (d Domain) Persistent(ctx context.Context) (bool, error) {
-	flag, err := Call(ctx, d.host, func(l *libvirt.Libvirt) (int32, error) { return l.DomainIsPersistent(d.Domain) })
+	flag, err := call(ctx, d.host, func(l *libvirt.Libvirt) (int32, error) { return l.DomainIsPersistent(d.Domain) })
 	return flag != 0, domainError("read", d.Name, err)
 }
 
@@ -136,10 +172,13 @@ func (d Domain) Undefine(ctx context.Context, keepNVRAM bool) error {
 	return d.do(ctx, "undefine", func(l *libvirt.Libvirt) error { return l.DomainUndefineFlags(d.Domain, flags) })
 }
 
+// WrapError adds an action and the domain's name to err, which may be nil, as the domain's own calls do.
+func (d Domain) WrapError(action string, err error) error { return domainError(action, d.Name, err) }
+
 func (d Domain) do(ctx context.Context, action string, fn func(*libvirt.Libvirt) error) error {
-	return domainError(action, d.Name, d.host.Do(ctx, fn))
+	return domainError(action, d.Name, d.host.do(ctx, fn))
 }
 
 func (d Domain) doSlow(ctx context.Context, action string, fn func(*libvirt.Libvirt) error) error {
-	return domainError(action, d.Name, d.host.DoSlow(ctx, fn))
+	return domainError(action, d.Name, d.host.doSlow(ctx, fn))
 }

@@ -11,39 +11,33 @@ import (
 // Device is the XML of one device, as libvirtxml's types give it.
 type Device interface{ Marshal() (string, error) }
 
-// The definitions that a device call can act on.
-const (
-	InLive  = libvirt.DomainDeviceModifyLive
-	InSaved = libvirt.DomainDeviceModifyConfig
-)
-
 // Attach adds a device.
-func (d Domain) Attach(ctx context.Context, device Device, which libvirt.DomainDeviceModifyFlags) error {
+func (d Domain) Attach(ctx context.Context, device Device, scope Scope) error {
 	return d.deviceCall(ctx, "attach a device to", device, func(l *libvirt.Libvirt, doc string) error {
-		return l.DomainAttachDeviceFlags(d.Domain, doc, uint32(which))
+		return l.DomainAttachDeviceFlags(d.Domain, doc, uint32(scope))
 	})
 }
 
 // Detach asks for a device's removal. It succeeds even when a running guest ignores the request.
-func (d Domain) Detach(ctx context.Context, device Device, which libvirt.DomainDeviceModifyFlags) error {
+func (d Domain) Detach(ctx context.Context, device Device, scope Scope) error {
 	return d.deviceCall(ctx, "detach a device from", device, func(l *libvirt.Libvirt, doc string) error {
-		return l.DomainDetachDeviceFlags(d.Domain, doc, uint32(which))
+		return l.DomainDetachDeviceFlags(d.Domain, doc, uint32(scope))
 	})
 }
 
 // UpdateLive changes a CD's medium, or what an interface is plugged into, in the running domain.
 func (d Domain) UpdateLive(ctx context.Context, device Device) error {
 	return d.deviceCall(ctx, "change a device of", device, func(l *libvirt.Libvirt, doc string) error {
-		return l.DomainUpdateDeviceFlags(d.Domain, doc, InLive)
+		return l.DomainUpdateDeviceFlags(d.Domain, doc, libvirt.DomainDeviceModifyLive)
 	})
 }
 
-func (d Domain) deviceCall(ctx context.Context, action string, device Device, call func(*libvirt.Libvirt, string) error) error {
+func (d Domain) deviceCall(ctx context.Context, action string, device Device, send func(*libvirt.Libvirt, string) error) error {
 	doc, err := device.Marshal()
 	if err != nil {
 		return domainError(action, d.Name, err)
 	}
-	return d.doSlow(ctx, action, func(l *libvirt.Libvirt) error { return call(l, doc) })
+	return d.doSlow(ctx, action, func(l *libvirt.Libvirt) error { return send(l, doc) })
 }
 
 // SetLiveDiskLimits throttles a disk of the running domain. It ends any bursts, which might contradict the new limits.
@@ -60,6 +54,18 @@ func (d Domain) SetLiveDiskLimits(ctx context.Context, target string, limits spe
 	}
 	return d.doSlow(ctx, "limit a disk of", func(l *libvirt.Libvirt) error {
 		return l.DomainSetBlockIOTune(d.Domain, target, params, uint32(libvirt.DomainAffectLive))
+	})
+}
+
+// GrowLiveDisk resizes a disk through the running domain that has it open, so that the guest sees the new size. It
+// leaves alone a disk that is large enough, because libvirt would shrink it without complaint.
+func (d Domain) GrowLiveDisk(ctx context.Context, target string, bytes uint64) error {
+	return d.doSlow(ctx, "grow disk "+target+" of", func(l *libvirt.Libvirt) error {
+		_, capacity, _, err := l.DomainGetBlockInfo(d.Domain, target, 0)
+		if err != nil || capacity >= bytes {
+			return err
+		}
+		return l.DomainBlockResize(d.Domain, target, bytes, libvirt.DomainBlockResizeBytes)
 	})
 }
 

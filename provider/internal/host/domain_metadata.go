@@ -10,7 +10,7 @@ import (
 
 // Metadata returns one namespace's element in the saved definition, or nothing.
 func (d Domain) Metadata(ctx context.Context, namespace string) (string, error) {
-	doc, err := Call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) {
+	doc, err := call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) {
 		return l.DomainGetMetadata(d.Domain, int32(libvirt.DomainMetadataElement), libvirt.OptString{namespace}, libvirt.DomainAffectConfig)
 	})
 	if HasCode(err, libvirt.ErrNoDomainMetadata) {
@@ -38,17 +38,25 @@ func (d Domain) SetMetadata(ctx context.Context, prefix, namespace, doc string) 
 }
 
 // SetRecord replaces the provider's metadata in the saved definition or in the running domain.
-func (d Domain) SetRecord(ctx context.Context, record virtxml.Record, which libvirt.DomainModificationImpact) error {
+func (d Domain) SetRecord(ctx context.Context, record virtxml.Record, scope Scope) error {
+	record.Domain = d.ID()
 	return d.do(ctx, "write the metadata of", func(l *libvirt.Libvirt) error {
 		return l.DomainSetMetadata(d.Domain, int32(libvirt.DomainMetadataElement), libvirt.OptString{record.XML()},
-			libvirt.OptString{virtxml.RecordPrefix}, libvirt.OptString{virtxml.RecordNamespace}, which)
+			libvirt.OptString{virtxml.RecordPrefix}, libvirt.OptString{virtxml.RecordNamespace}, libvirt.DomainModificationImpact(scope))
 	})
 }
 
 // SetLiveDescription changes the description of the running domain.
 func (d Domain) SetLiveDescription(ctx context.Context, description string) error {
+	return d.setDescription(ctx, description, libvirt.DomainAffectLive)
+}
+
+func (d Domain) setDescription(ctx context.Context, description string, which libvirt.DomainModificationImpact) error {
+	var text libvirt.OptString // An empty one would leave an empty element.
+	if description != "" {
+		text = libvirt.OptString{description}
+	}
 	return d.do(ctx, "describe", func(l *libvirt.Libvirt) error {
-		return l.DomainSetMetadata(d.Domain, int32(libvirt.DomainMetadataDescription), libvirt.OptString{description},
-			nil, nil, libvirt.DomainAffectLive)
+		return l.DomainSetMetadata(d.Domain, int32(libvirt.DomainMetadataDescription), text, nil, nil, which)
 	})
 }

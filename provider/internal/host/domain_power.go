@@ -16,7 +16,7 @@ var powerStates = map[libvirt.DomainState]spec.PowerState{
 
 // Power returns the domain's state.
 func (d Domain) Power(ctx context.Context) (spec.PowerState, error) {
-	state, err := Call(ctx, d.host, func(l *libvirt.Libvirt) (int32, error) {
+	state, err := call(ctx, d.host, func(l *libvirt.Libvirt) (int32, error) {
 		state, _, err := l.DomainGetState(d.Domain, 0)
 		return state, err
 	})

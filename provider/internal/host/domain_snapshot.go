@@ -18,7 +18,7 @@ func (d Domain) snapshot(name string) libvirt.DomainSnapshot {
 // Snapshot reads one of the domain's snapshots.
 func (d Domain) Snapshot(ctx context.Context, name string) (virtxml.Snapshot, error) {
 	var snapshot virtxml.Snapshot
-	doc, err := Call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) { return l.DomainSnapshotGetXMLDesc(d.snapshot(name), 0) })
+	doc, err := call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) { return l.DomainSnapshotGetXMLDesc(d.snapshot(name), 0) })
 	if err == nil {
 		err = xml.Unmarshal([]byte(doc), &snapshot)
 	}
@@ -67,43 +67,46 @@ func (d Domain) DeleteSnapshot(ctx context.Context, name string) error {
 	})
 }
 
-// SnapshotsNeeding names, as DOMAIN/NAME, the snapshots whose definition has the volume at volumePath as a disk.
-func (h *Host) SnapshotsNeeding(ctx context.Context, volume libvirt.StorageVol, volumePath string) ([]string, error) {
-	names, err := Call(ctx, h, func(l *libvirt.Libvirt) (names []string, err error) {
-		domains, _, err := l.ConnectListAllDomains(1, libvirt.ConnectListDomainsHasSnapshot)
+// DeleteSnapshotWithout is DeleteSnapshot for a domain whose disks with these targets are not the snapshot's any more.
+// For a running one libvirt refuses that, and 9.0 crashes if a disk is gone; for a stopped one it writes to the old files.
+// So the snapshot is first defined again without them, and its data stays in them.
+func (d Domain) DeleteSnapshotWithout(ctx context.Context, name string, targets []string) error {
+	return d.doSlow(ctx, fmt.Sprintf("delete snapshot %q of", name), func(l *libvirt.Libvirt) error {
+		doc, err := l.DomainSnapshotGetXMLDesc(d.snapshot(name), uint32(libvirt.DomainSnapshotXMLSecure))
+		if err == nil {
+			doc, err = virtxml.SnapshotWithoutDisks(doc, targets)
+		}
 		if err != nil {
-			return nil, err
+			return err
 		}
-		for _, domain := range domains {
-			found, err := snapshotsNeeding(l, domain, volume, volumePath)
-			if err != nil && !IsRefusal(err) { // The domain or a snapshot may have just been deleted.
-				return nil, err
-			}
-			names = append(names, found...)
+		// A snapshot that exists cannot be defined again with fewer disks.
+		if err := l.DomainSnapshotDelete(d.snapshot(name), libvirt.DomainSnapshotDeleteMetadataOnly); err != nil {
+			return err
 		}
-		return names, nil
+		if _, err := l.DomainSnapshotCreateXML(d.Domain, doc, uint32(libvirt.DomainSnapshotCreateRedefine)); err != nil {
+			return err
+		}
+		return l.DomainSnapshotDelete(d.snapshot(name), 0)
 	})
-	return names, storageError(err, "find the snapshots that need", volumePath)
 }
 
-func snapshotsNeeding(l *libvirt.Libvirt, domain libvirt.Domain, volume libvirt.StorageVol, volumePath string) (names []string, _ error) {
-	snapshots, _, err := l.DomainListAllSnapshots(domain, 1, 0)
-	if err != nil {
-		return nil, err
-	}
-	for _, snapshot := range snapshots {
-		doc, err := l.DomainSnapshotGetXMLDesc(snapshot, 0)
-		if err != nil {
-			return names, err
+// SnapshotDefinitions returns, by the name of each snapshot, the definition that a revert to it would restore. It
+// leaves out a snapshot that holds none, or that is deleted meanwhile.
+func (d Domain) SnapshotDefinitions(ctx context.Context) (map[string]*libvirtxml.Domain, error) {
+	definitions, err := call(ctx, d.host, func(l *libvirt.Libvirt) (map[string]*libvirtxml.Domain, error) {
+		snapshots, _, err := l.DomainListAllSnapshots(d.Domain, 1, 0)
+		definitions := map[string]*libvirtxml.Domain{}
+		for _, snapshot := range snapshots {
+			doc, err := l.DomainSnapshotGetXMLDesc(snapshot, 0)
+			if err != nil && !IsRefusal(err) {
+				return nil, err
+			}
+			var def libvirtxml.DomainSnapshot
+			if err == nil && def.Unmarshal(doc) == nil && def.Domain != nil {
+				definitions[snapshot.Name] = def.Domain
+			}
 		}
-		var def libvirtxml.DomainSnapshot
-		disks := map[string][]DiskUse{}
-		if def.Unmarshal(doc) == nil && def.Domain != nil {
-			indexDisks(disks, DiskUse{}, def.Domain)
-		}
-		if len(usesOf(disks, volume, volumePath)) > 0 {
-			names = append(names, domain.Name+"/"+snapshot.Name)
-		}
-	}
-	return names, nil
+		return definitions, err
+	})
+	return definitions, domainError("read the snapshots of", d.Name, err)
 }

@@ -28,6 +28,17 @@ func IsConnection(err error) bool {
 	return ok
 }
 
+// The codes that packages above this one tell apart.
+const (
+	CodeDeviceMissing    = libvirt.ErrDeviceMissing
+	CodeInternalError    = libvirt.ErrInternalError
+	CodeNoSupport        = libvirt.ErrNoSupport
+	CodeOperationFailed  = libvirt.ErrOperationFailed
+	CodeOperationInvalid = libvirt.ErrOperationInvalid
+	CodeOperationTimeout = libvirt.ErrOperationTimeout
+	CodeSystemError      = libvirt.ErrSystemError
+)
+
 // HasCode reports whether the daemon answered with one of these codes.
 // Its messages are translated, so codes are the only safe way to tell errors apart.
 func HasCode(err error, codes ...libvirt.ErrorNumber) bool {
@@ -42,13 +53,22 @@ func IsNotFound(err error) bool {
 		libvirt.ErrNoNwfilter, libvirt.ErrNoSecret, libvirt.ErrNoDomainSnapshot, libvirt.ErrNoNodeDevice)
 }
 
+// IgnoreNotFound returns nil for an error that says that the object does not exist, and any other error as it is.
+func IgnoreNotFound(err error) error {
+	if IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
 // IsRefusal reports whether err is the daemon's own answer.
 func IsRefusal(err error) bool {
 	_, answered := errors.AsType[libvirt.Error](err)
 	return answered && !IsConnection(err)
 }
 
-// objectError leaves connection errors alone: they read the same whichever call met them.
+// objectError wraps err, which may be nil, with its action and object. It leaves a connection error as it is, because
+// that reads the same whichever call met it.
 func objectError(action, object string, err error) error {
 	if err == nil || IsConnection(err) {
 		return err
@@ -68,12 +88,12 @@ func filterError(action, name string, err error) error {
 	return objectError(action, "network filter "+strconv.Quote(name), err)
 }
 
-func secretError(action, id string, err error) error { return objectError(action, "secret "+id, err) }
-
-// storageError wraps err, which may be nil, with its action and object.
-func storageError(err error, action, name string) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s %q: %w", action, name, err)
+func poolError(action, name string, err error) error {
+	return objectError(action, "pool "+strconv.Quote(name), err)
 }
+
+func volumeError(action, name string, err error) error {
+	return objectError(action, "volume "+strconv.Quote(name), err)
+}
+
+func secretError(action, id string, err error) error { return objectError(action, "secret "+id, err) }

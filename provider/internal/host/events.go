@@ -14,11 +14,11 @@ type domainEvents struct {
 	watchers map[chan struct{}]libvirt.UUID
 }
 
-// WatchDomain signals wake when the domain changes state, its agent connects or leaves, or a device comes or goes.
+// Watch signals wake when the domain changes state, its agent connects or leaves, or a device comes or goes.
 // Events can be lost, so they only spare a waiter the rest of its pause between polls.
 // Watching lasts until stop is called or ctx ends.
-func (h *Host) WatchDomain(ctx context.Context, id libvirt.UUID) (wake <-chan struct{}, stop func()) {
-	e := &h.events
+func (d Domain) Watch(ctx context.Context) (wake <-chan struct{}, stop func()) {
+	e := &d.host.events
 	signal := make(chan struct{}, 1)
 
 	e.mu.Lock()
@@ -26,9 +26,9 @@ func (h *Host) WatchDomain(ctx context.Context, id libvirt.UUID) (wake <-chan st
 	if e.watchers == nil {
 		e.watchers = map[chan struct{}]libvirt.UUID{}
 	}
-	e.watchers[signal] = id
+	e.watchers[signal] = d.UUID
 	if e.source == nil || !e.source.alive() {
-		e.source = h.connect()
+		e.source = d.host.connect()
 		go e.subscribe(e.source)
 	}
 
@@ -42,13 +42,15 @@ func (h *Host) WatchDomain(ctx context.Context, id libvirt.UUID) (wake <-chan st
 }
 
 func (e *domainEvents) subscribe(c *connection) {
+	// A subscription ends with its connection. Ending it by a call while the socket closes can crash libvirt 9.0.
+	lasting := context.WithoutCancel(c.life)
 	// A failure needs no report: the waiter's own polls meet the same one.
 	_, _ = c.run(c.life, func(l *libvirt.Libvirt) error {
 		for _, kind := range []libvirt.DomainEventID{
 			libvirt.DomainEventIDLifecycle, libvirt.DomainEventIDAgentLifecycle, libvirt.DomainEventIDDeviceAdded,
 			libvirt.DomainEventIDDeviceRemoved, libvirt.DomainEventIDDeviceRemovalFailed,
 		} {
-			if events, err := l.SubscribeEvents(c.life, kind, nil); err == nil {
+			if events, err := l.SubscribeEvents(lasting, kind, nil); err == nil {
 				go e.forward(events)
 			}
 		}

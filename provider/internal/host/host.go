@@ -1,17 +1,19 @@
-// Package host talks to one libvirt daemon: its URI, connections, deadlines, events, errors and locks.
+// Package host talks to one libvirt daemon: its connections, deadlines, events and errors, and a handle for each
+// of its objects. No package above it uses go-libvirt.
 package host
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
+	"reflect"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/transport"
 )
 
 // By default libvirtd stalls a connection at its fifth call in flight, and has 20 workers for all its clients.
@@ -22,6 +24,10 @@ const (
 	maxAgentCalls      = 6
 	maxCopies          = 4
 
+	// SurveyWidth is how many objects to read at once when reading all of a kind. It leaves a connection's worth of
+	// calls to other work.
+	SurveyWidth = maxQuickCalls - callsPerConnection
+
 	// By default sshd starts to drop connections when ten have yet to log in, and other stacks share those ten.
 	maxHandshakes = 4
 
@@ -29,36 +35,35 @@ const (
 	slowTimeout  = 10 * time.Minute
 )
 
-// Config says which daemon to use.
-type Config struct {
-	// URI is a libvirt URI. Empty means LIBVIRT_DEFAULT_URI, else qemu:///system.
-	URI string
-	SSH SSHCredentials
-	TLS TLSCredentials
-}
-
 // Host is one libvirt daemon. It is safe for concurrent use, and connects on the first call.
 type Host struct {
-	endpoint endpoint
+	// ShowStatus, if set before the first call, tells the user of a request what it is waiting for.
+	ShowStatus func(ctx context.Context, line string)
+
+	endpoint transport.Endpoint
 	life     context.Context // the parent of every connection's life
 	end      context.CancelCauseFunc
 
 	connected  sync.RWMutex  // each connection holds the read lock until its socket is closed
 	handshakes chan struct{} // one entry for each connection that is being opened
 
-	quick, slow  *connectionPool
-	agents       *connectionPool // apart from slow, so that hung agents hold up only each other
-	copies       chan struct{}   // one entry for each clone under way
-	locks        sync.Map        // key -> chan struct{}, full while the lock is held
-	events       domainEvents
-	usage        storageUsage
-	capabilities atomic.Pointer[libvirtxml.Caps]
-	leasePolls   sync.Map // network name -> *leasePoll
+	quick, slow *connectionPool
+	agents      *connectionPool // apart from slow, so that hung agents hold up only each other
+	copies      chan struct{}   // one entry for each clone under way
+	events      domainEvents
+
+	locks           locks
+	agentLocks      concurrent.PerKey[UUID, concurrent.Mutex]
+	definingNetwork concurrent.Mutex
+
+	capabilities concurrent.Once[*libvirtxml.Caps]
+	leases       concurrent.PerKey[string, concurrent.Fresh[[]Lease]] // by the network's name
+	locals       sync.Map                                             // reflect.Type -> a pointer to that type
 }
 
 // New checks the URI. It does not connect, so a preview needs no route to the daemon.
-func New(config Config) (*Host, error) {
-	e, err := parseURI(config, os.Getenv)
+func New(config transport.Config) (*Host, error) {
+	e, err := transport.Parse(config)
 	if err != nil {
 		return nil, err
 	}
@@ -72,32 +77,46 @@ func New(config Config) (*Host, error) {
 }
 
 // URI returns the daemon's URI for messages, without any password.
-func (h *Host) URI() string { return h.endpoint.display }
+func (h *Host) URI() string { return h.endpoint.URI }
+
+// Daemon returns the URI without its transport and host name, such as qemu:///system.
+func (h *Host) Daemon() string { return h.endpoint.Daemon }
+
+// Local returns the host's one value of type T, which starts as zero. It lets a package above this one keep a cache or a
+// queue for each host, under a private type of its own. T must be safe for concurrent use.
+func Local[T any](h *Host) *T {
+	value, _ := h.locals.LoadOrStore(reflect.TypeFor[T](), new(T))
+	return value.(*T)
+}
+
+// Closed is closed when the host is, so that a goroutine which serves the host can end with it.
+func (h *Host) Closed() <-chan struct{} { return h.life.Done() }
 
 // Close ends every connection and its ssh process. Calls in flight, and later ones, fail with a ConnectionError.
 func (h *Host) Close() error {
+	h.locks.awaitReleases()
 	h.end(errors.New("the provider is shutting down"))
 	h.connected.Lock()
 	defer h.connected.Unlock()
 	return nil
 }
 
-// Do runs calls that the daemon answers promptly, on a shared connection and with a deadline.
+// do runs calls that the daemon answers promptly, on a shared connection and with a deadline.
 //
-// When ctx ends, Do returns while fn may still be running, so read what fn wrote only if Do succeeded.
+// When ctx ends, do returns while fn may still be running, so read what fn wrote only if do succeeded.
 // fn must not call back into the Host: it holds one of a limited number of slots.
-func (h *Host) Do(ctx context.Context, fn func(*libvirt.Libvirt) error) error {
+func (h *Host) do(ctx context.Context, fn func(*libvirt.Libvirt) error) error {
 	return h.quick.do(ctx, fn)
 }
 
-// DoSlow is Do for calls that wait on a disk or on QEMU: create, start, detach.
+// doSlow is do for calls that wait on a disk or on QEMU: create, start, detach.
 // Each has a connection to itself, and only a few run at once, so that the daemon keeps workers for the rest.
-func (h *Host) DoSlow(ctx context.Context, fn func(*libvirt.Libvirt) error) error {
+func (h *Host) doSlow(ctx context.Context, fn func(*libvirt.Libvirt) error) error {
 	return h.slow.do(ctx, fn)
 }
 
-// Stream is Do for uploads and clones: it opens a connection for fn alone, and sets no deadline.
-func (h *Host) Stream(ctx context.Context, fn func(*libvirt.Libvirt) error) error {
+// stream is do for uploads and clones: it opens a connection for fn alone, and sets no deadline.
+func (h *Host) stream(ctx context.Context, fn func(*libvirt.Libvirt) error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -107,25 +126,25 @@ func (h *Host) Stream(ctx context.Context, fn func(*libvirt.Libvirt) error) erro
 	return err
 }
 
-// streamCopy is Stream for a clone. Unlike an upload, a clone keeps one of the daemon's workers until it is done.
+// streamCopy is stream for a clone. Unlike an upload, a clone keeps one of the daemon's workers until it is done.
 func (h *Host) streamCopy(ctx context.Context, fn func(*libvirt.Libvirt) error) error {
 	select {
 	case h.copies <- struct{}{}:
 		defer func() { <-h.copies }()
-		return h.Stream(ctx, fn)
+		return h.stream(ctx, fn)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
 
-// Call is Do for calls that have a result.
-func Call[T any](ctx context.Context, h *Host, fn func(*libvirt.Libvirt) (T, error)) (T, error) {
-	return callWith(ctx, h.Do, fn)
+// call is do for calls that have a result.
+func call[T any](ctx context.Context, h *Host, fn func(*libvirt.Libvirt) (T, error)) (T, error) {
+	return callWith(ctx, h.do, fn)
 }
 
-// callSlow is DoSlow for calls that have a result.
+// callSlow is doSlow for calls that have a result.
 func callSlow[T any](ctx context.Context, h *Host, fn func(*libvirt.Libvirt) (T, error)) (T, error) {
-	return callWith(ctx, h.DoSlow, fn)
+	return callWith(ctx, h.doSlow, fn)
 }
 
 func callWith[T any](
@@ -143,19 +162,6 @@ func callWith[T any](
 	return result, nil
 }
 
-// Lock takes the lock named key. It holds within this process only, and is not reentrant.
-// Calling unlock again does nothing.
-func (h *Host) Lock(ctx context.Context, key string) (unlock func(), err error) {
-	entry, _ := h.locks.LoadOrStore(key, make(chan struct{}, 1))
-	held, _ := entry.(chan struct{})
-	select {
-	case held <- struct{}{}:
-		return sync.OnceFunc(func() { <-held }), nil
-	case <-ctx.Done():
-		return nil, fmt.Errorf("wait for another operation on %s: %w", key, context.Cause(ctx))
-	}
-}
-
 // flagOf is a boolean as libvirt's protocol takes it.
 func flagOf(on bool) int32 {
 	if on {
@@ -163,3 +169,12 @@ func flagOf(on bool) int32 {
 	}
 	return 0
 }
+
+// Scope picks one of the two definitions that a running domain or network has. The values are those of libvirt's flags.
+type Scope uint32
+
+// The definitions that a call can act on.
+const (
+	InLive  Scope = 1 // the one that it runs with
+	InSaved Scope = 2 // the one that its next start uses
+)

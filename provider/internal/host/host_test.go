@@ -1,22 +1,20 @@
 package host
 
 import (
-	"context"
 	"fmt"
-	"net"
 	"path/filepath"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/transport"
 )
 
 func openHost(t *testing.T, uri string) *Host {
 	t.Helper()
-	h, err := New(Config{URI: uri})
+	h, err := New(transport.Config{URI: uri})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, h.Close()) })
 	return h
@@ -32,19 +30,6 @@ func TestUnreachableDaemon(t *testing.T) {
 		"start the daemon that listens there, or correct socket= in the provider's uri")
 	assert.True(t, IsConnection(err))
 	assert.False(t, IsNotFound(err))
-}
-
-func TestUnixTransportTakesTheFirstSocketThatListens(t *testing.T) {
-	dir := t.TempDir()
-	sockets := []string{filepath.Join(dir, "a"), filepath.Join(dir, "b")}
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", sockets[1])
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-
-	conn, err := unixTransport{sockets: sockets}.dial(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, sockets[1], conn.RemoteAddr().String())
-	assert.NoError(t, conn.Close())
 }
 
 func TestErrorKinds(t *testing.T) {
@@ -66,25 +51,4 @@ func TestUUIDs(t *testing.T) {
 	assert.Equal(t, "0a1b2c3d-0000-4000-8000-00000000ffff", FormatUUID(id))
 	_, ok = ParseUUID("default")
 	assert.False(t, ok)
-}
-
-func TestLock(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		h := openHost(t, "qemu:///system?socket=/unused")
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-
-		unlock, err := h.Lock(ctx, "a")
-		require.NoError(t, err)
-		_, err = h.Lock(ctx, "b")
-		require.NoError(t, err)
-
-		time.AfterFunc(time.Second, unlock)
-		_, err = h.Lock(ctx, "a")
-		require.NoError(t, err)
-
-		unlock() // A second call must not release the new holder's lock.
-		_, err = h.Lock(ctx, "a")
-		require.ErrorIs(t, err, context.DeadlineExceeded)
-	})
 }

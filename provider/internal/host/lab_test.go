@@ -56,7 +56,7 @@ func TestDroppedConnectionIsDialedAgain(t *testing.T) {
 	uri, cut := relay(t, lab.Require(t))
 	h := openHost(t, uri)
 
-	err := h.Do(t.Context(), func(l *libvirt.Libvirt) error {
+	err := h.do(t.Context(), func(l *libvirt.Libvirt) error {
 		cut()
 		return askVersion(l)
 	})
@@ -79,7 +79,7 @@ func TestCallsShareFewConnections(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 100 {
 		callers.Go(func() {
-			assert.NoError(t, h.Do(t.Context(), func(l *libvirt.Libvirt) error {
+			assert.NoError(t, h.do(t.Context(), func(l *libvirt.Libvirt) error {
 				count(l, 1)
 				defer count(l, -1)
 				return askVersion(l)
@@ -101,26 +101,26 @@ func TestStuckCallsSpareTheOthers(t *testing.T) {
 	}
 	var callers sync.WaitGroup
 	for range maxSlowCalls {
-		callers.Go(func() { assert.ErrorIs(t, h.DoSlow(ctx, stuck), context.Canceled) })
+		callers.Go(func() { assert.ErrorIs(t, h.doSlow(ctx, stuck), context.Canceled) })
 		<-entered
 	}
-	callers.Go(func() { assert.ErrorIs(t, h.Do(ctx, stuck), context.Canceled) })
+	callers.Go(func() { assert.ErrorIs(t, h.do(ctx, stuck), context.Canceled) })
 	<-entered
 
 	// This call shares its connection with the stuck quick one.
-	require.NoError(t, h.Do(t.Context(), func(l *libvirt.Libvirt) error {
+	require.NoError(t, h.do(t.Context(), func(l *libvirt.Libvirt) error {
 		abandon()
 		callers.Wait()
 		return askVersion(l)
 	}))
-	require.NoError(t, h.DoSlow(t.Context(), askVersion))
-	require.NoError(t, h.Stream(t.Context(), askVersion))
+	require.NoError(t, h.doSlow(t.Context(), askVersion))
+	require.NoError(t, h.stream(t.Context(), askVersion))
 }
 
 func TestCallsHaveADeadline(t *testing.T) {
 	h := openHost(t, lab.Require(t).URI)
 	h.quick.timeout = 50 * time.Millisecond
-	err := h.Do(t.Context(), func(*libvirt.Libvirt) error {
+	err := h.do(t.Context(), func(*libvirt.Libvirt) error {
 		<-t.Context().Done()
 		return nil
 	})
@@ -130,13 +130,13 @@ func TestCallsHaveADeadline(t *testing.T) {
 
 func TestCallersOwnErrorsAreNotConnectionErrors(t *testing.T) {
 	h := openHost(t, lab.Require(t).URI)
-	err := h.Stream(t.Context(), func(*libvirt.Libvirt) error { return io.ErrUnexpectedEOF })
+	err := h.stream(t.Context(), func(*libvirt.Libvirt) error { return io.ErrUnexpectedEOF })
 	assert.Equal(t, io.ErrUnexpectedEOF, err)
-	require.ErrorContains(t, h.Do(t.Context(), func(*libvirt.Libvirt) error { panic("oops") }), "oops")
+	require.ErrorContains(t, h.do(t.Context(), func(*libvirt.Libvirt) error { panic("oops") }), "oops")
 }
 
 func TestDaemonWithoutTheDriver(t *testing.T) {
-	err := openHost(t, "nosuch:///system?socket="+lab.Require(t).Socket).Do(t.Context(), askVersion)
+	err := openHost(t, "nosuch:///system?socket="+lab.Require(t).Socket).do(t.Context(), askVersion)
 	require.ErrorContains(t, err, "the daemon refused to open nosuch:///system")
 	assert.True(t, IsConnection(err))
 }
@@ -144,21 +144,44 @@ func TestDaemonWithoutTheDriver(t *testing.T) {
 func TestWatchDomain(t *testing.T) {
 	// The daemon's test driver raises real events without the cost of a guest.
 	h := openHost(t, "test:///default?socket="+lab.Require(t).Socket)
-	domain, err := Call(t.Context(), h, func(l *libvirt.Libvirt) (libvirt.Domain, error) {
-		return l.DomainLookupByName("test")
-	})
+	domain, err := h.Domain(t.Context(), "test")
 	require.NoError(t, err)
-	wake, stop := h.WatchDomain(t.Context(), domain.UUID)
+	wake, stop := domain.Watch(t.Context())
 	defer stop()
-	unrelated, stopUnrelated := h.WatchDomain(t.Context(), libvirt.UUID{1})
+	unrelated, stopUnrelated := h.KnownDomain(UUID{1}, "unrelated").Watch(t.Context())
 	defer stopUnrelated()
 
 	// The subscription starts in the background, so the first events may come too early.
 	require.Eventually(t, func() bool {
-		assert.NoError(t, h.Do(t.Context(), func(l *libvirt.Libvirt) error {
-			return errors.Join(l.DomainSuspend(domain), l.DomainResume(domain))
+		assert.NoError(t, h.do(t.Context(), func(l *libvirt.Libvirt) error {
+			return errors.Join(l.DomainSuspend(domain.Domain), l.DomainResume(domain.Domain))
 		}))
 		return len(wake) > 0
 	}, time.Minute, 20*time.Millisecond)
 	assert.Empty(t, unrelated)
+}
+
+func TestHungAgentsAndLongCopiesHoldUpNothingElse(t *testing.T) {
+	h := openHost(t, lab.Require(t).URI)
+	ctx, abandon := context.WithCancel(t.Context())
+	entered := make(chan struct{}, 4*maxSlowCalls)
+	stuck := func(*libvirt.Libvirt) error {
+		entered <- struct{}{}
+		<-t.Context().Done()
+		return nil
+	}
+	var callers sync.WaitGroup
+	for range 2 * maxSlowCalls {
+		callers.Go(func() { _ = h.agents.do(ctx, stuck) })
+		callers.Go(func() { _ = h.streamCopy(ctx, stuck) })
+	}
+	for range maxAgentCalls + maxCopies {
+		<-entered
+	}
+	assert.NoError(t, h.do(t.Context(), askVersion))
+	assert.NoError(t, h.doSlow(t.Context(), askVersion))
+	assert.NoError(t, h.stream(t.Context(), askVersion))
+	assert.Empty(t, entered, "the rest wait their turn")
+	abandon()
+	callers.Wait()
 }

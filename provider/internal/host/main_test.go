@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/transport"
 )
 
 // dialVariable makes the test binary stand in for a plugin that is connecting to that URI.
@@ -13,8 +15,8 @@ const dialVariable = "HOST_TEST_DIAL"
 
 func TestMain(m *testing.M) {
 	if uri := os.Getenv(dialVariable); uri != "" {
-		if h, err := New(Config{URI: uri}); err == nil {
-			_ = h.Do(context.Background(), askVersion)
+		if h, err := New(transport.Config{URI: uri}); err == nil {
+			_ = h.do(context.Background(), askVersion)
 		}
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/xmlpatch"
 )
 
 // NetworkStatus is what libvirt knows about a network besides its definition.
@@ -22,118 +23,161 @@ var networkSections = map[virtxml.NetworkSection]libvirt.NetworkUpdateSection{
 	virtxml.SectionDNSSRV:    libvirt.NetworkSectionDNSSrv,
 }
 
+// Network is one virtual network of a host.
+type Network struct {
+	libvirt.Network
+	host *Host
+}
+
 // Network finds a network by UUID or by name.
-func (h *Host) Network(ctx context.Context, nameOrUUID string) (libvirt.Network, error) {
-	network, err := findObject(ctx, h, nameOrUUID, (*libvirt.Libvirt).NetworkLookupByUUID, (*libvirt.Libvirt).NetworkLookupByName)
-	return network, networkError("find", nameOrUUID, err)
+func (h *Host) Network(ctx context.Context, nameOrUUID string) (Network, error) {
+	handle, err := findObject(ctx, h, nameOrUUID, (*libvirt.Libvirt).NetworkLookupByUUID, (*libvirt.Libvirt).NetworkLookupByName)
+	return Network{Network: handle, host: h}, networkError("find", nameOrUUID, err)
 }
 
-// NetworkDefinition returns the saved definition, which the network's next start uses.
-func (h *Host) NetworkDefinition(ctx context.Context, network libvirt.Network) (*libvirtxml.Network, error) {
-	return h.networkXML(ctx, network, uint32(libvirt.NetworkXMLInactive))
-}
-
-// LiveNetworkDefinition returns the definition that an active network runs with.
-func (h *Host) LiveNetworkDefinition(ctx context.Context, network libvirt.Network) (*libvirtxml.Network, error) {
-	return h.networkXML(ctx, network, 0)
-}
-
-func (h *Host) networkXML(ctx context.Context, network libvirt.Network, flags uint32) (*libvirtxml.Network, error) {
-	doc, err := Call(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.NetworkGetXMLDesc(network, flags) })
+// DefineNetwork saves a definition. An active network goes on with its old one.
+func (h *Host) DefineNetwork(ctx context.Context, def *libvirtxml.Network) (Network, error) {
+	doc, err := def.Marshal()
 	if err != nil {
-		return nil, networkError("read", network.Name, err)
+		return Network{}, networkError("write", def.Name, err)
+	}
+	return h.defineNetwork(ctx, def.Name, doc)
+}
+
+func (h *Host) defineNetwork(ctx context.Context, name, doc string) (Network, error) {
+	// libvirt gives the same virbrN to networks that are defined at the same moment.
+	unlock, err := h.definingNetwork.Lock(ctx, "network definitions")
+	if err != nil {
+		return Network{}, err
+	}
+	defer unlock()
+	handle, err := call(ctx, h, func(l *libvirt.Libvirt) (libvirt.Network, error) { return l.NetworkDefineXML(doc) })
+	return Network{Network: handle, host: h}, networkError("define", name, err)
+}
+
+// Patch makes in the saved definition the changes that lead from one document to another. It reads the definition just
+// before it writes, so all else stays as it is, even what has changed since the caller read it.
+func (n Network) Patch(ctx context.Context, from, to string) error {
+	if err := n.host.confirmLock(ctx, networkKind, n.ID()); err != nil {
+		return err
+	}
+	current, err := n.SavedXML(ctx)
+	if err != nil {
+		return err
+	}
+	patched, err := xmlpatch.Apply(current, from, to)
+	if err != nil {
+		return networkError("write", n.Name, err)
+	}
+	_, err = n.host.defineNetwork(ctx, n.Name, patched)
+	return err
+}
+
+// Host is the host that the network is on.
+func (n Network) Host() *Host { return n.host }
+
+// ID is the network's UUID.
+func (n Network) ID() string { return FormatUUID(n.UUID) }
+
+// Saved returns the saved definition, which the network's next start uses.
+func (n Network) Saved(ctx context.Context) (*libvirtxml.Network, error) {
+	return n.definition(ctx, uint32(libvirt.NetworkXMLInactive))
+}
+
+// Live returns the definition that an active network runs with.
+func (n Network) Live(ctx context.Context) (*libvirtxml.Network, error) {
+	return n.definition(ctx, 0)
+}
+
+// SavedXML is Saved as libvirt writes it, with all that libvirtxml does not model.
+func (n Network) SavedXML(ctx context.Context) (string, error) {
+	return n.xml(ctx, uint32(libvirt.NetworkXMLInactive))
+}
+
+func (n Network) xml(ctx context.Context, flags uint32) (string, error) {
+	doc, err := call(ctx, n.host, func(l *libvirt.Libvirt) (string, error) { return l.NetworkGetXMLDesc(n.Network, flags) })
+	return doc, networkError("read", n.Name, err)
+}
+
+func (n Network) definition(ctx context.Context, flags uint32) (*libvirtxml.Network, error) {
+	doc, err := n.xml(ctx, flags)
+	if err != nil {
+		return nil, err
 	}
 	def := &libvirtxml.Network{}
 	if err := def.Unmarshal(doc); err != nil {
-		return nil, networkError("parse", network.Name, err)
+		return nil, networkError("parse", n.Name, err)
 	}
 	return def, nil
 }
 
-// NetworkStatus reports whether the network is active, is saved, and starts with the host.
-func (h *Host) NetworkStatus(ctx context.Context, network libvirt.Network) (NetworkStatus, error) {
-	status, err := Call(ctx, h, func(l *libvirt.Libvirt) (NetworkStatus, error) {
-		active, err := l.NetworkIsActive(network)
+// Status reports whether the network is active, is saved, and starts with the host.
+func (n Network) Status(ctx context.Context) (NetworkStatus, error) {
+	status, err := call(ctx, n.host, func(l *libvirt.Libvirt) (NetworkStatus, error) {
+		active, err := l.NetworkIsActive(n.Network)
 		if err != nil {
 			return NetworkStatus{}, err
 		}
-		persistent, err := l.NetworkIsPersistent(network)
+		persistent, err := l.NetworkIsPersistent(n.Network)
 		if err != nil {
 			return NetworkStatus{}, err
 		}
-		autostart, err := l.NetworkGetAutostart(network)
+		autostart, err := l.NetworkGetAutostart(n.Network)
 		return NetworkStatus{Active: active != 0, Persistent: persistent != 0, Autostart: autostart != 0}, err
 	})
-	return status, networkError("read the status of", network.Name, err)
+	return status, networkError("read the status of", n.Name, err)
 }
 
-// DefineNetwork saves a definition. An active network goes on with its old one.
-func (h *Host) DefineNetwork(ctx context.Context, def *libvirtxml.Network) (libvirt.Network, error) {
-	doc, err := def.Marshal()
-	if err != nil {
-		return libvirt.Network{}, networkError("write", def.Name, err)
-	}
-	// libvirt gives the same virbrN to networks that are defined at the same moment.
-	unlock, err := h.Lock(ctx, "network definitions")
-	if err != nil {
-		return libvirt.Network{}, err
-	}
-	defer unlock()
-	network, err := Call(ctx, h, func(l *libvirt.Libvirt) (libvirt.Network, error) { return l.NetworkDefineXML(doc) })
-	return network, networkError("define", def.Name, err)
+// Start starts an inactive network.
+func (n Network) Start(ctx context.Context) error {
+	err := n.host.doSlow(ctx, func(l *libvirt.Libvirt) error { return l.NetworkCreate(n.Network) })
+	return networkError("start", n.Name, err)
 }
 
-// StartNetwork starts an inactive network.
-func (h *Host) StartNetwork(ctx context.Context, network libvirt.Network) error {
-	err := h.DoSlow(ctx, func(l *libvirt.Libvirt) error { return l.NetworkCreate(network) })
-	return networkError("start", network.Name, err)
-}
-
-// StopNetwork stops a network if it is active. libvirt does so even while guests use it.
-func (h *Host) StopNetwork(ctx context.Context, network libvirt.Network) error {
-	err := h.DoSlow(ctx, func(l *libvirt.Libvirt) error {
-		if active, err := l.NetworkIsActive(network); err != nil || active == 0 {
+// Stop stops a network if it is active. libvirt does so even while guests use it.
+func (n Network) Stop(ctx context.Context) error {
+	err := n.host.doSlow(ctx, func(l *libvirt.Libvirt) error {
+		if active, err := l.NetworkIsActive(n.Network); err != nil || active == 0 {
 			return err
 		}
-		return l.NetworkDestroy(network)
+		return l.NetworkDestroy(n.Network)
 	})
-	return networkError("stop", network.Name, err)
+	return networkError("stop", n.Name, err)
 }
 
-// RemoveNetwork stops and undefines a network. One that is already gone counts as removed.
-func (h *Host) RemoveNetwork(ctx context.Context, network libvirt.Network) error {
-	err := h.StopNetwork(ctx, network)
+// Remove stops and undefines a network. One that is already gone counts as removed.
+func (n Network) Remove(ctx context.Context) error {
+	err := n.Stop(ctx)
 	if err == nil {
-		err = h.Do(ctx, func(l *libvirt.Libvirt) error { return l.NetworkUndefine(network) })
-		err = networkError("undefine", network.Name, err)
+		err = n.host.do(ctx, func(l *libvirt.Libvirt) error { return l.NetworkUndefine(n.Network) })
+		err = networkError("undefine", n.Name, err)
 	}
-	if IsNotFound(err) {
-		return nil
-	}
-	return err
+	return IgnoreNotFound(err)
 }
 
-// SetNetworkAutostart says whether the network starts with the host.
-func (h *Host) SetNetworkAutostart(ctx context.Context, network libvirt.Network, autostart bool) error {
-	err := h.Do(ctx, func(l *libvirt.Libvirt) error { return l.NetworkSetAutostart(network, flagOf(autostart)) })
-	return networkError("set autostart of", network.Name, err)
+// SetAutostart says whether the network starts with the host.
+func (n Network) SetAutostart(ctx context.Context, autostart bool) error {
+	err := n.host.do(ctx, func(l *libvirt.Libvirt) error { return l.NetworkSetAutostart(n.Network, flagOf(autostart)) })
+	return networkError("set autostart of", n.Name, err)
 }
 
-// EditNetwork applies edits, in order, to the live or the saved definition.
-func (h *Host) EditNetwork(
-	ctx context.Context, network libvirt.Network, which libvirt.NetworkUpdateFlags, edits []virtxml.NetworkEdit,
-) error {
+// Edit applies edits, in order, to the live or the saved definition.
+func (n Network) Edit(ctx context.Context, scope Scope, edits []virtxml.NetworkEdit) error {
 	for _, edit := range edits {
+		if err := n.host.confirmLock(ctx, networkKind, n.ID()); err != nil {
+			return err
+		}
 		command, action := libvirt.NetworkUpdateCommandAddLast, "add "+edit.XML+" to"
 		if edit.Remove {
 			command, action = libvirt.NetworkUpdateCommandDelete, "remove "+edit.XML+" from"
 		}
 		// A live edit rebuilds firewall rules or restarts dnsmasq, and the daemon runs those one at a time.
-		err := h.DoSlow(ctx, func(l *libvirt.Libvirt) error {
-			return l.NetworkUpdateCompat(network, command, networkSections[edit.Section], edit.Subnet, edit.XML, which)
+		err := n.host.doSlow(ctx, func(l *libvirt.Libvirt) error {
+			return l.NetworkUpdateCompat(n.Network, command, networkSections[edit.Section],
+				edit.Subnet, edit.XML, libvirt.NetworkUpdateFlags(scope))
 		})
 		if err != nil {
-			return networkError(action, network.Name, err)
+			return networkError(action, n.Name, err)
 		}
 	}
 	return nil

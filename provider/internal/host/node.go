@@ -20,7 +20,7 @@ type Node struct {
 
 // Node measures the machine.
 func (h *Host) Node(ctx context.Context) (Node, error) {
-	node, err := Call(ctx, h, func(l *libvirt.Libvirt) (node Node, err error) {
+	node, err := call(ctx, h, func(l *libvirt.Libvirt) (node Node, err error) {
 		_, memoryKiB, cpus, _, _, _, _, _, err := l.NodeGetInfo()
 		if err != nil {
 			return node, err
@@ -38,7 +38,10 @@ func (h *Host) Node(ctx context.Context) (Node, error) {
 		if IsRefusal(err) {
 			err = nil
 		}
-		return Node{int(cpus), memoryKiB << 10, free, formatVersion(library), formatVersion(hypervisor)}, err
+		return Node{
+			CPUs: int(cpus), MemoryBytes: memoryKiB << 10, FreeMemoryBytes: free,
+			LibvirtVersion: formatVersion(library), HypervisorVersion: formatVersion(hypervisor),
+		}, err
 	})
 	if err != nil {
 		return node, fmt.Errorf("describe the host: %w", err)
@@ -57,14 +60,14 @@ func (h *Host) NodeDevices(ctx context.Context, capability string) ([]spec.NodeD
 	if capability != "" {
 		filter = libvirt.OptString{capability}
 	}
-	names, err := Call(ctx, h, func(l *libvirt.Libvirt) ([]string, error) { return l.NodeListDevices(filter, mostDevices, 0) })
+	names, err := call(ctx, h, func(l *libvirt.Libvirt) ([]string, error) { return l.NodeListDevices(filter, mostDevices, 0) })
 	if err != nil {
 		return nil, fmt.Errorf("list the host's devices: %w", err)
 	}
 	var devices []spec.NodeDevice
 	for _, name := range names {
 		var device spec.NodeDevice
-		doc, err := Call(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.NodeDeviceGetXMLDesc(name, 0) })
+		doc, err := call(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.NodeDeviceGetXMLDesc(name, 0) })
 		if IsNotFound(err) {
 			continue // It has just been unplugged.
 		}
@@ -81,22 +84,18 @@ func (h *Host) NodeDevices(ctx context.Context, capability string) ([]spec.NodeD
 
 // Capabilities says what the host can run. It is asked once.
 func (h *Host) Capabilities(ctx context.Context) (*libvirtxml.Caps, error) {
-	unlock, err := h.Lock(ctx, "the host's capabilities")
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	if caps := h.capabilities.Load(); caps != nil {
-		return caps, nil
-	}
-	doc, err := Call(ctx, h, (*libvirt.Libvirt).ConnectGetCapabilities)
-	if err != nil {
-		return nil, err
-	}
-	caps := &libvirtxml.Caps{}
-	if err := caps.Unmarshal(doc); err != nil {
-		return nil, fmt.Errorf("parse the host's capabilities: %w", err)
-	}
-	h.capabilities.Store(caps)
-	return caps, nil
+	return h.capabilities.Get(ctx, "the host's capabilities", func(ctx context.Context) (*libvirtxml.Caps, error) {
+		doc, err := call(ctx, h, (*libvirt.Libvirt).ConnectGetCapabilities)
+		if err != nil {
+			return nil, objectError("read", "the host's capabilities", err)
+		}
+		caps := &libvirtxml.Caps{}
+		return caps, objectError("parse", "the host's capabilities", caps.Unmarshal(doc))
+	})
+}
+
+// Hostname is the name that the machine gives itself.
+func (h *Host) Hostname(ctx context.Context) (string, error) {
+	name, err := call(ctx, h, (*libvirt.Libvirt).ConnectGetHostname)
+	return name, objectError("read", "the host's name", err)
 }

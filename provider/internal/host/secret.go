@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
@@ -10,45 +9,14 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-// Secrets lists the host's secret objects.
-func (h *Host) Secrets(ctx context.Context) ([]libvirt.Secret, error) {
-	secrets, err := Call(ctx, h, func(l *libvirt.Libvirt) ([]libvirt.Secret, error) {
-		secrets, _, err := l.ConnectListAllSecrets(1, 0)
-		return secrets, err
-	})
-	if err != nil && !IsConnection(err) {
-		return nil, fmt.Errorf("list secrets: %w", err)
-	}
-	return secrets, err
+// Secret is one secret object of a host.
+type Secret struct {
+	UUID UUID
+	host *Host
 }
 
-// SecretDefinition reads a secret object, without its value.
-func (h *Host) SecretDefinition(ctx context.Context, id libvirt.UUID) (*libvirtxml.Secret, error) {
-	doc, err := Call(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.SecretGetXMLDesc(libvirt.Secret{UUID: id}, 0) })
-	def := &libvirtxml.Secret{}
-	if err == nil {
-		err = def.Unmarshal(doc)
-	}
-	return def, secretError("read", FormatUUID(id), err)
-}
-
-// DefineSecret creates or redefines a secret object.
-func (h *Host) DefineSecret(ctx context.Context, def *libvirtxml.Secret) error {
-	doc, err := def.Marshal()
-	if err == nil {
-		_, err = Call(ctx, h, func(l *libvirt.Libvirt) (libvirt.Secret, error) { return l.SecretDefineXML(doc, 0) })
-	}
-	return secretError("define", def.UUID, err)
-}
-
-// UndefineSecret removes a secret object. One that is gone counts as removed.
-func (h *Host) UndefineSecret(ctx context.Context, id libvirt.UUID) error {
-	err := h.Do(ctx, func(l *libvirt.Libvirt) error { return l.SecretUndefine(libvirt.Secret{UUID: id}) })
-	if IsNotFound(err) {
-		return nil
-	}
-	return secretError("undefine", FormatUUID(id), err)
-}
+// KnownSecret returns a handle without a call, so if the secret is gone, its first use says so.
+func (h *Host) KnownSecret(id UUID) Secret { return Secret{UUID: id, host: h} }
 
 var secretUsages = map[spec.SecretUsage]libvirt.SecretUsageType{
 	"volume": libvirt.SecretUsageTypeVolume, "ceph": libvirt.SecretUsageTypeCeph, "iscsi": libvirt.SecretUsageTypeIscsi,
@@ -56,21 +24,64 @@ var secretUsages = map[spec.SecretUsage]libvirt.SecretUsageType{
 }
 
 // SecretFor finds the secret that has a usage and a name.
-func (h *Host) SecretFor(ctx context.Context, usage spec.SecretUsage, name string) (libvirt.UUID, error) {
-	secret, err := Call(ctx, h, func(l *libvirt.Libvirt) (libvirt.Secret, error) {
+func (h *Host) SecretFor(ctx context.Context, usage spec.SecretUsage, name string) (Secret, error) {
+	secret, err := call(ctx, h, func(l *libvirt.Libvirt) (libvirt.Secret, error) {
 		return l.SecretLookupByUsage(int32(secretUsages[usage]), name)
 	})
-	return secret.UUID, secretError("look up", string(usage)+"/"+name, err)
+	return h.KnownSecret(secret.UUID), secretError("look up", string(usage)+"/"+name, err)
 }
 
-// SetSecretValue replaces a secret's value.
-func (h *Host) SetSecretValue(ctx context.Context, id libvirt.UUID, value []byte) error {
-	err := h.Do(ctx, func(l *libvirt.Libvirt) error { return l.SecretSetValue(libvirt.Secret{UUID: id}, value, 0) })
-	return secretError("set the value of", FormatUUID(id), err)
+// Secrets lists the host's secret objects.
+func (h *Host) Secrets(ctx context.Context) ([]Secret, error) {
+	secrets, err := call(ctx, h, func(l *libvirt.Libvirt) (secrets []Secret, _ error) {
+		listed, _, err := l.ConnectListAllSecrets(1, 0)
+		for _, secret := range listed {
+			secrets = append(secrets, h.KnownSecret(secret.UUID))
+		}
+		return secrets, err
+	})
+	return secrets, objectError("list", "secrets", err)
 }
 
-// SecretValue reads the value of a secret that is not private. The error is IsNotFound if it has none.
-func (h *Host) SecretValue(ctx context.Context, id libvirt.UUID) ([]byte, error) {
-	value, err := Call(ctx, h, func(l *libvirt.Libvirt) ([]byte, error) { return l.SecretGetValue(libvirt.Secret{UUID: id}, 0) })
-	return value, secretError("read the value of", FormatUUID(id), err)
+// DefineSecret creates a secret object, or redefines the one that has its UUID.
+func (h *Host) DefineSecret(ctx context.Context, def *libvirtxml.Secret) (Secret, error) {
+	doc, err := def.Marshal()
+	if err != nil {
+		return Secret{}, secretError("define", def.UUID, err)
+	}
+	secret, err := call(ctx, h, func(l *libvirt.Libvirt) (libvirt.Secret, error) { return l.SecretDefineXML(doc, 0) })
+	return h.KnownSecret(secret.UUID), secretError("define", def.UUID, err)
+}
+
+// ID is the secret's UUID.
+func (s Secret) ID() string { return FormatUUID(s.UUID) }
+
+func (s Secret) handle() libvirt.Secret { return libvirt.Secret{UUID: s.UUID} }
+
+// Definition reads the secret, without its value.
+func (s Secret) Definition(ctx context.Context) (*libvirtxml.Secret, error) {
+	doc, err := call(ctx, s.host, func(l *libvirt.Libvirt) (string, error) { return l.SecretGetXMLDesc(s.handle(), 0) })
+	def := &libvirtxml.Secret{}
+	if err == nil {
+		err = def.Unmarshal(doc)
+	}
+	return def, secretError("read", s.ID(), err)
+}
+
+// Undefine removes the secret and its value. One that is gone counts as removed.
+func (s Secret) Undefine(ctx context.Context) error {
+	err := s.host.do(ctx, func(l *libvirt.Libvirt) error { return l.SecretUndefine(s.handle()) })
+	return secretError("undefine", s.ID(), IgnoreNotFound(err))
+}
+
+// SetValue replaces the secret's value.
+func (s Secret) SetValue(ctx context.Context, value []byte) error {
+	err := s.host.do(ctx, func(l *libvirt.Libvirt) error { return l.SecretSetValue(s.handle(), value, 0) })
+	return secretError("set the value of", s.ID(), err)
+}
+
+// Value reads the value of a secret that is not private. The error is IsNotFound if it has none.
+func (s Secret) Value(ctx context.Context) ([]byte, error) {
+	value, err := call(ctx, s.host, func(l *libvirt.Libvirt) ([]byte, error) { return l.SecretGetValue(s.handle(), 0) })
+	return value, secretError("read the value of", s.ID(), err)
 }

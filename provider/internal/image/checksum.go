@@ -1,49 +1,27 @@
 package image
 
 import (
-	"crypto/sha256"
-	"crypto/sha512"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash"
 	"io"
-	"strings"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-var algorithms = map[string]func() hash.Hash{"sha256": sha256.New, "sha512": sha512.New}
-
-// Checksum is the expected digest of an image. The zero value expects nothing. Checksums compare with ==.
-type Checksum struct {
-	algorithm string
-	digest    string
-}
-
-// ParseChecksum reads "sha256:HEX" or "sha512:HEX", in either case.
-func ParseChecksum(text string) (Checksum, error) {
-	algorithm, digest, _ := strings.Cut(strings.ToLower(strings.TrimSpace(text)), ":")
-	newHash, ok := algorithms[algorithm]
-	if !ok {
-		return Checksum{}, errors.New(`write the algorithm and the digest, as "sha256:HEX" or "sha512:HEX"`)
-	}
-	size := newHash().Size()
-	if decoded, err := hex.DecodeString(digest); err != nil || len(decoded) != size {
-		return Checksum{}, fmt.Errorf("a %s digest is %d hexadecimal digits", algorithm, hex.EncodedLen(size))
-	}
-	return Checksum{algorithm: algorithm, digest: digest}, nil
-}
-
-func (c Checksum) verify(r io.Reader) io.Reader {
-	if c == (Checksum{}) {
+// verify wraps r so that it fails at its end unless it had the digest. A zero digest checks nothing.
+func verify(r io.Reader, want spec.Digest) io.Reader {
+	if want == (spec.Digest{}) {
 		return r
 	}
-	return &verifier{source: r, want: c, hash: algorithms[c.algorithm]()}
+	return &verifier{source: r, want: want, hash: want.NewHash()}
 }
 
 // verifier replaces io.EOF with an error when the digest is wrong.
 type verifier struct {
 	source io.Reader
-	want   Checksum
+	want   spec.Digest
 	hash   hash.Hash
 }
 
@@ -53,9 +31,9 @@ func (v *verifier) Read(p []byte) (int, error) {
 	if !errors.Is(err, io.EOF) {
 		return n, err
 	}
-	if got := hex.EncodeToString(v.hash.Sum(nil)); got != v.want.digest {
+	if got := hex.EncodeToString(v.hash.Sum(nil)); got != v.want.Hex {
 		return n, fmt.Errorf("checksum mismatch: the source has %[1]s:%[2]s, but checksum is %[1]s:%[3]s",
-			v.want.algorithm, got, v.want.digest)
+			v.want.Algorithm, got, v.want.Hex)
 	}
 	return n, io.EOF
 }

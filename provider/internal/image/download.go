@@ -25,15 +25,15 @@ var (
 	errCutOff  = errors.New("the download was cut off")
 )
 
-// download reads a URL, and takes up a broken transfer where it stopped if the server can prove that the file is the same.
+// download reads a URL, and resumes a broken transfer if the server can prove that the file is the same.
 type download struct {
 	get  func(headers map[string]string) (*http.Response, error)
 	body io.ReadCloser
 	// version identifies the file in an If-Range header. It is empty if the transfer cannot be resumed.
 	version string
 	offset  int
-	// fruitless counts the attempts to resume since the last byte arrived.
-	fruitless int
+	// failedResumes counts the attempts to resume since the last byte arrived.
+	failedResumes int
 }
 
 func startDownload(ctx context.Context, location string) (*source, error) {
@@ -43,22 +43,29 @@ func startDownload(ctx context.Context, location string) (*source, error) {
 		return nil, err
 	}
 	if response.StatusCode != http.StatusOK {
-		return nil, errors.Join(fmt.Errorf("the server answered %s", response.Status), response.Body.Close())
+		return nil, errors.Join(refusedWith(response.StatusCode), response.Body.Close())
 	}
 	d.body = response.Body
 	if response.Header.Get("Accept-Ranges") == "bytes" {
 		// A weak tag does not promise the same bytes.
-		if d.version = response.Header.Get("ETag"); !strings.HasPrefix(d.version, `"`) {
+		d.version = response.Header.Get("ETag")
+		if !strings.HasPrefix(d.version, `"`) {
 			d.version = response.Header.Get("Last-Modified")
 		}
 	}
 	return &source{ReadCloser: d, length: uint64(max(response.ContentLength, 0))}, nil
 }
 
+// refusedWith gives a status its standard text. The server's own may repeat the credentials.
+func refusedWith(status int) error {
+	return errors.New(strings.TrimSpace(fmt.Sprintf("the server answered %d %s", status, http.StatusText(status))))
+}
+
 func (d *download) Read(p []byte) (int, error) {
 	n, err := d.body.Read(p)
-	if d.offset += n; n > 0 {
-		d.fruitless = 0
+	d.offset += n
+	if n > 0 {
+		d.failedResumes = 0
 	}
 	if err == nil || errors.Is(err, io.EOF) {
 		return n, err
@@ -74,7 +81,8 @@ func (d *download) Read(p []byte) (int, error) {
 }
 
 func (d *download) resume() bool {
-	if d.fruitless++; d.version == "" || d.fruitless > retries {
+	d.failedResumes++
+	if d.version == "" || d.failedResumes > retries {
 		return false
 	}
 	response, err := d.get(map[string]string{"Range": fmt.Sprintf("bytes=%d-", d.offset), "If-Range": d.version})

@@ -5,16 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/url"
 	"os"
 	"strings"
-)
 
-// CheckLocation reports whether location has the form of a local path or an HTTP(S) URL. It opens nothing.
-func CheckLocation(location string) error {
-	_, _, err := parseLocation(location)
-	return err
-}
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
 
 // Redact returns location without the parts of a URL that may hold credentials.
 func Redact(location string) string {
@@ -26,34 +23,6 @@ func Redact(location string) string {
 		return "the URL"
 	}
 	return (&url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path}).String()
-}
-
-// parseLocation returns the local path, or reports that location is remote.
-func parseLocation(location string) (path string, remote bool, err error) {
-	if strings.TrimSpace(location) == "" {
-		return "", false, errors.New("it is empty; give an http(s) URL or a local path")
-	}
-	if !strings.Contains(location, "://") {
-		return location, false, nil
-	}
-	parsed, err := url.Parse(location)
-	if err != nil {
-		return "", false, fmt.Errorf("it is not a valid URL: %w", withoutURL(err))
-	}
-	switch parsed.Scheme {
-	case "http", "https":
-		if parsed.Hostname() == "" {
-			return "", false, errors.New("the URL names no host")
-		}
-		return "", true, nil
-	case "file":
-		if parsed.Host != "" && parsed.Host != "localhost" {
-			return "", false, errors.New("a file URL takes an absolute path, as in file:///images/disk.qcow2")
-		}
-		return parsed.Path, false, nil
-	default:
-		return "", false, fmt.Errorf("%s URLs are not supported; give an http(s) URL or a local path", parsed.Scheme)
-	}
 }
 
 // source is an image as it is published.
@@ -71,7 +40,7 @@ func (s *source) Read(p []byte) (int, error) {
 }
 
 func fetch(ctx context.Context, location string) (*source, error) {
-	path, remote, err := parseLocation(location)
+	path, remote, err := spec.ImageLocation(location).Parse()
 	if err != nil {
 		return nil, err
 	}
@@ -94,10 +63,14 @@ func fetch(ctx context.Context, location string) (*source, error) {
 	return opened, nil
 }
 
-// withoutURL drops the copy of the URL that net/url and net/http put in their errors.
+// withoutURL drops the copy of the URL that net/url and net/http put in their errors, and the address that its host
+// resolved to, which would give a secret host away.
 func withoutURL(err error) error {
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		return urlErr.Err
+		err = urlErr.Err
+	}
+	if netErr, ok := errors.AsType[*net.OpError](err); ok && netErr.Addr != nil {
+		return fmt.Errorf("%s %s: %w", netErr.Op, netErr.Net, netErr.Err)
 	}
 	return err
 }

@@ -43,22 +43,23 @@ type signature struct {
 	magic  string
 }
 
-// archives hold an image at best. Some distributions publish theirs in one.
+// archives are the formats that may contain an image but are not one. Some distributions publish theirs in one.
 var archives = []signature{
-	{"tar", 257, "ustar"},
-	{"zip", 0, "PK\x03\x04"},
-	{"7z", 0, "7z\xbc\xaf\x27\x1c"},
-	{"lz4", 0, "\x04\x22\x4d\x18"},
+	{name: "tar", offset: 257, magic: "ustar"},
+	{name: "zip", offset: 0, magic: "PK\x03\x04"},
+	{name: "7z", offset: 0, magic: "7z\xbc\xaf\x27\x1c"},
+	{name: "lz4", offset: 0, magic: "\x04\x22\x4d\x18"},
 }
 
-// foreignFormats would pass for raw, and give a disk that does not boot.
-var foreignFormats = []signature{
-	{"VMDK", 0, "KDMV"},
-	{"VMDK", 0, "# Disk DescriptorFile"},
-	{"VHDX", 0, "vhdxfile"},
-	{"VHD", 0, "conectix"},
-	{"QED", 0, "QED\x00"},
-	{"VDI", 64, "\x7f\x10\xda\xbe"},
+// unsupportedFormats are the disk formats that are refused. They would otherwise pass for raw, and give a disk that
+// does not boot.
+var unsupportedFormats = []signature{
+	{name: "VMDK", offset: 0, magic: "KDMV"},
+	{name: "VMDK", offset: 0, magic: "# Disk DescriptorFile"},
+	{name: "VHDX", offset: 0, magic: "vhdxfile"},
+	{name: "VHD", offset: 0, magic: "conectix"},
+	{name: "QED", offset: 0, magic: "QED\x00"},
+	{name: "VDI", offset: 64, magic: "\x7f\x10\xda\xbe"},
 }
 
 // Header is what the start of an image says about it.
@@ -91,9 +92,9 @@ func refuseOtherContent(head []byte) error {
 	if strings.HasPrefix(kind, "text/html") || strings.HasPrefix(kind, "text/xml") {
 		return errors.New("it is a web page, not a disk image; give the address of the image itself")
 	}
-	for _, foreign := range foreignFormats {
-		if hasMagic(head, foreign.offset, foreign.magic) {
-			return fmt.Errorf("it is a %s image; convert it with `qemu-img convert -O qcow2`", foreign.name)
+	for _, format := range unsupportedFormats {
+		if hasMagic(head, format.offset, format.magic) {
+			return fmt.Errorf("it is a %s image; convert it with `qemu-img convert -O qcow2`", format.name)
 		}
 	}
 	for _, archive := range archives {
@@ -109,25 +110,32 @@ func refuseOtherContent(head []byte) error {
 	return nil
 }
 
-// namesDataFile looks through the header's extensions, where the name may stand without the feature's flag.
+// namesDataFile reports whether a qcow2 header refers to an external data file. It also searches the header's
+// extensions, where the name may stand without the feature's flag.
 func namesDataFile(head []byte, version uint32) bool {
+	if version == 3 && binary.BigEndian.Uint64(head[qcowFeaturesOffset:])&qcowExternalData != 0 {
+		return true
+	}
+	_, named := qcow2Extension(head, qcowDataFileExtension)
+	return named
+}
+
+// qcow2Extension finds a header extension by its type, and returns head from the start of its data.
+func qcow2Extension(head []byte, kind uint32) (data []byte, found bool) {
 	at := uint64(qcowV2HeaderSize)
-	if version == 3 {
-		if binary.BigEndian.Uint64(head[qcowFeaturesOffset:])&qcowExternalData != 0 {
-			return true
-		}
+	if binary.BigEndian.Uint32(head[qcowVersionOffset:]) == 3 {
 		at = uint64(binary.BigEndian.Uint32(head[qcowHeaderLengthOffset:]))
 	}
 	for at+8 <= uint64(len(head)) {
 		switch binary.BigEndian.Uint32(head[at:]) {
 		case 0:
-			return false
-		case qcowDataFileExtension:
-			return true
+			return nil, false
+		case kind:
+			return head[at+8:], true
 		}
 		at += 8 + (uint64(binary.BigEndian.Uint32(head[at+4:]))+7)&^7
 	}
-	return false
+	return nil, false
 }
 
 func identifyQCOW2(head []byte) (Header, error) {

@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 // MaxSize is the most that an image may unpack to, unless AllowSize raises it. It stops a source that never ends.
@@ -25,11 +27,13 @@ type Image struct {
 	closers   []io.Closer
 	// length is zero unless the unpacked length is known in advance.
 	length, unpacked, limit uint64
+	// qcow2Limit is the length that a qcow2 image's header accounts for. Other formats have none.
+	qcow2Limit uint64
 }
 
 // Open starts to read the image at location, which is an HTTP(S) URL or a local path. The checksum, which may be
 // zero, covers the bytes as they are published, before unpacking.
-func Open(ctx context.Context, location string, checksum Checksum) (*Image, error) {
+func Open(ctx context.Context, location string, checksum spec.Digest) (*Image, error) {
 	published, err := fetch(ctx, location)
 	if err != nil {
 		return nil, err
@@ -41,8 +45,8 @@ func Open(ctx context.Context, location string, checksum Checksum) (*Image, erro
 	return img, nil
 }
 
-func (i *Image) prepare(checksum Checksum) error {
-	unpacked, length, err := unpack(checksum.verify(i.published), i.published.length)
+func (i *Image) prepare(checksum spec.Digest) error {
+	unpacked, length, err := unpack(verify(i.published, checksum), i.published.length)
 	if err != nil {
 		return err
 	}
@@ -55,19 +59,27 @@ func (i *Image) prepare(checksum Checksum) error {
 	}
 	i.content, i.length = content, length
 	i.Header, err = Identify(head)
-	if i.Format != QCOW2 {
+	if i.Format == QCOW2 {
+		i.qcow2Limit = qcow2LengthLimit(head)
+	} else {
 		i.VirtualSize = length
 	}
 	return err
 }
 
-// AllowSize raises the limit on the unpacked size to bytes, if that is more.
-func (i *Image) AllowSize(bytes uint64) { i.limit = max(i.limit, bytes) }
+// AllowSize raises the limits on the unpacked size to bytes, if that is more.
+func (i *Image) AllowSize(bytes uint64) {
+	i.limit, i.qcow2Limit = max(i.limit, bytes), max(i.qcow2Limit, bytes)
+}
 
-// Read implements io.Reader.
+// Read reads unpacked bytes, and fails once the image is larger than a limit.
 func (i *Image) Read(p []byte) (int, error) {
 	n, err := i.content.Read(p)
 	i.unpacked += uint64(n)
+	if i.Format == QCOW2 && max(i.length, i.unpacked) > i.qcow2Limit {
+		return 0, fmt.Errorf("it is longer than the %d MiB that its qcow2 header allows; drop the excess with "+
+			"`qemu-img convert -O qcow2`, or set size to at least its length", i.qcow2Limit>>20)
+	}
 	if max(i.length, i.unpacked) > i.limit {
 		return 0, fmt.Errorf("it unpacks to more than the limit of %d GiB; if that is right, set size to at least its length",
 			i.limit>>30)

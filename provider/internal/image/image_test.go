@@ -22,13 +22,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/ulikunitz/xz"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 const disk = "a disk"
 
 func readImage(t *testing.T, location, checksum string) (string, error) {
 	t.Helper()
-	want, _ := ParseChecksum(checksum)
+	want := spec.Checksum(checksum).Value()
 	img, err := Open(t.Context(), location, want)
 	if err != nil {
 		return "", err
@@ -113,7 +115,7 @@ func TestMemoryDoesNotGrowWithTheImage(t *testing.T) {
 
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	img, err := Open(t.Context(), path, Checksum{})
+	img, err := Open(t.Context(), path, spec.Digest{})
 	require.NoError(t, err)
 	defer img.Close()
 	read, err := io.Copy(io.Discard, img)
@@ -157,21 +159,5 @@ func TestIdentify(t *testing.T) {
 	} {
 		_, err := Identify([]byte(head))
 		assert.ErrorContains(t, err, want)
-	}
-}
-
-func TestBadLocationsAndChecksumsAreRefused(t *testing.T) {
-	for location, want := range map[string]string{
-		" ": "empty", "ftp://host/a": "ftp URLs", "https:///a": "no host", "file://images/a": "absolute path",
-		"http://a b/": "not a valid URL",
-	} {
-		assert.ErrorContains(t, CheckLocation(location), want, location)
-	}
-	for checksum, want := range map[string]string{
-		strings.Repeat("a", 64): "sha256:HEX", "md5:00": "sha256:HEX", "sha256:00": "64 hex",
-		"sha512:" + strings.Repeat("z", 128): "128 hex",
-	} {
-		_, err := ParseChecksum(checksum)
-		assert.ErrorContains(t, err, want, checksum)
 	}
 }

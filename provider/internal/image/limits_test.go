@@ -22,6 +22,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/ulikunitz/xz"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 func saved(t *testing.T, content []byte) string {
@@ -81,7 +83,7 @@ func TestUnpackedSizeIsLimited(t *testing.T) {
 		_, _ = w.Write(make([]byte, 2*headerSize))
 	}))
 	defer server.Close()
-	huge, err := Open(t.Context(), server.URL, Checksum{})
+	huge, err := Open(t.Context(), server.URL, spec.Digest{})
 	require.NoError(t, err)
 	defer huge.Close()
 	_, err = huge.Read(make([]byte, 1))
@@ -91,7 +93,7 @@ func TestUnpackedSizeIsLimited(t *testing.T) {
 	require.NoError(t, err)
 
 	zipped := packed(t, func(w io.Writer) (*gzip.Writer, error) { return gzip.NewWriter(w), nil })
-	growing, err := Open(t.Context(), saved(t, zipped), Checksum{})
+	growing, err := Open(t.Context(), saved(t, zipped), spec.Digest{})
 	require.NoError(t, err)
 	defer growing.Close()
 	growing.limit = uint64(len(disk) - 1)
@@ -100,7 +102,7 @@ func TestUnpackedSizeIsLimited(t *testing.T) {
 }
 
 func TestProgressHasATotal(t *testing.T) {
-	img, err := Open(t.Context(), saved(t, make([]byte, 4<<20)), Checksum{})
+	img, err := Open(t.Context(), saved(t, make([]byte, 4<<20)), spec.Digest{})
 	require.NoError(t, err)
 	defer img.Close()
 	assert.EqualValues(t, 4<<20, img.VirtualSize)
@@ -118,7 +120,8 @@ type cutWriter struct {
 
 func (w *cutWriter) Write(p []byte) (int, error) {
 	n, _ := w.ResponseWriter.Write(p[:min(len(p), w.left)])
-	if w.left -= n; n < len(p) {
+	w.left -= n
+	if n < len(p) {
 		return n, io.ErrShortWrite
 	}
 	return n, nil

@@ -27,11 +27,11 @@ var compressions = []struct {
 	magic string
 	open  func(io.Reader) (io.ReadCloser, error)
 }{
-	{"gzip", "\x1f\x8b\x08", func(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }},
-	{"bzip2", "BZh", func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(bzip2.NewReader(r)), nil }},
-	{"xz", "\xfd7zXZ\x00", openXZ},
-	{"zstd", "\x28\xb5\x2f\xfd", openZstd},
-	{"zstd", "\x50\x2a\x4d\x18", openZstd}, // pzstd starts with a skippable frame
+	{name: "gzip", magic: "\x1f\x8b\x08", open: func(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }},
+	{name: "bzip2", magic: "BZh", open: func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(bzip2.NewReader(r)), nil }},
+	{name: "xz", magic: "\xfd7zXZ\x00", open: openXZ},
+	{name: "zstd", magic: "\x28\xb5\x2f\xfd", open: openZstd},
+	{name: "zstd", magic: "\x50\x2a\x4d\x18", open: openZstd}, // pzstd starts with a skippable frame
 }
 
 func openXZ(r io.Reader) (io.ReadCloser, error) {

@@ -61,7 +61,7 @@ func (g *xzGuard) peek(n int) ([]byte, error) {
 	return head, cutOffAtEOF(err)
 }
 
-// padded is n and the padding that follows that many more bytes.
+// padded returns n plus the padding that aligns the stream after n more bytes.
 func (g *xzGuard) padded(n int) int { return (g.offset+n+3)&^3 - g.offset }
 
 func (g *xzGuard) stream() (int, error) {
@@ -95,7 +95,8 @@ func (g *xzGuard) block() (int, error) {
 	}
 	filters := head[2:]
 	for _, hasSize := range []byte{0x40, 0x80} {
-		if _, length := binary.Uvarint(filters); head[1]&hasSize != 0 {
+		if head[1]&hasSize != 0 {
+			_, length := binary.Uvarint(filters)
 			filters = filters[max(length, 0):]
 		}
 	}

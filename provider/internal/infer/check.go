@@ -19,8 +19,8 @@ func (a adapter[I, O]) check(ctx context.Context, req *pulumirpc.CheckRequest) (
 	if !hasProperties(stored) {
 		stored = req.Olds
 	}
-	old, oldErr := receive[O](ctx, stored)
-	inputs, inputsErr := receive[I](ctx, req.News)
+	old, oldErr := decodeMessage[O](ctx, stored)
+	inputs, inputsErr := decodeInputs[I](ctx, req.News)
 	if err := errors.Join(oldErr, inputsErr); err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func (a adapter[I, O]) check(ctx context.Context, req *pulumirpc.CheckRequest) (
 		inputs.value, inputs.failures = checked.Inputs, checked.Failures
 	}
 	if len(inputs.failures) > 0 {
-		return &pulumirpc.CheckResponse{Inputs: req.News, Failures: checkFailures(ctx, inputs.failures)}, nil
+		return &pulumirpc.CheckResponse{Inputs: req.News, Failures: resourceFailures(ctx, inputs.failures, req.News, inputs.secret)}, nil
 	}
 	checked := propertyrpc.Marshal(encoder{unknown: inputs.unknown, secret: inputs.secret}.encode(inputs.value))
 	if autonamed {
@@ -47,19 +47,12 @@ func (a adapter[I, O]) check(ctx context.Context, req *pulumirpc.CheckRequest) (
 	return &pulumirpc.CheckResponse{Inputs: checked}, nil
 }
 
-// validate holds back the rules that span properties while one property is wrong, so one mistake gets one message.
+// validate runs the rules that span properties. It skips them while a single property is wrong, so that one mistake
+// gets one message.
 func (d *decoded[T]) validate() {
 	if len(d.failures) == 0 {
 		d.failures = field.Validate(d.value, d.unknown)
 	}
-}
-
-func checkFailures(ctx context.Context, failures []field.Failure) []*pulumirpc.CheckFailure {
-	wire := make([]*pulumirpc.CheckFailure, len(failures))
-	for i, f := range failures {
-		wire[i] = &pulumirpc.CheckFailure{Property: f.Property, Reason: GetLogger(ctx).redact(f.Reason)}
-	}
-	return wire
 }
 
 // autoname fills in an omitted name, and reports whether it did.
@@ -111,12 +104,4 @@ func markAutonamed(inputs *structpb.Struct) {
 
 func isAutonamed(inputs *structpb.Struct) bool {
 	return inputs.GetFields()[autonamedKey].GetBoolValue()
-}
-
-func failuresError(failures []field.Failure) error {
-	errs := make([]error, len(failures))
-	for i, f := range failures {
-		errs[i] = fmt.Errorf("%s: %s", f.Property, f.Reason)
-	}
-	return errors.Join(errs...)
 }

@@ -24,21 +24,21 @@ func checkToy(t *testing.T, req *pulumirpc.CheckRequest) (inputs props, failures
 func TestCheckStoresInputs(t *testing.T) {
 	for name, c := range map[string]struct{ given, want props }{
 		"defaults at every depth": {
-			props{"parts": list{props{"label": "a"}}, "note": nil, "serial": ""},
-			props{"color": "red", "parts": list{props{"label": "a", "count": 1.0}}},
+			given: props{"parts": list{props{"label": "a"}}, "note": nil, "serial": ""},
+			want:  props{"color": "red", "parts": list{props{"label": "a", "count": 1.0}}},
 		},
-		"canonical spellings":       {props{"color": "DARKBLUE", "serial": "ab"}, props{"color": "darkBlue", "serial": "AB"}},
-		"false behind a pointer":    {props{"wound": false}, props{"color": "red", "wound": false}},
-		"the SDKs' own keys":        {props{"__defaults": list{}}, props{"color": "red"}},
-		"a secret by its tag alone": {props{"key": "k"}, props{"color": "red", "key": secret("k")}},
+		"canonical spellings":       {given: props{"color": "DARKBLUE", "serial": "ab"}, want: props{"color": "darkBlue", "serial": "AB"}},
+		"false behind a pointer":    {given: props{"wound": false}, want: props{"color": "red", "wound": false}},
+		"the SDKs' own keys":        {given: props{"__defaults": list{}}, want: props{"color": "red"}},
+		"a secret by its tag alone": {given: props{"key": "k"}, want: props{"color": "red", "key": secret("k")}},
 		"unknowns of every type": {
-			props{"color": unknown, "size": unknown, "wound": unknown, "motor": unknown, "parts": unknown, "tags": unknown}, nil,
+			given: props{"color": unknown, "size": unknown, "wound": unknown, "motor": unknown, "parts": unknown, "tags": unknown},
 		},
 		"nested unknowns, which no rule refuses": {
-			props{"color": "red", "parts": list{unknown, props{"label": unknown, "count": unknown}}, "tags": props{"a.b": unknown}}, nil,
+			given: props{"color": "red", "parts": list{unknown, props{"label": unknown, "count": unknown}}, "tags": props{"a.b": unknown}},
 		},
 		"secrets where they were": {
-			props{"color": secret("red"), "parts": list{props{"label": secret("a"), "count": 2.0}}, "tags": secret(props{"a": "b"})}, nil,
+			given: props{"color": secret("red"), "parts": list{props{"label": secret("a"), "count": 2.0}}, "tags": secret(props{"a": "b"})},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -58,20 +58,20 @@ func TestCheckGivesOneFailurePerMistake(t *testing.T) {
 		given        props
 		path, reason string
 	}{
-		{props{"color": "green"}, "color", `"green" is not allowed; use one of: red, darkBlue`},
-		{props{"color": secret("green")}, "color", "[secret] is not allowed"},
-		{props{"serial": "a b"}, "serial", "a b has a space"},
-		{props{"colour": "red"}, "colour", "is not a known property; use one of: name, color,"},
-		{props{"size": 1.5}, "size", "a whole number"},
-		{props{"size": 1e30}, "size", "a whole number"},
-		{props{"wound": "yes"}, "wound", "true or false"},
-		{props{"parts": props{}}, "parts", "a list"},
-		{props{"parts": list{nil}}, "parts[0]", "an object"},
-		{props{"tags": props{"a b": 1}}, `tags["a b"]`, "a string"},
-		{props{"motor": props{}}, "motor.label", "is required"},
-		{props{"motor": props{"label": "a", "count": 10}}, "motor.count", "from 0 to 9"},
-		{props{"motor": props{"label": "a", "count": "two"}}, "motor.count", "a whole number"},
-		{props{"parts": list{props{"label": "a"}, props{"label": "b", "count": 0}}}, "parts[1].count", "is zero"},
+		{given: props{"color": "green"}, path: "color", reason: `"green" is not allowed; use one of: red, darkBlue`},
+		{given: props{"color": secret("green")}, reason: "property color (value not shown): [secret] is not allowed"},
+		{given: props{"serial": "a b"}, path: "serial", reason: "a b has a space"},
+		{given: props{"colour": "red"}, path: "colour", reason: "is not a known property; use one of: name, color,"},
+		{given: props{"size": 1.5}, path: "size", reason: "a whole number"},
+		{given: props{"size": 1e30}, path: "size", reason: "a whole number"},
+		{given: props{"wound": "yes"}, path: "wound", reason: "true or false"},
+		{given: props{"parts": props{}}, reason: "property parts (value not shown): has the wrong type; give it a list"},
+		{given: props{"parts": list{nil}}, path: "parts[0]", reason: "an object"},
+		{given: props{"tags": props{"a b": 1}}, path: `tags["a b"]`, reason: "a string"},
+		{given: props{"motor": props{}}, path: "motor.label", reason: "is required"},
+		{given: props{"motor": props{"label": "a", "count": 10}}, path: "motor.count", reason: "from 0 to 9"},
+		{given: props{"motor": props{"label": "a", "count": "two"}}, path: "motor.count", reason: "a whole number"},
+		{given: props{"parts": list{props{"label": "a"}, props{"label": "b", "count": 0}}}, path: "parts[1].count", reason: "is zero"},
 	} {
 		_, failures := checkToy(t, &pulumirpc.CheckRequest{News: wire(t, c.given)})
 		assert.Len(t, failures, 1, c.given)

@@ -16,10 +16,10 @@ func randomToy(r *rand.Rand) toyState {
 	state := toyState{Bytes: r.Uint64N(1 << 53), Owed: r.IntN(2) == 0}
 	state.ToyArgs = ToyArgs{Name: text(), Color: []color{"red", "darkBlue"}[r.IntN(2)], Size: r.IntN(5) - 2}
 	if r.IntN(2) == 0 {
-		state.Wound, state.Motor = new(r.IntN(2) == 0), &part{text(), r.IntN(3)}
+		state.Wound, state.Motor = new(r.IntN(2) == 0), &part{Label: text(), Count: r.IntN(3)}
 		state.Parts, state.Tags = []part{}, map[string]string{}
 		for range r.IntN(4) {
-			state.Parts, state.Tags[text()] = append(state.Parts, part{text(), r.IntN(3)}), text()
+			state.Parts, state.Tags[text()] = append(state.Parts, part{Label: text(), Count: r.IntN(3)}), text()
 		}
 	}
 	return state
@@ -45,7 +45,7 @@ func TestCodecRoundTrip(t *testing.T) {
 			}
 		})
 		sent := propertyrpc.Marshal(marks.encode(state))
-		got, err := receive[toyState](t.Context(), sent)
+		got, err := decodeMessage[toyState](t.Context(), sent)
 		require.NoError(t, err)
 		require.Empty(t, got.failures, "seed %d", seed)
 		require.ElementsMatch(t, marks.unknown, got.unknown, "seed %d", seed)

@@ -36,16 +36,17 @@ type InferredComponent struct {
 // Component prepares a component for serving. O describes its outputs for the schema.
 func Component[I, O any](token string, component CustomComponent[I]) InferredComponent {
 	prepare := func(ctx context.Context, req *pulumirpc.ConstructRequest) (plugin.ConstructFunc, error) {
-		inputs, err := receive[I](ctx, req.Inputs)
+		inputs, err := decodeInputs[I](ctx, req.Inputs)
 		if err != nil {
 			return nil, err
 		}
-		if inputs.validate(); len(inputs.failures) > 0 {
+		inputs.validate()
+		if len(inputs.failures) > 0 {
 			return nil, fmt.Errorf("%s %q: %w", req.Type, req.Name, failuresError(inputs.failures))
 		}
 		return constructor(component, ConstructRequest[I]{Name: req.Name, Inputs: inputs.value, Unknown: inputs.unknown}), nil
 	}
-	return InferredComponent{signatureOf[I, O](token, component), prepare}
+	return InferredComponent{Signature: signatureOf[I, O](token, component), prepare: prepare}
 }
 
 func constructor[I any](component CustomComponent[I], req ConstructRequest[I]) plugin.ConstructFunc {
@@ -68,7 +69,7 @@ func constructor[I any](component CustomComponent[I], req ConstructRequest[I]) p
 	}
 }
 
-// Construct implements the protocol.
+// Construct checks a component's inputs, and registers it and its children with the engine.
 func (s *Server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
 	return serve(ctx, s, "", 0, func(ctx context.Context) (*pulumirpc.ConstructResponse, error) {
 		engine, isReal := s.engine.(*plugin.HostClient)

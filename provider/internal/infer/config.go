@@ -12,35 +12,35 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 )
 
-// CustomConfigure is a config that prepares something for its resources. It must not connect to anything: a preview
-// is configured too.
-type CustomConfigure interface {
-	Configure(context.Context) error
-}
-
 // InferredConfig is a provider's config that is ready to be served.
 type InferredConfig struct {
 	Type   reflect.Type
 	decode func(context.Context, *structpb.Struct) (any, []field.Failure, error)
+	open   func(settings any) (any, error)
 }
 
-// Config prepares a flat struct for serving as the provider's config.
-func Config[T any]() InferredConfig {
-	return InferredConfig{Type: reflect.TypeFor[T](), decode: decodeConfig[T]}
+// Config prepares a flat struct for serving as the provider's config. open makes of the settings what the provider's
+// requests share; if that is an io.Closer, it is closed with the server. open must not connect to anything, because a
+// preview is configured too.
+func Config[T, R any](open func(T) (R, error)) InferredConfig {
+	return InferredConfig{
+		Type: reflect.TypeFor[T](), decode: decodeConfig[T],
+		open: func(settings any) (any, error) { return open(settings.(T)) },
+	}
 }
 
 type configKey struct{}
 
-// GetConfig returns the provider's config.
-func GetConfig[T any](ctx context.Context) *T {
-	config, ok := ctx.Value(configKey{}).(*T)
+// GetConfig returns what the config's open function made.
+func GetConfig[R any](ctx context.Context) R {
+	opened, ok := ctx.Value(configKey{}).(R)
 	if !ok {
 		panic("infer: the engine has not configured the provider")
 	}
-	return config
+	return opened
 }
 
-// engineConfigKeys are in every provider's config, and are the engine's business.
+// engineConfigKeys are the keys that the engine adds to every provider's config. The provider ignores them.
 var engineConfigKeys = []string{"version", "pluginDownloadURL"}
 
 func decodeConfig[T any](ctx context.Context, wire *structpb.Struct) (any, []field.Failure, error) {
@@ -57,7 +57,7 @@ func decodeConfig[T any](ctx context.Context, wire *structpb.Struct) (any, []fie
 			}
 		}
 	}
-	config, err := receive[T](ctx, propertyrpc.Marshal(properties))
+	config, err := decodeInputs[T](ctx, propertyrpc.Marshal(properties))
 	config.validate()
-	return &config.value, config.failures, err
+	return config.value, config.failures, err
 }

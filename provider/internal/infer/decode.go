@@ -12,65 +12,70 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 )
 
-// decoded is a typed value with what its type cannot hold.
+// decoded is a typed value, with the unknown paths, secret paths and failures that were found in decoding it.
 type decoded[T any] struct {
 	value T
-	notes
+	decoder
 }
 
-type notes struct {
+// decoder fills in a struct from properties, and collects what the struct cannot hold.
+type decoder struct {
 	unknown  field.Paths
 	secret   field.Paths
 	failures []field.Failure
 }
 
-// decode keeps going past failures, so that Check reports them all, and so that state, for which they are ignored,
-// opens whatever release wrote it.
+// decode converts properties to a struct, and goes on after a failure. Check can then report all failures, and state,
+// whose failures are ignored, can be read whichever release wrote it.
 func decode[T any](properties property.Map) decoded[T] {
 	var d decoded[T]
 	d.object("", properties, reflect.ValueOf(&d.value).Elem())
 	return d
 }
 
-func (n *notes) failf(path, format string, args ...any) {
-	n.failures = append(n.failures, field.Failure{Property: path, Reason: fmt.Sprintf(format, args...)})
+func (d *decoder) failf(path, format string, args ...any) {
+	d.failures = append(d.failures, field.Failure{Property: path, Reason: fmt.Sprintf(format, args...)})
 }
 
-func (n *notes) object(path string, from property.Map, to reflect.Value) {
+func (d *decoder) object(path string, from property.Map, to reflect.Value) {
 	var names []string
 	for _, f := range field.Of(to.Type()) {
 		names = append(names, f.Property)
 		at, value := field.Key(path, f.Property), from.Get(f.Property)
 		if !value.IsNull() && (!value.IsString() || value.AsString() != "") {
-			n.decodeValue(at, value.WithSecret(value.Secret() || f.Secret()), f.In(to))
-			n.checkRange(at, f, value)
+			d.decodeValue(at, value.WithSecret(value.Secret() || f.Secret()), f.In(to))
+			d.checkRange(at, f, value)
 			continue
 		}
 		f.SetDefault(to)
 		if !f.Optional {
-			n.failf(at, "is required; give it a value")
+			d.failf(at, "is required; give it a value")
 		}
 	}
 	for key := range from.Delete(names...).AllStable {
 		if !strings.HasPrefix(key, "__") {
-			n.failf(field.Key(path, key), "is not a known property; use one of: %s", strings.Join(names, ", "))
+			d.failf(field.Key(path, key), "is not a known property; use one of: %s", strings.Join(names, ", "))
 		}
 	}
 }
 
-func (n *notes) checkRange(path string, f field.Field, value property.Value) {
+func (d *decoder) checkRange(path string, f field.Field, value property.Value) {
 	var low, high float64
 	if _, err := fmt.Sscanf(f.Tag.Get("range"), "%f,%f", &low, &high); err != nil || !value.IsNumber() {
 		return
 	}
 	if number := value.AsNumber(); number < low || number > high {
-		n.failf(path, "%v is out of range; choose a number from %.0f to %.0f", number, low, high)
+		shown := fmt.Sprint(number)
+		if d.secret.Covers(path) {
+			shown = "the number"
+		}
+		d.failf(path, "%s is out of range; choose a number from %.0f to %.0f", shown, low, high)
 	}
 }
 
-func (n *notes) decodeValue(path string, from property.Value, to reflect.Value) {
+func (d *decoder) decodeValue(path string, from property.Value, to reflect.Value) {
 	if from.Secret() {
-		n.secret = append(n.secret, path)
+		d.secret = append(d.secret, path)
 	}
 	if to.Kind() == reflect.Pointer {
 		to.Set(reflect.New(to.Type().Elem()))
@@ -78,43 +83,43 @@ func (n *notes) decodeValue(path string, from property.Value, to reflect.Value) 
 	}
 	switch kind := to.Kind(); {
 	case from.IsComputed():
-		n.unknown = append(n.unknown, path)
+		d.unknown = append(d.unknown, path)
 		if kind == reflect.String {
 			to.SetString(field.UnknownString)
 		}
 	case kind == reflect.Struct && from.IsMap():
-		n.object(path, from.AsMap(), to)
+		d.object(path, from.AsMap(), to)
 	case kind == reflect.Map && from.IsMap():
-		n.entries(path, from.AsMap(), to)
+		d.entries(path, from.AsMap(), to)
 	case kind == reflect.Slice && from.IsArray():
 		to.Set(reflect.MakeSlice(to.Type(), from.AsArray().Len(), from.AsArray().Len()))
 		for i, element := range from.AsArray().All {
-			n.decodeValue(field.Index(path, i), element, to.Index(i))
+			d.decodeValue(field.Index(path, i), element, to.Index(i))
 		}
 	default:
-		n.scalar(path, from, to)
+		d.scalar(path, from, to)
 	}
 }
 
-func (n *notes) entries(path string, from property.Map, to reflect.Value) {
+func (d *decoder) entries(path string, from property.Map, to reflect.Value) {
 	to.Set(reflect.MakeMap(to.Type()))
 	for key, value := range from.AllStable {
 		if value.IsNull() {
 			continue
 		}
 		entry := reflect.New(to.Type().Elem()).Elem()
-		n.decodeValue(field.Key(path, key), value, entry)
+		d.decodeValue(field.Key(path, key), value, entry)
 		to.SetMapIndex(reflect.ValueOf(key), entry)
 	}
 }
 
-func (n *notes) scalar(path string, from property.Value, to reflect.Value) {
+func (d *decoder) scalar(path string, from property.Value, to reflect.Value) {
 	switch kind := to.Kind(); {
 	case kind == reflect.String && from.IsString():
-		n.text(path, from.AsString(), to)
+		d.text(path, from.AsString(), to)
 	case kind == reflect.String && from.IsNumber() && to.Type().Implements(reflect.TypeFor[field.Normalizer]()):
 		// The type's own message shows the fix for a bare number.
-		n.text(path, strconv.FormatFloat(from.AsNumber(), 'f', -1, 64), to)
+		d.text(path, strconv.FormatFloat(from.AsNumber(), 'f', -1, 64), to)
 	case kind == reflect.Bool && from.IsBool():
 		to.SetBool(from.AsBool())
 	case kind == reflect.Int && from.IsNumber() && isWhole(from.AsNumber()):
@@ -122,11 +127,12 @@ func (n *notes) scalar(path string, from property.Value, to reflect.Value) {
 	case kind == reflect.Uint64 && from.IsNumber() && from.AsNumber() >= 0:
 		to.SetUint(uint64(from.AsNumber()))
 	default:
-		n.failf(path, "has the wrong type; give it %s", kindNames[kind])
+		d.failf(path, "has the wrong type; give it %s", kindNames[kind])
 	}
 }
 
-// isWhole refuses a number too large to be exact, which would wrap around in an int.
+// isWhole reports whether a number is an exact integer. A larger one than 2⁵³ is not exact, and could wrap around in an
+// int.
 func isWhole(number float64) bool { return number == math.Trunc(number) && math.Abs(number) <= 1<<53 }
 
 var kindNames = map[reflect.Kind]string{
@@ -135,7 +141,7 @@ var kindNames = map[reflect.Kind]string{
 	reflect.Struct: "an object",
 }
 
-func (n *notes) text(path, text string, to reflect.Value) {
+func (d *decoder) text(path, text string, to reflect.Value) {
 	to.SetString(text)
 	var err error
 	switch typed := to.Interface().(type) {
@@ -145,7 +151,7 @@ func (n *notes) text(path, text string, to reflect.Value) {
 		text, err = typed.Normalize()
 	}
 	if err != nil {
-		n.failf(path, "%v", err)
+		d.failf(path, "%v", err)
 		return
 	}
 	to.SetString(text)

@@ -12,14 +12,14 @@ import (
 )
 
 var wireKinds = map[PropertyDiff]pulumirpc.PropertyDiff_Kind{
-	{Add, false}: pulumirpc.PropertyDiff_ADD, {Add, true}: pulumirpc.PropertyDiff_ADD_REPLACE,
-	{Update, false}: pulumirpc.PropertyDiff_UPDATE, {Update, true}: pulumirpc.PropertyDiff_UPDATE_REPLACE,
-	{Delete, false}: pulumirpc.PropertyDiff_DELETE, {Delete, true}: pulumirpc.PropertyDiff_DELETE_REPLACE,
+	{Kind: Add, Replace: false}: pulumirpc.PropertyDiff_ADD, {Kind: Add, Replace: true}: pulumirpc.PropertyDiff_ADD_REPLACE,
+	{Kind: Update, Replace: false}: pulumirpc.PropertyDiff_UPDATE, {Kind: Update, Replace: true}: pulumirpc.PropertyDiff_UPDATE_REPLACE,
+	{Kind: Delete, Replace: false}: pulumirpc.PropertyDiff_DELETE, {Kind: Delete, Replace: true}: pulumirpc.PropertyDiff_DELETE_REPLACE,
 }
 
 func (a adapter[I, O]) diff(ctx context.Context, req *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
-	old, oldErr := receive[O](ctx, req.Olds)
-	inputs, inputsErr := receive[I](ctx, req.News)
+	old, oldErr := decodeMessage[O](ctx, req.Olds)
+	inputs, inputsErr := decodeInputs[I](ctx, req.News)
 	if err := errors.Join(oldErr, inputsErr); err != nil {
 		return nil, err
 	}
@@ -33,8 +33,10 @@ func (a adapter[I, O]) diff(ctx context.Context, req *pulumirpc.DiffRequest) (*p
 	}
 	maps.DeleteFunc(diff.DetailedDiff, func(path string, _ PropertyDiff) bool { return ignored.Covers(path) })
 	// Without an update, a value that has just become secret would stay in the clear in the stored outputs.
-	for _, top := range wholeProperties(inputs.secret) {
-		diff.HasChanges = diff.HasChanges || !old.secret.Touches(top) && req.Olds.GetFields()[top] != nil
+	for _, top := range topLevelPaths(inputs.secret) {
+		if !old.secret.Touches(top) && req.Olds.GetFields()[top] != nil {
+			diff.HasChanges = true
+		}
 	}
 	return wireDiff(diff), nil
 }

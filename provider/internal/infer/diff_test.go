@@ -40,11 +40,11 @@ func TestDiffIsDetailed(t *testing.T) {
 
 func TestDiffHonoursIgnoreChanges(t *testing.T) {
 	for _, c := range []struct{ ignore, diffs, replaces []string }{
-		{[]string{"parts"}, []string{"tags"}, nil},
-		{[]string{"parts[1]", `tags["a.b"]`}, []string{"parts"}, nil},
-		{[]string{"parts[*].count", "tags.a", "part"}, []string{"parts", "tags"}, []string{"parts"}},
-		{[]string{"parts[*]", "tags"}, nil, nil},
-		{[]string{"*"}, nil, nil},
+		{ignore: []string{"parts"}, diffs: []string{"tags"}},
+		{ignore: []string{"parts[1]", `tags["a.b"]`}, diffs: []string{"parts"}},
+		{ignore: []string{"parts[*].count", "tags.a", "part"}, diffs: []string{"parts", "tags"}, replaces: []string{"parts"}},
+		{ignore: []string{"parts[*]", "tags"}},
+		{ignore: []string{"*"}},
 	} {
 		diff, _ := diffToy(t, nestedChanges, &pulumirpc.DiffRequest{IgnoreChanges: c.ignore})
 		assert.Equal(t, c.diffs, diff.Diffs, c.ignore)

@@ -13,8 +13,8 @@ import (
 type encoder struct {
 	unknown field.Paths
 	secret  field.Paths
-	// uncreated makes the omitted inputs that creation will choose unknown.
-	uncreated bool
+	// previewingCreate makes the omitted inputs that creation will choose unknown.
+	previewingCreate bool
 	// visibleOnly leaves out the properties that only a resource's state has use for.
 	visibleOnly bool
 }
@@ -30,7 +30,7 @@ func (e encoder) object(path string, from reflect.Value) property.Map {
 		_, hasDefault := f.Default()
 		switch {
 		case e.visibleOnly && f.Hidden():
-		case e.uncreated && f.Kept() && value.IsZero():
+		case e.previewingCreate && f.Kept() && value.IsZero():
 			properties[f.Property] = property.New(property.Computed)
 		case f.Optional && !hasDefault && value.IsZero() && !slices.Contains(e.unknown, at):
 		case f.Secret():
@@ -84,9 +84,9 @@ func (e encoder) known(path string, from reflect.Value) property.Value {
 	}
 }
 
-// wholeProperties widens paths to their top-level properties. Outputs are marked secret that way because a refresh
+// topLevelPaths widens paths to their top-level properties. Outputs are marked secret that way because a refresh
 // can move a list's elements, which would leave a mark on the wrong one.
-func wholeProperties(paths field.Paths) field.Paths {
+func topLevelPaths(paths field.Paths) field.Paths {
 	whole := make(field.Paths, len(paths))
 	for i, path := range paths {
 		whole[i] = field.Top(path)

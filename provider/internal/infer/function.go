@@ -21,11 +21,12 @@ type InferredFunction struct {
 // Function prepares a function for serving under a token of the form MODULE:name.
 func Function[I, O any](token string, function CustomFunction[I, O]) InferredFunction {
 	invoke := func(ctx context.Context, req *pulumirpc.InvokeRequest) (*pulumirpc.InvokeResponse, error) {
-		args, err := receive[I](ctx, req.Args)
+		args, err := decodeInputs[I](ctx, req.Args)
 		if err != nil {
 			return nil, err
 		}
-		if args.validate(); len(args.failures) > 0 {
+		args.validate()
+		if len(args.failures) > 0 {
 			return &pulumirpc.InvokeResponse{Failures: checkFailures(ctx, args.failures)}, nil
 		}
 		result, err := function.Invoke(ctx, args.value)
@@ -34,10 +35,10 @@ func Function[I, O any](token string, function CustomFunction[I, O]) InferredFun
 		}
 		return &pulumirpc.InvokeResponse{Return: propertyrpc.Marshal(encoder{visibleOnly: true}.encode(result))}, nil
 	}
-	return InferredFunction{signatureOf[I, O](token, function), invoke}
+	return InferredFunction{Signature: signatureOf[I, O](token, function), invoke: invoke}
 }
 
-// Invoke implements the protocol.
+// Invoke checks a function's arguments, and calls it.
 func (s *Server) Invoke(ctx context.Context, req *pulumirpc.InvokeRequest) (*pulumirpc.InvokeResponse, error) {
 	return serve(ctx, s, "", 0, func(ctx context.Context) (*pulumirpc.InvokeResponse, error) {
 		for _, f := range s.provider.Functions {

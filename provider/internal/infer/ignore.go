@@ -46,7 +46,8 @@ func (patterns Ignored) keepProperties(path string, actual, next reflect.Value) 
 	}
 }
 
-// keepInObject edits a copy, since the caller's inputs share the object. An omitted one stands for its defaults.
+// keepInObject applies keepProperties to an optional object, for which nil stands for its defaults. It edits a copy,
+// since the caller's inputs share the object.
 func (patterns Ignored) keepInObject(path string, actual, next reflect.Value) {
 	edited := reflect.New(next.Type().Elem())
 	edited.Elem().Set(field.ValueOrDefaults(next))

@@ -51,11 +51,11 @@ func Resource[I, O any](
 	for _, decorate := range decorators {
 		served.resource = decorate(served.resource)
 	}
-	return InferredResource{signatureOf[I, O](token, resource), served}
+	return InferredResource{Signature: signatureOf[I, O](token, resource), lifecycle: served}
 }
 
 func signatureOf[I, O any](token string, owner any) Signature {
-	return Signature{token, reflect.TypeOf(owner), reflect.TypeFor[I](), reflect.TypeFor[O]()}
+	return Signature{Token: token, Type: reflect.TypeOf(owner), Inputs: reflect.TypeFor[I](), Outputs: reflect.TypeFor[O]()}
 }
 
 // adapter translates between the wire and one typed resource.
@@ -64,42 +64,49 @@ type adapter[I, O any] struct {
 	checker  CustomCheck[I, O] // may be nil
 }
 
-// receive decodes a message of the engine, and notes its secrets so that errors and logs can hide them.
-func receive[T any](ctx context.Context, wire *structpb.Struct) (decoded[T], error) {
+// decodeMessage decodes a message of the engine, and notes its secrets so that errors and logs can hide them.
+func decodeMessage[T any](ctx context.Context, wire *structpb.Struct) (decoded[T], error) {
 	properties, err := propertyrpc.Unmarshal(wire)
 	if err != nil {
 		return decoded[T]{}, fmt.Errorf("decode the engine's request: %w", err)
 	}
 	logger, d := GetLogger(ctx), decode[T](properties)
-	logger.hideSecrets(property.New(properties), false)
-	// Decoding may respell a secret, and finds those that only a tag marks.
-	field.Walk(d.value, func(path string, v reflect.Value) {
-		if v.Kind() == reflect.String && d.secret.Covers(path) {
-			logger.hide(v.String())
-		}
-	})
+	logger.hideMarked(property.New(properties), false)
+	logger.hideDecoded(d.value, d.secret)
 	return d, nil
 }
 
+// decodeInputs is decodeMessage for inputs, and also notes those that are no secret, so that messages can show them.
+// A state's outputs do not count as such, because they may derive from a secret.
+func decodeInputs[I any](ctx context.Context, wire *structpb.Struct) (decoded[I], error) {
+	d, err := decodeMessage[I](ctx, wire)
+	GetLogger(ctx).show(d.value, d.secret)
+	return d, err
+}
+
 func (a adapter[I, O]) create(ctx context.Context, req *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error) {
-	inputs, err := receive[I](ctx, req.Properties)
+	inputs, err := decodeInputs[I](ctx, req.Properties)
 	if err != nil {
 		return nil, err
 	}
-	outputs := encoder{secret: wholeProperties(inputs.secret), unknown: inputs.unknown}
+	outputs := encoder{secret: topLevelPaths(inputs.secret), unknown: inputs.unknown}
 	if req.Preview {
 		return &pulumirpc.CreateResponse{Properties: propertyrpc.Marshal(previewCreate[O](outputs, inputs.value))}, nil
 	}
-	created, err := a.resource.Create(ctx, CreateRequest[I]{URN: req.Urn, Name: req.Name, Inputs: inputs.value})
+	canonical, err := canonicalInputs(req.Properties)
+	if err != nil {
+		return nil, err
+	}
+	created, err := a.resource.Create(ctx, CreateRequest[I]{URN: req.Urn, Name: req.Name, Inputs: inputs.value, Canonical: canonical})
 	state := propertyrpc.Marshal(outputs.encode(created.Output))
 	if err != nil {
-		return nil, failure(ctx, err, &pulumirpc.ErrorResourceInitFailed{Id: created.ID, Properties: state, Inputs: req.Properties})
+		return nil, withPartialState(ctx, err, &pulumirpc.ErrorResourceInitFailed{Id: created.ID, Properties: state, Inputs: req.Properties})
 	}
 	return &pulumirpc.CreateResponse{Id: created.ID, Properties: state}, nil
 }
 
 func previewCreate[O any](outputs encoder, inputs any) property.Map {
-	outputs.uncreated = true
+	outputs.previewingCreate = true
 	state := outputs.encode(inputs)
 	for _, f := range field.Of(reflect.TypeFor[O]()) {
 		if _, isInput := field.Named(reflect.TypeOf(inputs), f.Property); !isInput && !f.Hidden() {
@@ -110,8 +117,8 @@ func previewCreate[O any](outputs encoder, inputs any) property.Map {
 }
 
 func (a adapter[I, O]) read(ctx context.Context, req *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
-	state, stateErr := receive[O](ctx, req.Properties)
-	inputs, inputsErr := receive[I](ctx, req.Inputs)
+	state, stateErr := decodeMessage[O](ctx, req.Properties)
+	inputs, inputsErr := decodeInputs[I](ctx, req.Inputs)
 	if err := errors.Join(stateErr, inputsErr); err != nil {
 		return nil, err
 	}
@@ -126,7 +133,7 @@ func (a adapter[I, O]) read(ctx context.Context, req *pulumirpc.ReadRequest) (*p
 	if found.ID == "" {
 		return &pulumirpc.ReadResponse{}, nil
 	}
-	marks := encoder{secret: wholeProperties(slices.Concat(state.secret, inputs.secret))}
+	marks := encoder{secret: topLevelPaths(slices.Concat(state.secret, inputs.secret))}
 	freshInputs := propertyrpc.Marshal(marks.encode(embeddedInputs[I](found.State)))
 	if isAutonamed(req.Inputs) {
 		markAutonamed(freshInputs)
@@ -134,7 +141,7 @@ func (a adapter[I, O]) read(ctx context.Context, req *pulumirpc.ReadRequest) (*p
 	return &pulumirpc.ReadResponse{Id: found.ID, Properties: propertyrpc.Marshal(marks.encode(found.State)), Inputs: freshInputs}, nil
 }
 
-// hasProperties ignores the keys that the engine and the SDKs add to an otherwise empty object.
+// hasProperties reports whether an object has any property besides the hidden ones that the engine and the SDKs add.
 func hasProperties(wire *structpb.Struct) bool {
 	for key := range wire.GetFields() {
 		if !(field.Field{Property: key}).Hidden() {
@@ -154,8 +161,8 @@ func embeddedInputs[I any](state any) I {
 }
 
 func (a adapter[I, O]) update(ctx context.Context, req *pulumirpc.UpdateRequest) (*pulumirpc.UpdateResponse, error) {
-	old, oldErr := receive[O](ctx, req.Olds)
-	inputs, inputsErr := receive[I](ctx, req.News)
+	old, oldErr := decodeMessage[O](ctx, req.Olds)
+	inputs, inputsErr := decodeInputs[I](ctx, req.News)
 	if err := errors.Join(oldErr, inputsErr); err != nil {
 		return nil, err
 	}
@@ -163,36 +170,37 @@ func (a adapter[I, O]) update(ctx context.Context, req *pulumirpc.UpdateRequest)
 		URN: req.Urn, ID: req.Id, State: old.value, Inputs: withIgnoredFrom(req.IgnoreChanges, old.value, inputs.value),
 		Unknown: inputs.unknown, Ignored: req.IgnoreChanges, DryRun: req.Preview,
 	})
-	outputs := encoder{secret: wholeProperties(inputs.secret), unknown: slices.Concat(inputs.unknown, updated.Unknown)}
+	outputs := encoder{secret: topLevelPaths(inputs.secret), unknown: slices.Concat(inputs.unknown, updated.Unknown)}
 	// An old value keeps its mark for as long as the state may hold it: after a failure, or when the inputs omit it.
-	for _, top := range wholeProperties(old.secret) {
+	for _, top := range topLevelPaths(old.secret) {
 		if err != nil || req.News.GetFields()[top] == nil {
 			outputs.secret = append(outputs.secret, top)
 		}
 	}
 	state := propertyrpc.Marshal(outputs.encode(updated.Output))
 	if err != nil {
-		return nil, failure(ctx, err, &pulumirpc.ErrorResourceInitFailed{Id: req.Id, Properties: state, Inputs: req.News})
+		return nil, withPartialState(ctx, err, &pulumirpc.ErrorResourceInitFailed{Id: req.Id, Properties: state, Inputs: req.News})
 	}
 	return &pulumirpc.UpdateResponse{Properties: state}, nil
 }
 
 func (a adapter[I, O]) delete(ctx context.Context, req *pulumirpc.DeleteRequest) (*emptypb.Empty, error) {
-	state, err := receive[O](ctx, req.Properties)
+	state, err := decodeMessage[O](ctx, req.Properties)
 	if err != nil {
 		return nil, err
 	}
+	GetLogger(ctx).show(embeddedInputs[I](state.value), state.secret)
 	return &emptypb.Empty{}, a.resource.Delete(ctx, DeleteRequest[O]{URN: req.Urn, ID: req.Id, State: state.value})
 }
 
-// failure attaches the object's state to a Partial error.
-func failure(ctx context.Context, err error, object *pulumirpc.ErrorResourceInitFailed) error {
+// withPartialState attaches the object's state to a Partial error. It returns any other error as it is.
+func withPartialState(ctx context.Context, err error, object *pulumirpc.ErrorResourceInitFailed) error {
 	if !IsPartial(err) || object.Id == "" {
 		return err
 	}
 	reason := GetLogger(ctx).redact(err.Error())
 	object.Reasons = []string{reason}
-	return statusError{rpcerror.WithDetails(rpcerror.New(codes.Unknown, reason), object)}
+	return statusError{error: rpcerror.WithDetails(rpcerror.New(codes.Unknown, reason), object)}
 }
 
 // statusError is an error that is ready for the wire.

@@ -4,13 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"sync/atomic"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/redact"
 )
 
 // Engine is where messages for the user go.
@@ -21,10 +20,12 @@ type Engine interface {
 
 // Logger shows messages beside the resource of one request, with its secrets and the config's taken out.
 type Logger struct {
-	engine  Engine
-	urn     resource.URN
-	secrets []string
-	showing atomic.Bool // a status line is up
+	engine          Engine
+	urn             resource.URN
+	secrets         []string
+	public          []string    // the inputs that are no secret
+	hasStatus       atomic.Bool // a status line is up
+	hidesRunSecrets atomic.Bool
 }
 
 type loggerKey struct{}
@@ -48,48 +49,30 @@ func (l *Logger) Warningf(format string, args ...any) {
 // InfoStatus replaces the resource's status line.
 func (l *Logger) InfoStatus(line string) {
 	if l.engine != nil {
-		l.showing.Store(line != "")
+		l.hasStatus.Store(line != "")
 		_ = l.engine.LogStatus(context.Background(), diag.Info, l.urn, l.redact(line))
 	}
 }
 
-// clearStatus keeps the last thing that was waited for from standing beside a finished resource.
+// clearStatus removes the status line, so that a finished resource does not show what it last waited for.
 func (l *Logger) clearStatus() {
-	if l.showing.Load() {
+	if l.hasStatus.Load() {
 		l.InfoStatus("")
 	}
 }
 
-// Hiding a shorter secret would garble unrelated words, and thereby give it away.
-const shortestHiddenSecret = 4
-
-// hide keeps the longest secrets first, or one that lies inside another would leave the rest of that one showing.
-func (l *Logger) hide(secret string) {
-	if len(secret) >= shortestHiddenSecret && !slices.Contains(l.secrets, secret) {
-		l.secrets = append(l.secrets, strconv.Quote(secret), secret)
-		slices.SortStableFunc(l.secrets, func(a, b string) int { return len(b) - len(a) })
-	}
-}
-
-func (l *Logger) hideSecrets(value property.Value, inSecret bool) {
-	inSecret = inSecret || value.Secret()
-	switch {
-	case value.IsString() && inSecret:
-		l.hide(value.AsString())
-	case value.IsArray():
-		for _, element := range value.AsArray().All {
-			l.hideSecrets(element, inSecret)
-		}
-	case value.IsMap():
-		for _, entry := range value.AsMap().All {
-			l.hideSecrets(entry, inSecret)
-		}
-	}
-}
-
+// redact makes a message fit to show. Every error, warning, status line and Check failure passes through it.
 func (l *Logger) redact(message string) string {
-	for _, secret := range l.secrets {
-		message = strings.ReplaceAll(message, secret, "[secret]")
+	secrets := l.secrets
+	if l.hidesRunSecrets.Load() {
+		secrets = slices.Concat(secrets, runSecrets.list())
 	}
-	return strings.ToValidUTF8(message, "\uFFFD")
+	return redact.Filter{Secrets: secrets, Public: append([]string{l.resourceName()}, l.public...)}.Apply(message)
+}
+
+func (l *Logger) resourceName() string {
+	if !l.urn.IsValid() {
+		return ""
+	}
+	return l.urn.Name()
 }

@@ -73,14 +73,17 @@ const (
 	Delete
 )
 
-// CreateRequest is never a preview: that is answered from the inputs, with whatever creation decides unknown.
+// CreateRequest asks for a new object. A preview never sends one: infer answers that from the inputs, and marks
+// whatever creation decides as unknown.
 type CreateRequest[I any] struct {
 	URN    string
 	Name   string // the resource's name in the program
 	Inputs I
+	// Canonical is the same for two requests with the same inputs, whatever name was generated. It holds their secrets.
+	Canonical []byte
 }
 
-// CreateResponse is recorded when there is no error, or a Partial one.
+// CreateResponse describes the new object. The engine records it when there is no error, or a Partial one.
 type CreateResponse[O any] struct {
 	ID     string
 	Output O
@@ -93,13 +96,14 @@ type ReadRequest[O any] struct {
 	State *O // nil for an import
 }
 
-// ReadResponse with no ID says that the object is gone. The inputs are taken from State, so drift shows in both.
+// ReadResponse holds an object's present state, or no ID if the object is gone. The inputs are taken from State, so
+// drift shows in both.
 type ReadResponse[O any] struct {
 	ID    string
 	State O
 }
 
-// UpdateRequest also arrives without any diff, after a Partial failure.
+// UpdateRequest asks to bring an object to new inputs. After a Partial failure it also arrives without any diff.
 type UpdateRequest[I, O any] struct {
 	URN     string
 	ID      string
@@ -111,7 +115,7 @@ type UpdateRequest[I, O any] struct {
 	DryRun  bool
 }
 
-// UpdateResponse is recorded when there is no error, or a Partial one.
+// UpdateResponse describes the updated object. The engine records it when there is no error, or a Partial one.
 type UpdateResponse[O any] struct {
 	Output  O
 	Unknown field.Paths // in a dry run, the outputs that the update may change
@@ -130,7 +134,7 @@ func Partial(err error) error {
 	if err == nil {
 		return nil
 	}
-	return partialError{err}
+	return partialError{error: err}
 }
 
 // IsPartial reports whether err was marked by Partial.

@@ -36,12 +36,16 @@ type Server struct {
 	config   atomic.Pointer[configured]
 	running  context.Context // ends when the engine cancels
 	cancel   context.CancelFunc
+	// reportsEnd is Run.ReportsEnd, from the handshake.
+	reportsEnd atomic.Bool
+	// engineAddress is Origin.Engine, from the handshake.
+	engineAddress atomic.Value
 }
 
 // configured is what Configure leaves for every later request.
 type configured struct {
-	value   any
-	secrets []string
+	value           any
+	secrets, public []string
 }
 
 // NewServer serves a provider to one engine.
@@ -54,6 +58,9 @@ func NewServer(provider Provider, engine Engine) *Server {
 
 // Close releases what the config holds.
 func (s *Server) Close() error {
+	if s.running.Err() != nil {
+		s.endRun()
+	}
 	s.cancel()
 	if closer, ok := s.config.Load().value.(io.Closer); ok {
 		return closer.Close()
@@ -67,10 +74,11 @@ func serve[R any](
 	ctx context.Context, s *Server, urn string, seconds float64, handle func(context.Context) (R, error),
 ) (response R, err error) {
 	config := s.config.Load()
-	logger := &Logger{engine: s.engine, urn: resource.URN(urn), secrets: slices.Clone(config.secrets)}
+	logger := &Logger{engine: s.engine, urn: resource.URN(urn), secrets: slices.Clone(config.secrets), public: slices.Clone(config.public)}
 	defer logger.clearStatus()
 	ctx = context.WithValue(context.WithValue(ctx, loggerKey{}, logger), configKey{}, config.value)
-	ctx, cancel := context.WithCancel(ctx)
+	engine, _ := s.engineAddress.Load().(string)
+	ctx, cancel := context.WithCancel(context.WithValue(ctx, originKey{}, Origin{URN: urn, Engine: engine}))
 	defer cancel()
 	defer context.AfterFunc(s.running, cancel)()
 	if s.running.Err() != nil {
@@ -113,32 +121,32 @@ func (s *Server) unknownToken(token string) error {
 	return fmt.Errorf("version %s of the provider has no %s; install the version that matches the SDK", s.provider.Version, token)
 }
 
-// Check implements the protocol.
+// Check validates a resource's inputs, and fills in their defaults and name.
 func (s *Server) Check(ctx context.Context, req *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
 	return dispatch(ctx, s, req, 0, lifecycle.check)
 }
 
-// Diff implements the protocol.
+// Diff compares a resource's state with new inputs.
 func (s *Server) Diff(ctx context.Context, req *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
 	return dispatch(ctx, s, req, 0, lifecycle.diff)
 }
 
-// Create implements the protocol.
+// Create creates a resource. In a preview it only predicts the outputs.
 func (s *Server) Create(ctx context.Context, req *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error) {
 	return dispatch(ctx, s, req, req.Timeout, lifecycle.create)
 }
 
-// Read implements the protocol.
+// Read refreshes or imports a resource.
 func (s *Server) Read(ctx context.Context, req *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
 	return dispatch(ctx, s, req, req.Timeout, lifecycle.read)
 }
 
-// Update implements the protocol.
+// Update updates a resource in place, or previews that.
 func (s *Server) Update(ctx context.Context, req *pulumirpc.UpdateRequest) (*pulumirpc.UpdateResponse, error) {
 	return dispatch(ctx, s, req, req.Timeout, lifecycle.update)
 }
 
-// Delete implements the protocol.
+// Delete deletes a resource.
 func (s *Server) Delete(ctx context.Context, req *pulumirpc.DeleteRequest) (*emptypb.Empty, error) {
 	return dispatch(ctx, s, req, req.Timeout, lifecycle.delete)
 }
@@ -146,25 +154,29 @@ func (s *Server) Delete(ctx context.Context, req *pulumirpc.DeleteRequest) (*emp
 // Cancel ends every operation in flight. Each still answers, with its partial state.
 func (s *Server) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
 	s.cancel()
+	s.endRun()
 	return &emptypb.Empty{}, nil
 }
 
-// Handshake implements the protocol.
-func (s *Server) Handshake(context.Context, *pulumirpc.ProviderHandshakeRequest) (*pulumirpc.ProviderHandshakeResponse, error) {
+// Handshake tells the engine that the provider takes secrets and autonaming options.
+func (s *Server) Handshake(_ context.Context, req *pulumirpc.ProviderHandshakeRequest) (*pulumirpc.ProviderHandshakeResponse, error) {
+	s.reportsEnd.Store(req.GetSendsOldOutputsToCheck()) // No flag announces that itself, and this one is younger.
+	s.engineAddress.Store(req.GetEngineAddress())
 	return &pulumirpc.ProviderHandshakeResponse{AcceptSecrets: true, SupportsAutonamingConfiguration: true}, nil
 }
 
-// GetPluginInfo implements the protocol.
+// GetPluginInfo returns the provider's version.
 func (s *Server) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.PluginInfo, error) {
 	return &pulumirpc.PluginInfo{Version: s.provider.Version.String()}, nil
 }
 
-// GetSchema implements the protocol.
+// GetSchema returns the generated schema.
 func (s *Server) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirpc.GetSchemaResponse, error) {
 	return &pulumirpc.GetSchemaResponse{Schema: s.provider.Schema}, nil
 }
 
-// CheckConfig returns the inputs as they came: they arrive without their secret marks, which the engine puts back.
+// CheckConfig validates the provider's config. It returns the inputs unchanged, since they arrive without their secret
+// marks, which the engine puts back.
 func (s *Server) CheckConfig(ctx context.Context, req *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
 	return serve(ctx, s, req.Urn, 0, func(ctx context.Context) (*pulumirpc.CheckResponse, error) {
 		_, failures, err := s.provider.Config.decode(ctx, req.News)
@@ -178,19 +190,20 @@ func (s *Server) DiffConfig(context.Context, *pulumirpc.DiffRequest) (*pulumirpc
 	return &pulumirpc.DiffResponse{Changes: pulumirpc.DiffResponse_DIFF_UNKNOWN}, nil
 }
 
-// Configure implements the protocol.
+// Configure decodes the provider's config, and keeps it for all later requests.
 func (s *Server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
 	return serve(ctx, s, "", 0, func(ctx context.Context) (*pulumirpc.ConfigureResponse, error) {
 		config, failures, err := s.provider.Config.decode(ctx, req.Args)
 		if err = errors.Join(err, failuresError(failures)); err != nil {
 			return nil, err
 		}
-		if custom, ok := config.(CustomConfigure); ok {
-			if err := custom.Configure(ctx); err != nil {
-				return nil, err
-			}
+		if config, err = s.provider.Config.open(config); err != nil {
+			return nil, err
 		}
-		s.config.Store(&configured{config, GetLogger(ctx).secrets})
+		if observer, ok := config.(RunObserver); ok {
+			observer.BeginRun(Run{ProviderID: req.GetId(), ReportsEnd: s.reportsEnd.Load()})
+		}
+		s.config.Store(&configured{value: config, secrets: GetLogger(ctx).secrets, public: GetLogger(ctx).public})
 		return &pulumirpc.ConfigureResponse{AcceptSecrets: true, SupportsPreview: true, SupportsAutonamingConfiguration: true}, nil
 	})
 }

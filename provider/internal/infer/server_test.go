@@ -98,7 +98,14 @@ func TestConfigArrivesInAnyForm(t *testing.T) {
 	for _, c := range []struct {
 		loud any
 		want bool
-	}{{true, true}, {"true", true}, {secret("true"), true}, {secret(true), true}, {"false", false}, {nil, false}} {
+	}{
+		{loud: true, want: true},
+		{loud: "true", want: true},
+		{loud: secret("true"), want: true},
+		{loud: secret(true), want: true},
+		{loud: "false", want: false},
+		{loud: nil, want: false},
+	} {
 		server, y, _ := serveToy()
 		args := wire(t, props{"uri": "true", "loud": c.loud, "version": "1.2.3", "__internal": props{}})
 		checked, err := server.CheckConfig(t.Context(), &pulumirpc.CheckRequest{News: args})
@@ -110,7 +117,7 @@ func TestConfigArrivesInAnyForm(t *testing.T) {
 		require.NoError(t, err)
 		var got toyConfig
 		y.act = func(ctx context.Context, _ ToyArgs) error {
-			got = *GetConfig[toyConfig](ctx)
+			got = GetConfig[toyConfig](ctx)
 			return nil
 		}
 		_, err = server.Delete(t.Context(), &pulumirpc.DeleteRequest{Urn: toyURN})

@@ -138,7 +138,8 @@ func (m *messages) LogStatus(_ context.Context, _ diag.Severity, urn resource.UR
 
 func serveToy() (*Server, *toy, *messages) {
 	y, engine := &toy{act: func(context.Context, ToyArgs) error { return nil }}, &messages{}
-	provider := Provider{Name: "toys", Config: Config[toyConfig](), Resources: []InferredResource{Resource("index:Toy", y)}}
+	config := Config(func(settings toyConfig) (toyConfig, error) { return settings, nil })
+	provider := Provider{Name: "toys", Config: config, Resources: []InferredResource{Resource("index:Toy", y)}}
 	return NewServer(provider, engine), y, engine
 }
 

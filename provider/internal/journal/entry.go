@@ -8,16 +8,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/digitalocean/go-libvirt"
 	"github.com/gofrs/flock"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 )
 
-const beatInterval = 3 * time.Second
+const heartbeatInterval = 3 * time.Second
 
-// Entry is this process's note of one creation. Whoever writes to it must call Erase or Abandon.
+// Entry is this process's note of one creation. Whoever writes to it must call Finish, Erase or Abandon.
 type Entry struct {
 	journal *Journal
-	id      libvirt.UUID
+	id      host.UUID
 	lock    *flock.Flock
 
 	mu      sync.Mutex // held while writing, so that no beat brings back an erased entry
@@ -35,12 +36,21 @@ func (e *Entry) Write(ctx context.Context, work any) (err error) {
 	}
 	if e.beat == nil {
 		e.holdLock()
-		e.beat = time.AfterFunc(beatInterval, func() { e.refresh(ctx) })
+		e.beat = time.AfterFunc(heartbeatInterval, func() { e.heartbeat(ctx) })
 	}
 	return e.journal.write(ctx, e.id, e.note)
 }
 
-// holdLock may fail: without the file, other runs go by the beats, as they do on other machines.
+// WriteFinished records work that an earlier creation has done, so that no later run undoes it as unfinished.
+func (e *Entry) WriteFinished(ctx context.Context, work any) error {
+	e.mu.Lock()
+	e.note = e.note.asFinished()
+	e.mu.Unlock()
+	return e.Write(ctx, work)
+}
+
+// holdLock locks a file that shows runs on this machine that the writer is alive. It may fail: without the file, they
+// go by the heartbeats, as runs on other machines do.
 func (e *Entry) holdLock() {
 	_ = os.MkdirAll(e.journal.lockDir, 0o700)
 	e.lock = flock.New(e.journal.lockFile(e.id))
@@ -49,17 +59,49 @@ func (e *Entry) holdLock() {
 	}
 }
 
-func (e *Entry) refresh(ctx context.Context) {
+// heartbeat writes the note again with the present time, and schedules the next.
+func (e *Entry) heartbeat(ctx context.Context) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !e.stopped {
 		_ = e.journal.write(ctx, e.id, e.note) // The work itself meets any lasting failure.
-		e.beat.Reset(beatInterval)
+		e.beat.Reset(heartbeatInterval)
 	}
 }
 
-// Started is when the creation began.
-func (e *Entry) Started() time.Time { return e.note.Started }
+// SetInputs notes the canonical inputs of the creation, for Repeats. Without a provider ID to key their hash it does
+// nothing. Call it before Write.
+func (e *Entry) SetInputs(inputs []byte) {
+	if e.journal.run.ProviderID != "" {
+		e.note.Request = e.journal.keyedHash(inputs)
+	}
+}
+
+// Finish marks the work as finished. The entry stays until the run ends, because until then the engine may be killed
+// before it has recorded the object. It is erased at once if the engine will not report that end.
+func (e *Entry) Finish(ctx context.Context) error {
+	if !e.stop() {
+		return nil
+	}
+	j, note := e.journal, e.note.asFinished()
+	err := j.write(ctx, e.id, note)
+	if host.IsConnection(err) {
+		err = j.write(ctx, e.id, note) // A connection that has just dropped is dialed afresh.
+	}
+	_ = e.lock.Close()
+	if err != nil {
+		return err
+	}
+	_ = os.Remove(e.lock.Path())
+	if !j.run.ReportsEnd {
+		_ = j.erase(ctx, e.id) // If it stays, it is as harmless as that of a killed run.
+		return nil
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.finished = append(j.finished, e.id)
+	return nil
+}
 
 // Erase removes the entry, because the work is recorded elsewhere or undone. If that fails, the entry is abandoned.
 func (e *Entry) Erase(ctx context.Context) error {
@@ -81,6 +123,7 @@ func (e *Entry) Abandon() {
 	}
 }
 
+// stop ends the heartbeats, and reports whether the entry was ever written.
 func (e *Entry) stop() (written bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

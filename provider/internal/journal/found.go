@@ -5,18 +5,16 @@ import (
 	"os"
 	"time"
 
-	"github.com/digitalocean/go-libvirt"
 	"github.com/gofrs/flock"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/waiter"
 )
 
 const (
-	// silence is how long a writer on another machine must go without a beat to count as dead.
-	silence = 5 * beatInterval
-	// ClockSlack is how far the clocks of two machines are trusted to agree.
-	ClockSlack = 10 * time.Minute
+	// heartbeatTimeout is how long a writer on another machine must go without a beat to count as dead.
+	heartbeatTimeout = 5 * heartbeatInterval
 )
 
 // Found is an entry that another process wrote. That process may still be at work: two stacks in different
@@ -25,15 +23,16 @@ type Found struct {
 	Note
 
 	journal *Journal
-	id      libvirt.UUID
+	id      host.UUID
 	seenAt  time.Time
-	settled bool // guarded by the host's lock of the entry
+	mu      concurrent.Mutex // guards settled
+	settled bool
 }
 
 // Settle calls finish and erases the entry, unless its writer is still at work or has finished by itself.
 // status is told of any wait.
 func (f *Found) Settle(ctx context.Context, status func(string), finish func(context.Context, Note) error) error {
-	unlock, err := f.journal.host.Lock(ctx, "journal entry "+host.FormatUUID(f.id))
+	unlock, err := f.mu.Lock(ctx, "journal entry "+host.FormatUUID(f.id))
 	if err != nil {
 		return err
 	}
@@ -41,7 +40,7 @@ func (f *Found) Settle(ctx context.Context, status func(string), finish func(con
 	if f.settled {
 		return nil
 	}
-	note, abandoned, err := f.awaitVerdict(ctx, status)
+	note, abandoned, err := f.awaitWriterState(ctx, status)
 	if err == nil && abandoned {
 		if err = finish(ctx, note); err == nil {
 			err = f.journal.erase(ctx, f.id)
@@ -57,7 +56,8 @@ const (
 	writerAlive   = "at work, or done"
 )
 
-func (f *Found) awaitVerdict(ctx context.Context, status func(string)) (_ Note, abandoned bool, _ error) {
+// awaitWriterState waits until the writer shows itself to be alive or dead, and returns its latest note.
+func (f *Found) awaitWriterState(ctx context.Context, status func(string)) (_ Note, abandoned bool, _ error) {
 	var last waiter.Observation[Note]
 	_, err := waiter.Wait(ctx, waiter.Spec[Note]{
 		What:    "a sign of life from the run that began to create " + f.URN,
@@ -70,17 +70,43 @@ func (f *Found) awaitVerdict(ctx context.Context, status func(string)) (_ Note, 
 	return last.Value, last.State == writerDead, err
 }
 
-// look tries the lock before it reads the note, because a writer that finishes erases the note before it lets go.
+// look observes the writer. It tries the lock before it reads the note, because a writer that finishes erases the note
+// before it lets go.
 func (f *Found) look(ctx context.Context) (waiter.Observation[Note], error) {
-	state := f.stateByLock()
+	signs := writerSigns{byLock: f.stateByLock()}
 	note, exists, err := f.journal.read(ctx, f.id)
+	signs.finishedBefore, signs.finishedNow = f.Finished(), note.Finished()
+	signs.noteExists, signs.newHeartbeat, signs.watchedFor = exists, !note.Beat.Equal(f.Beat), time.Since(f.seenAt)
+	return waiter.Observation[Note]{Value: note, State: signs.state()}, err
+}
+
+// writerSigns is what one look shows of the process that wrote an entry.
+type writerSigns struct {
+	byLock     string // what its lock file says, which is writerUnknown for a writer on another machine
+	noteExists bool
+	// finishedBefore and finishedNow say whether the work was finished when the entry was first seen, and is now.
+	finishedBefore, finishedNow bool
+	newHeartbeat                bool // since the entry was first seen
+	watchedFor                  time.Duration
+}
+
+// state decides whether the writer is dead. It never compares the times in the note with this machine's clock, which
+// may be far from the writer's.
+func (s writerSigns) state() string {
 	switch {
-	case !exists || state == writerUnknown && !note.Beat.Equal(f.Beat):
-		state = writerAlive
-	case state == writerUnknown && time.Since(f.seenAt) > silence:
-		state = writerDead
+	case !s.noteExists, s.finishedNow && !s.finishedBefore:
+		return writerAlive
+	case s.finishedNow:
+		return writerDead // It writes no more, whether or not its process lives.
+	case s.byLock != writerUnknown:
+		return s.byLock
+	case s.newHeartbeat:
+		return writerAlive
+	case s.watchedFor > heartbeatTimeout:
+		return writerDead
+	default:
+		return writerUnknown
 	}
-	return waiter.Observation[Note]{Value: note, State: state}, err
 }
 
 func (f *Found) stateByLock() string {

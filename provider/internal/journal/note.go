@@ -8,15 +8,18 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 )
 
 const (
-	purpose     = "pulumi-libvirt-native is creating this; if it was interrupted, the next update cleans up"
-	noteVersion = 1
+	purpose         = "pulumi-libvirt-native is creating this; if it was interrupted, the next update cleans up"
+	finishedPurpose = "pulumi-libvirt-native has created this; if the update was killed, the next one goes on with it"
+	noteVersion     = 1
+	// finishedVersion is that of a note whose work is finished. A release that knows only version 1 would take it for
+	// unfinished, and remove an object that may be in a state.
+	finishedVersion = 2
 )
 
 // Note is the description of an entry's secret object, as JSON.
@@ -28,35 +31,54 @@ type Note struct {
 	Started time.Time       `json:"started"`
 	Beat    time.Time       `json:"beat"`
 	Work    json.RawMessage `json:"work"`
+	// Provider is a hash of the provider resource's ID. A note without one is from a release that never marked work as
+	// finished, so it does not show whether the engine has recorded the object.
+	Provider string `json:"provider,omitempty"`
+	// Request is a hash of the creation's inputs, keyed by that ID so that it gives no secret away.
+	Request string `json:"request,omitempty"`
 }
 
-// read does not count a note that it cannot understand, so a later release's is left to that release.
-func (j *Journal) read(ctx context.Context, id libvirt.UUID) (note Note, exists bool, _ error) {
-	def, err := j.host.SecretDefinition(ctx, id)
+// Finished reports whether the object is whole, and so may be in a stack's state.
+func (n Note) Finished() bool { return n.Version == finishedVersion }
+
+func (n Note) asFinished() Note {
+	n.Version, n.Purpose = finishedVersion, finishedPurpose
+	return n
+}
+
+// Unrecorded reports whether the note proves that no state has the object: Create never answers before its note is
+// marked as finished.
+func (n Note) Unrecorded() bool { return !n.Finished() && n.Provider != "" }
+
+// read returns an entry's note. One that it cannot understand counts as absent, so a later release's is left to that
+// release.
+func (j *Journal) read(ctx context.Context, id host.UUID) (note Note, exists bool, _ error) {
+	def, err := j.host.KnownSecret(id).Definition(ctx)
 	if host.IsRefusal(err) {
 		return note, false, nil
 	}
 	if err != nil {
 		return note, false, err
 	}
-	exists = json.Unmarshal([]byte(def.Description), &note) == nil && note.Version == noteVersion
+	exists = json.Unmarshal([]byte(def.Description), &note) == nil && (note.Version == noteVersion || note.Finished())
 	return note, exists, nil
 }
 
-func (j *Journal) write(ctx context.Context, id libvirt.UUID, note Note) error {
+func (j *Journal) write(ctx context.Context, id host.UUID, note Note) error {
 	note.Beat = time.Now()
 	text, err := json.Marshal(note)
 	if err != nil {
 		return fmt.Errorf("encode a journal entry: %w", err)
 	}
-	return j.host.DefineSecret(ctx, &libvirtxml.Secret{UUID: host.FormatUUID(id), Description: string(text)})
+	_, err = j.host.DefineSecret(ctx, &libvirtxml.Secret{UUID: host.FormatUUID(id), Description: string(text)})
+	return err
 }
 
-// erase tries twice, since a connection that has just dropped is dialed afresh.
-func (j *Journal) erase(ctx context.Context, id libvirt.UUID) error {
-	err := j.host.UndefineSecret(ctx, id)
+// erase removes an entry and its lock file. It tries twice, since a connection that has just dropped is dialed afresh.
+func (j *Journal) erase(ctx context.Context, id host.UUID) error {
+	err := j.host.KnownSecret(id).Undefine(ctx)
 	if host.IsConnection(err) {
-		err = j.host.UndefineSecret(ctx, id)
+		err = j.host.KnownSecret(id).Undefine(ctx)
 	}
 	if err == nil {
 		_ = os.Remove(j.lockFile(id)) // It may be on another machine, and an empty file does no harm.
@@ -64,6 +86,6 @@ func (j *Journal) erase(ctx context.Context, id libvirt.UUID) error {
 	return err
 }
 
-func (j *Journal) lockFile(id libvirt.UUID) string {
+func (j *Journal) lockFile(id host.UUID) string {
 	return filepath.Join(j.lockDir, host.FormatUUID(id))
 }

@@ -13,7 +13,7 @@ import (
 // Docs holds the doc comments of types and of their fields, keyed by package.Type and package.Type.Field.
 type Docs map[string]string
 
-// ReadDocs collects the doc comments of the Go packages in dirs.
+// ReadDocs collects the doc comments of the Go packages in dirs, each of which may be a glob.
 func ReadDocs(dirs ...string) (Docs, error) {
 	docs := Docs{}
 	for _, dir := range dirs {

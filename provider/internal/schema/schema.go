@@ -40,18 +40,18 @@ func Infer(provider infer.Provider, docs Docs) (pulumischema.PackageSpec, error)
 	for _, function := range provider.Functions {
 		b.spec.Functions[provider.Name+":"+function.Token] = b.function(function.Signature)
 	}
-	return b.spec, errors.Join(b.faults...)
+	return b.spec, errors.Join(b.errs...)
 }
 
 type builder struct {
-	docs   Docs
-	spec   pulumischema.PackageSpec
-	faults []error
+	docs Docs
+	spec pulumischema.PackageSpec
+	errs []error
 }
 
 func (b *builder) required(description, what string) string {
 	if description == "" {
-		b.faults = append(b.faults, fmt.Errorf("%s has no description", what))
+		b.errs = append(b.errs, fmt.Errorf("%s has no description", what))
 	}
 	return description
 }
@@ -94,8 +94,8 @@ func (b *builder) object(module string, t reflect.Type) pulumischema.ObjectTypeS
 	return object
 }
 
-// property describes a default in words only. A default in the schema would be compiled into the SDKs, and the
-// provider could then not tell an omitted input from a given one.
+// property describes one property. It gives a default in words only: a default in the schema would be compiled into the
+// SDKs, and the provider could then not tell an omitted input from a given one.
 func (b *builder) property(module string, f field.Field) pulumischema.PropertySpec {
 	key := f.Owner.String() + "." + f.Name
 	description := b.required(b.docs[key], key)
@@ -108,7 +108,8 @@ func (b *builder) property(module string, f field.Field) pulumischema.PropertySp
 	return pulumischema.PropertySpec{TypeSpec: b.typeOf(module, f.Type), Description: description, Secret: f.Secret()}
 }
 
-// Byte counts are uint64 and become numbers, because an integer has 32 bits in some of Pulumi's languages.
+// primitives has the schema's type for each kind of Go scalar. Byte counts are uint64 and become numbers, because an
+// integer has 32 bits in some of Pulumi's languages.
 var primitives = map[reflect.Kind]string{
 	reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Uint64: "number",
 }
@@ -128,7 +129,7 @@ func (b *builder) typeOf(module string, t reflect.Type) pulumischema.TypeSpec {
 		return b.named(module, t, b.enum(t, enum))
 	}
 	if primitives[t.Kind()] == "" {
-		b.faults = append(b.faults, fmt.Errorf("%s is not a type that a property can have", t))
+		b.errs = append(b.errs, fmt.Errorf("%s is not a type that a property can have", t))
 	}
 	return pulumischema.TypeSpec{Type: primitives[t.Kind()]}
 }
@@ -150,7 +151,8 @@ func (b *builder) named(module string, t reflect.Type, spec pulumischema.Complex
 	return pulumischema.TypeSpec{Ref: "#/types/" + token}
 }
 
-// Pulumi's generators split words at each capital, so CPUMode would become c_p_u_mode in Python.
+// initialisms respells the initialisms in a type's name. Pulumi's generators split words at each capital, so CPUMode
+// would become c_p_u_mode in Python.
 var initialisms = strings.NewReplacer(
 	"CPU", "Cpu", "DHCP", "Dhcp", "DNS", "Dns", "SRV", "Srv", "TXT", "Txt", "TPM", "Tpm", "PCI", "Pci", "USB", "Usb",
 	"IO", "Io", "SMBIOS", "Smbios", "VLAN", "Vlan", "RBD", "Rbd",

@@ -57,7 +57,8 @@ func inferToy[I, O any](t *testing.T) (pulumischema.PackageSpec, error) {
 	docs, err := ReadDocs(".")
 	require.NoError(t, err)
 	signature := infer.Signature{Token: "index:Toy", Type: reflect.TypeFor[I](), Inputs: reflect.TypeFor[I](), Outputs: reflect.TypeFor[O]()}
-	return Infer(infer.Provider{Name: "toys", Config: infer.Config[shop](), Resources: []infer.InferredResource{{Signature: signature}}}, docs)
+	config := infer.InferredConfig{Type: reflect.TypeFor[shop]()}
+	return Infer(infer.Provider{Name: "toys", Config: config, Resources: []infer.InferredResource{{Signature: signature}}}, docs)
 }
 
 func TestInfer(t *testing.T) {

@@ -41,14 +41,15 @@ type ListenerArgs struct {
 	// The ID of the Pool that gets the traffic.
 	DefaultPoolID string `pulumi:"defaultPoolId" effect:"live"`
 
-	// PoolUnknownAtCheck tells an ordinary unknown from the engine's question about a pool that it must delete.
+	// PoolUnknownAtCheck records that the pool was already unknown in Check. If it is unknown only in Diff, the engine
+	// is asking what happens when it deletes that pool.
 	PoolUnknownAtCheck bool `pulumi:"__poolUnknownAtCheck,optional" effect:"none"`
 }
 
 // BalancerStatsPort is where HAProxy answers the provider's questions, on the guest's loopback interface.
 const BalancerStatsPort = 61936
 
-// Validate implements field.Validator.
+// Validate refuses the port that the provider uses for HAProxy's statistics.
 func (a ListenerArgs) Validate(r field.Report) {
 	if a.Port == BalancerStatsPort {
 		r.Failf("port", "%d is where the provider asks HAProxy for its members' health; choose another", a.Port)
@@ -91,7 +92,7 @@ type MonitorArgs struct {
 	Retries int `pulumi:"retries,optional" default:"3" range:"1,100" effect:"live"`
 }
 
-// Validate implements field.Validator.
+// Validate refuses a path on a TCP monitor, and times that are out of range.
 func (a MonitorArgs) Validate(r field.Report) {
 	if a.Type == ProtocolTCP && a.Path != "" {
 		r.Failf("path", "is only used by an http monitor; set type to \"http\", or remove it")
@@ -108,10 +109,11 @@ func (a MonitorArgs) Validate(r field.Report) {
 // URLPath is the path and query of an HTTP request.
 type URLPath string
 
-// These are the characters of RFC 3986, without the single quote that encloses the path in HAProxy's configuration.
+// urlPathSyntax allows the characters of RFC 3986, except the single quote that encloses the path in HAProxy's
+// configuration.
 var urlPathSyntax = regexp.MustCompile(`^/[A-Za-z0-9._~!$&()*+,;=:@/?%-]{0,1000}$`)
 
-// Normalize implements field.Normalizer, and keeps the spelling.
+// Normalize checks the path's characters, and keeps its spelling.
 func (p URLPath) Normalize() (string, error) {
 	if !urlPathSyntax.MatchString(string(p)) {
 		return "", fmt.Errorf("%q is not the path of a URL; begin it with \"/\", and percent-encode spaces, quotes and other such characters", p)
@@ -128,7 +130,7 @@ const (
 	ProtocolHTTP Protocol = "http"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a Protocol can have.
 func (Protocol) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Tcp", Value: string(ProtocolTCP), Description: "Any TCP stream."},
@@ -146,7 +148,7 @@ const (
 	SourceHash       Algorithm = "sourceHash"
 )
 
-// Values implements field.Enum.
+// Values lists the values that an Algorithm can have.
 func (Algorithm) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "RoundRobin", Value: string(RoundRobin), Description: "Each member in turn, as often as its weight says."},

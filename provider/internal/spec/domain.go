@@ -83,22 +83,27 @@ type DomainArgs struct {
 	Watchdog *DomainWatchdog `pulumi:"watchdog,optional" effect:"restart"`
 	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`.
 	// Removing them here removes them there.
+	// Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXML ExtraXML `pulumi:"extraXml,optional" effect:"restart"`
 
 	// What must hold, after every start, before the VM counts as ready.
 	WaitFor *DomainWaitFor `pulumi:"waitFor,optional" omitted:"defaults" effect:"none"`
-	// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the
-	// VM off with a warning.
+	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it,
+	// `running: false` and deletion force the VM off with a warning.
 	ShutdownTimeout Duration `pulumi:"shutdownTimeout,optional" default:"2m" effect:"none"`
 	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 	ForceStop bool `pulumi:"forceStop,optional" effect:"none"`
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
 	RestartPolicy RestartPolicy `pulumi:"restartPolicy,optional" effect:"none"`
-	// Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is
-	// ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the
+	// last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup string `pulumi:"restartGroup,optional" effect:"none"`
+	// Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the
+	// provider's `allowReplace`.
+	AllowReplace *bool `pulumi:"allowReplace,optional" effect:"none"`
 
-	// DisksUnknownAtCheck tells an ordinary unknown from the engine's question about a volume that it must delete.
+	// DisksUnknownAtCheck records that a disk was already unknown in Check. If one is unknown only in Diff, the engine
+	// is asking what happens when it deletes that disk's volume.
 	DisksUnknownAtCheck bool `pulumi:"__disksUnknownAtCheck,optional" effect:"none"`
 }
 
@@ -108,7 +113,7 @@ const (
 	DefaultMemory Size = "1GiB"
 )
 
-const leastMemory = 4 * MiB
+const minMemory = 4 * MiB
 
 // VCPULimit is the number of vCPUs that the VM can grow to while it runs.
 func (d DomainArgs) VCPULimit() int { return max(d.VCPUs, d.MaxVCPUs) }
@@ -116,11 +121,11 @@ func (d DomainArgs) VCPULimit() int { return max(d.VCPUs, d.MaxVCPUs) }
 // MemoryLimitMiB is the memory that the VM can grow to while it runs.
 func (d DomainArgs) MemoryLimitMiB() uint64 { return max(d.Memory.WholeMiB(), d.MaxMemory.WholeMiB()) }
 
-// Validate implements field.Validator.
+// Validate checks the rules that span a domain's inputs.
 func (d DomainArgs) Validate(r field.Report) {
 	d.ValidateLimits(r)
 	d.validatePlatform(r)
-	if d.Memory != "" && d.Memory.Bytes() < leastMemory {
+	if d.Memory != "" && d.Memory.Bytes() < minMemory {
 		r.Failf("memory", "%s is too little for any guest; check the unit, as in \"512MiB\"", d.Memory)
 	}
 	if d.Kernel == "" && d.Initrd != "" {
@@ -168,7 +173,7 @@ const (
 	HVF  DomainType = "hvf"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a DomainType can have.
 func (DomainType) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Kvm", Value: string(KVM), Description: "QEMU with Linux's hardware acceleration."},

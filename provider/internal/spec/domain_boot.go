@@ -17,7 +17,7 @@ const (
 	BootNetwork BootDevice = "network"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a BootDevice can have.
 func (BootDevice) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Disk", Value: string(BootDisk), Description: "The first hard disk in `disks`."},
@@ -26,7 +26,8 @@ func (BootDevice) Values() []field.EnumValue {
 	}
 }
 
-// DefaultBootOrder boots the first disk, and falls back between a CD and a hard disk as an installation needs.
+// DefaultBootOrder returns the first disk's kind of device, then the other kind if there is one. An installation needs
+// that fallback between a CD and a hard disk.
 func (d DomainArgs) DefaultBootOrder() []BootDevice {
 	var order []BootDevice
 	for _, disk := range d.Disks {
@@ -47,7 +48,7 @@ func (d DomainArgs) EffectiveBootOrder() []BootDevice {
 
 // HasDevice reports whether the inputs have a device of a kind.
 func (d DomainArgs) HasDevice(kind BootDevice) bool {
-	return kind == BootNetwork && len(d.Interfaces) > 0 || slices.Contains(d.DefaultBootOrder(), kind)
+	return (kind == BootNetwork && len(d.Interfaces) > 0) || slices.Contains(d.DefaultBootOrder(), kind)
 }
 
 func (d DomainArgs) validateBootOrder(r field.Report) {
@@ -81,7 +82,7 @@ type DomainSMBIOS struct {
 	OEMStrings []string `pulumi:"oemStrings,optional"`
 }
 
-// Validate implements field.Validator.
+// Validate refuses empty OEM strings, and line breaks in any string.
 func (s DomainSMBIOS) Validate(r field.Report) {
 	for i, text := range s.OEMStrings {
 		if text == "" {

@@ -35,7 +35,7 @@ func (c DomainCPU) TotalThreads() int {
 	return max(c.Sockets, 1) * max(c.Cores, 1) * max(c.Threads, 1)
 }
 
-// Validate implements field.Validator.
+// Validate checks that the mode and the model agree, and that no feature or pin is repeated.
 func (c DomainCPU) Validate(r field.Report) {
 	validateLine(r, "model", c.Model)
 	c.validateTuning(r)
@@ -56,7 +56,7 @@ const (
 	CPUHostPassthrough CPUMode = "host-passthrough"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a CPUMode can have.
 func (CPUMode) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "HostPassthrough", Value: string(CPUHostPassthrough), Description: "The host's own CPU. It is the fastest, and needs KVM."},
@@ -66,8 +66,8 @@ func (CPUMode) Values() []field.EnumValue {
 	}
 }
 
-// EffectiveCPU is the CPU with its defaults applied. KVM's own default model lacks instructions that current
-// distributions need, and QEMU's default for aarch64 is a 32-bit CPU.
+// EffectiveCPU returns the CPU with its defaults applied. The provider has defaults of its own because KVM's lacks
+// instructions that current distributions need, and QEMU's for aarch64 is a 32-bit CPU.
 func (d DomainArgs) EffectiveCPU() DomainCPU {
 	cpu := field.OrDefaults(d.CPU)
 	switch {

@@ -22,7 +22,9 @@ type DomainDisk struct {
 	// The image's format, such as `raw` or `qcow2`. Defaults to the volume's. For a URL or a file outside any pool it
 	// defaults to `qcow2` if the name ends that way, else to `raw`.
 	Format Token `pulumi:"format,optional" effect:"restart"`
-	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to
+	// the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the
+	// names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
 	Target Token `pulumi:"target,optional" omitted:"keep" effect:"restart"`
 	// `virtio`, `scsi`, `sata`, `ide` or `usb`. Defaults to the bus that `target` suggests, else to `virtio` for a
 	// disk and to the machine's own for a CD drive.
@@ -31,7 +33,8 @@ type DomainDisk struct {
 	Device DiskDevice `pulumi:"device,optional" default:"disk" effect:"restart"`
 	// Whether the guest is kept from writing. A CD drive always is.
 	ReadOnly bool `pulumi:"readOnly,optional" effect:"restart"`
-	// A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+	// A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a
+	// name such as `/dev/vdb` need not match `target`.
 	Serial string `pulumi:"serial,optional" effect:"restart"`
 	// The host's cache mode, such as `none` or `writeback`. Defaults to the hypervisor's.
 	Cache Token `pulumi:"cache,optional" effect:"restart"`
@@ -48,10 +51,10 @@ type WWN string
 
 var wwnSyntax = regexp.MustCompile(`^[0-9a-f]{16}$`)
 
-// Key implements field.Keyer.
+// Key returns the digits in lower case, without 0x.
 func (w WWN) Key() string { return strings.TrimPrefix(strings.ToLower(string(w)), "0x") }
 
-// Normalize implements field.Normalizer.
+// Normalize checks that there are 16 hex digits, and returns them as Key does.
 func (w WWN) Normalize() (string, error) {
 	if !wwnSyntax.MatchString(w.Key()) {
 		return "", fmt.Errorf("%q is not a WWN; write 16 hex digits as a string, such as \"5000c50015ea71ad\"", w)
@@ -68,7 +71,7 @@ const (
 	DeviceCDROM DiskDevice = "cdrom"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a DiskDevice can have.
 func (DiskDevice) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Disk", Value: string(DeviceDisk), Description: "A hard disk."},
@@ -122,7 +125,7 @@ var (
 	serialSyntax = regexp.MustCompile(`^[A-Za-z0-9_.+ -]*$`)
 )
 
-// Validate implements field.Validator.
+// Validate checks that the disk has one source, and that its bus allows its other settings.
 func (d DomainDisk) Validate(r field.Report) {
 	d.validateSource(r)
 	if !serialSyntax.MatchString(d.Serial) {
@@ -130,7 +133,7 @@ func (d DomainDisk) Validate(r field.Report) {
 	}
 	requireOneOf(r, "cache", d.Cache, "default", "none", "writethrough", "writeback", "directsync", "unsafe")
 	if !r.Unknown("bus", "target", "device") {
-		d.validatePlace(r)
+		d.validateBusAndTarget(r)
 	}
 }
 
@@ -149,7 +152,7 @@ func (d DomainDisk) validateSource(r field.Report) {
 	}
 }
 
-func (d DomainDisk) validatePlace(r field.Report) {
+func (d DomainDisk) validateBusAndTarget(r field.Report) {
 	switch bus := d.BusOn(""); {
 	case TargetPrefix(bus) == "":
 		requireOneOf(r, "bus", bus, BusVirtio, BusSCSI, BusSATA, BusIDE, BusUSB)

@@ -18,7 +18,7 @@ type DomainDiskLimits struct {
 	WriteIOPS int `pulumi:"writeIops,optional" range:"1,1000000000"`
 }
 
-// Validate implements field.Validator.
+// Validate refuses a total limit together with a limit on reads or writes.
 func (l DomainDiskLimits) Validate(r field.Report) {
 	if l.BytesPerSecond != "" && l.ReadBytesPerSecond.Bytes()+l.WriteBytesPerSecond.Bytes() > 0 {
 		r.Failf("bytesPerSecond", "cannot be combined with readBytesPerSecond or writeBytesPerSecond; remove one side")

@@ -18,7 +18,7 @@ type DiskURL string
 
 var defaultWebPorts = map[string]string{"http": "80", "https": "443"}
 
-// Parts is nil unless the address is an HTTP or HTTPS URL.
+// Parts returns the parsed URL, or nil if it is not an HTTP or HTTPS one.
 func (u DiskURL) Parts() *url.URL {
 	parts, err := url.Parse(string(u))
 	if err != nil || parts.Hostname() == "" || defaultWebPorts[parts.Scheme] == "" {
@@ -27,10 +27,11 @@ func (u DiskURL) Parts() *url.URL {
 	return parts
 }
 
-// Normalize implements field.Normalizer, and keeps the spelling. Its errors do not quote a URL, which may hold a password.
+// Normalize checks that libvirt can pass the URL on, and keeps its spelling. Its errors do not quote the URL, which may
+// hold a password.
 func (u DiskURL) Normalize() (string, error) {
 	switch parts := u.Parts(); {
-	case parts == nil || strings.Trim(parts.Path, "/") == "" || breaksLine(parts.Path):
+	case parts == nil || strings.Trim(parts.Path, "/") == "" || hasControlCharacter(parts.Path):
 		return "", errors.New(`is not the HTTP or HTTPS address of a file; write one such as "https://example.com/install.iso"`)
 	case parts.User != nil:
 		return "", errors.New("has a user or a password, which libvirt cannot pass on; download the image with a Volume instead")
@@ -41,7 +42,7 @@ func (u DiskURL) Normalize() (string, error) {
 	}
 }
 
-// Key implements field.Keyer. libvirt adds the default port, so that is no difference.
+// Key returns the URL with its host in lower case, and without the default port, which libvirt adds.
 func (u DiskURL) Key() string {
 	parts := u.Parts()
 	if parts == nil {
@@ -78,7 +79,7 @@ func (d *DomainDiskRBD) source() string {
 
 var rbdImageSyntax = regexp.MustCompile(`^[^/]+/.*[^/]$`)
 
-// Validate implements field.Validator.
+// Validate checks the image's name, and that user and secretId come together.
 func (d DomainDiskRBD) Validate(r field.Report) {
 	validateLine(r, "image", d.Image)
 	validateLine(r, "user", d.User)
@@ -94,7 +95,7 @@ func (d DomainDiskRBD) Validate(r field.Report) {
 // CephMonitor is a host with an optional port.
 type CephMonitor string
 
-// CephMonitorAt is the inverse of Split.
+// CephMonitorAt joins a host and a port, which may be empty.
 func CephMonitorAt(host, port string) CephMonitor {
 	if port == "" {
 		return CephMonitor(host)
@@ -102,7 +103,7 @@ func CephMonitorAt(host, port string) CephMonitor {
 	return CephMonitor(net.JoinHostPort(host, port))
 }
 
-// Split returns an empty port where there is none.
+// Split returns the host, and the port or "".
 func (m CephMonitor) Split() (host, port string) {
 	if host, port, err := net.SplitHostPort(string(m)); err == nil {
 		return host, port
@@ -110,12 +111,14 @@ func (m CephMonitor) Split() (host, port string) {
 	return strings.Trim(string(m), "[]"), ""
 }
 
-// Normalize implements field.Normalizer.
+// Normalize checks the host and the port, and returns them as CephMonitorAt joins them.
 func (m CephMonitor) Normalize() (string, error) {
 	host, port := m.Split()
 	_, notAddress := netip.ParseAddr(host)
 	number, _ := strconv.ParseUint(port, 10, 16)
-	if notAddress != nil && !hostnameSyntax.MatchString(host) || port != "" && (number == 0 || strconv.FormatUint(number, 10) != port) {
+	validHost := notAddress == nil || hostnameSyntax.MatchString(host)
+	validPort := port == "" || (number != 0 && strconv.FormatUint(number, 10) == port)
+	if !validHost || !validPort {
 		return "", fmt.Errorf("%q is not a monitor's address; write one such as \"ceph1\", \"10.0.0.5:3300\" or \"[fd00::5]:3300\"", m)
 	}
 	return string(CephMonitorAt(host, port)), nil

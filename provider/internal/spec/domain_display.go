@@ -20,7 +20,7 @@ type DomainGraphics struct {
 	Keymap Token `pulumi:"keymap,optional"`
 }
 
-// Validate implements field.Validator.
+// Validate checks the password and the port against the protocol's limits.
 func (g DomainGraphics) Validate(r field.Report) {
 	validateLine(r, "password", g.Password)
 	if longest, known := map[GraphicsType]int{VNC: 8, SPICE: 60}[g.Type]; known && len(g.Password) > longest {
@@ -41,7 +41,7 @@ const (
 	SPICE GraphicsType = "spice"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a GraphicsType can have.
 func (GraphicsType) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Vnc", Value: string(VNC), Description: "VNC, which every common build of QEMU has."},
@@ -59,7 +59,7 @@ type DomainVideo struct {
 	Heads int `pulumi:"heads,optional" default:"1" range:"1,16"`
 }
 
-// Validate implements field.Validator.
+// Validate refuses a vram that libvirt would round, and settings on the model "none".
 func (v DomainVideo) Validate(r field.Report) {
 	if v.VRAM != "" && (v.VRAM.Bytes() < MiB || bits.OnesCount64(v.VRAM.Bytes()) != 1) {
 		r.Failf("vram", "libvirt would round %s; give a power of two from 1MiB up, such as \"64MiB\"", v.VRAM)
@@ -79,7 +79,7 @@ type DomainConsole struct {
 	LogAppend bool `pulumi:"logAppend,optional"`
 }
 
-// Validate implements field.Validator.
+// Validate refuses logAppend without logFile.
 func (c DomainConsole) Validate(r field.Report) {
 	if c.LogAppend && c.LogFile == "" {
 		r.Failf("logAppend", "is only used with logFile; set logFile too, or remove it")
@@ -105,7 +105,7 @@ const (
 	VirtioConsole ConsoleType = "virtio"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a ConsoleType can have.
 func (ConsoleType) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Serial", Value: string(SerialConsole), Description: "A serial port, such as Linux's ttyS0, which firmware can use too."},

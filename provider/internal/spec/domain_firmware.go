@@ -22,7 +22,7 @@ type DomainFirmware struct {
 	NVRAM HostPath `pulumi:"nvram,optional"`
 }
 
-// Validate implements field.Validator.
+// Validate refuses UEFI's settings on a BIOS, and a template without its loader.
 func (f DomainFirmware) Validate(r field.Report) {
 	const needsUEFI = "is only used with type \"uefi\"; change type, or remove it"
 	if f.Type == BIOS && f.SecureBoot {
@@ -38,7 +38,8 @@ func (f DomainFirmware) Validate(r field.Report) {
 	}
 }
 
-// Build is all that decides the layout and the first content of the NVRAM.
+// Build returns the firmware without its NVRAM path. What remains decides the layout and the first content of the
+// NVRAM.
 func (f DomainFirmware) Build() DomainFirmware {
 	f.NVRAM = ""
 	return f
@@ -92,7 +93,7 @@ const (
 	UEFI FirmwareType = "uefi"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a FirmwareType can have.
 func (FirmwareType) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Bios", Value: string(BIOS), Description: "The machine's built-in firmware: SeaBIOS on x86, and none on ARM."},
@@ -108,7 +109,7 @@ type DomainTPM struct {
 	Model Token `pulumi:"model,optional"`
 }
 
-// Validate implements field.Validator.
+// Validate checks the version, and that the model supports it.
 func (t DomainTPM) Validate(r field.Report) {
 	if t.Version != "2.0" && t.Version != "1.2" {
 		r.Failf("version", "%q is not a TPM version; write \"2.0\" or \"1.2\", in quotes", t.Version)

@@ -47,7 +47,7 @@ type DomainDirectInterface struct {
 // DirectMode is how macvtap forwards traffic.
 type DirectMode string
 
-// Values implements field.Enum.
+// Values lists the values that a DirectMode can have.
 func (DirectMode) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Bridge", Value: "bridge", Description: "Guests on one host reach each other directly."},
@@ -72,13 +72,13 @@ func (n DomainInterface) Source() string {
 // WaitsForAddress reports whether a start waits for this interface. An unplugged one cannot get an address.
 func (n DomainInterface) WaitsForAddress() bool { return n.WaitForLease && n.LinkUp }
 
-// Validate implements field.Validator.
+// Validate checks that the interface has one source, and that the source allows its other settings.
 func (n DomainInterface) Validate(r field.Report) {
 	validateLine(r, "bridge", n.Bridge)
 	validateLine(r, "direct.device", field.OrDefaults(n.Direct).Device)
 	n.validateTraffic(r)
 	sources := countSet(n.Network != "", n.Bridge != "", n.Direct != nil)
-	if sources == 0 || sources > 1 && !r.Unknown("network", "bridge", "direct") {
+	if sources == 0 || (sources > 1 && !r.Unknown("network", "bridge", "direct")) {
 		r.Failf("", "needs exactly one of network, bridge and direct, and has %d", sources)
 		return
 	}

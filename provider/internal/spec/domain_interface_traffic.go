@@ -17,7 +17,7 @@ type DomainVLAN struct {
 
 const lastVLAN = 4094
 
-// Validate implements field.Validator.
+// Validate checks that at least one VLAN is named, each in range and only once.
 func (v DomainVLAN) Validate(r field.Report) {
 	if r.Unknown("id", "trunk") {
 		return
@@ -52,7 +52,7 @@ type DomainRate struct {
 	Burst Size `pulumi:"burst,optional"`
 }
 
-// Validate implements field.Validator.
+// Validate refuses sizes that are too large for libvirt, and a peak below the average.
 func (l DomainRate) Validate(r field.Report) {
 	for i, size := range []Size{l.Average, l.Peak, l.Burst} {
 		if size.Bytes() > math.MaxInt32*KiB {

@@ -25,7 +25,7 @@ func TestPlatformMistakesNameTheirProperty(t *testing.T) {
 	pins := func(vcpus ...int) *DomainCPU {
 		cpu := &DomainCPU{}
 		for _, vcpu := range vcpus {
-			cpu.Pins = append(cpu.Pins, DomainCPUPin{vcpu, "0"})
+			cpu.Pins = append(cpu.Pins, DomainCPUPin{VCPU: vcpu, HostCPUs: "0"})
 		}
 		return cpu
 	}
@@ -33,22 +33,25 @@ func TestPlatformMistakesNameTheirProperty(t *testing.T) {
 		property string
 		args     DomainArgs
 	}{
-		{"firmware.secureBoot", DomainArgs{Firmware: &DomainFirmware{Type: BIOS, SecureBoot: true}}},
-		{"firmware.secureBoot", DomainArgs{Machine: "pc-i440fx-7.2", Firmware: &DomainFirmware{Type: UEFI, SecureBoot: true}}},
-		{"firmware.nvram", DomainArgs{Firmware: &DomainFirmware{Type: BIOS, NVRAM: "/a"}}},
-		{"firmware.nvramTemplate", DomainArgs{Firmware: &DomainFirmware{Type: UEFI, NVRAMTemplate: "/a"}}},
-		{"firmware.type", DomainArgs{Arch: AArch64, Firmware: &DomainFirmware{Type: BIOS}}},
-		{"tpm.version", DomainArgs{TPM: &DomainTPM{Version: "2"}}},
-		{"tpm.model", DomainArgs{TPM: &DomainTPM{Version: "1.2", Model: "tpm-crb"}}},
-		{"cpu.pins[0].vcpu", DomainArgs{VCPUs: 2, CPU: pins(2)}},
-		{"cpu.pins[1].vcpu", DomainArgs{VCPUs: 2, CPU: pins(1, 1)}},
-		{"cpu.features[1].name", DomainArgs{CPU: &DomainCPU{Features: []DomainCPUFeature{{"vmx", "require"}, {"vmx", "disable"}}}}},
-		{"hugePages.size", DomainArgs{HugePages: &DomainHugePages{Size: "2MB"}}},
-		{"hugePages.size", DomainArgs{Memory: "1.5GiB", HugePages: &DomainHugePages{Size: "1GiB"}}},
-		{"bootOrder[0]", DomainArgs{BootOrder: []BootDevice{BootNetwork}}},
-		{"qemuArgs[1]", DomainArgs{QEMUArgs: []string{"-name", "a\nb"}}},
-		{"smbios.oemStrings[0]", DomainArgs{SMBIOS: &DomainSMBIOS{OEMStrings: []string{""}}}},
-		{"ignition", DomainArgs{Ignition: "{}"}},
+		{property: "firmware.secureBoot", args: DomainArgs{Firmware: &DomainFirmware{Type: BIOS, SecureBoot: true}}},
+		{property: "firmware.secureBoot", args: DomainArgs{Machine: "pc-i440fx-7.2", Firmware: &DomainFirmware{Type: UEFI, SecureBoot: true}}},
+		{property: "firmware.nvram", args: DomainArgs{Firmware: &DomainFirmware{Type: BIOS, NVRAM: "/a"}}},
+		{property: "firmware.nvramTemplate", args: DomainArgs{Firmware: &DomainFirmware{Type: UEFI, NVRAMTemplate: "/a"}}},
+		{property: "firmware.type", args: DomainArgs{Arch: AArch64, Firmware: &DomainFirmware{Type: BIOS}}},
+		{property: "tpm.version", args: DomainArgs{TPM: &DomainTPM{Version: "2"}}},
+		{property: "tpm.model", args: DomainArgs{TPM: &DomainTPM{Version: "1.2", Model: "tpm-crb"}}},
+		{property: "cpu.pins[0].vcpu", args: DomainArgs{VCPUs: 2, CPU: pins(2)}},
+		{property: "cpu.pins[1].vcpu", args: DomainArgs{VCPUs: 2, CPU: pins(1, 1)}},
+		{
+			property: "cpu.features[1].name",
+			args:     DomainArgs{CPU: &DomainCPU{Features: []DomainCPUFeature{{Name: "vmx", Policy: "require"}, {Name: "vmx", Policy: "disable"}}}},
+		},
+		{property: "hugePages.size", args: DomainArgs{HugePages: &DomainHugePages{Size: "2MB"}}},
+		{property: "hugePages.size", args: DomainArgs{Memory: "1.5GiB", HugePages: &DomainHugePages{Size: "1GiB"}}},
+		{property: "bootOrder[0]", args: DomainArgs{BootOrder: []BootDevice{BootNetwork}}},
+		{property: "qemuArgs[1]", args: DomainArgs{QEMUArgs: []string{"-name", "a\nb"}}},
+		{property: "smbios.oemStrings[0]", args: DomainArgs{SMBIOS: &DomainSMBIOS{OEMStrings: []string{""}}}},
+		{property: "ignition", args: DomainArgs{Ignition: "{}"}},
 	} {
 		if failures := field.Validate(c.args, nil); assert.Len(t, failures, 1, c.property) {
 			assert.Equal(t, c.property, failures[0].Property)
@@ -67,7 +70,8 @@ func TestIgnitionContentIsCheckedWithoutBeingQuoted(t *testing.T) {
 		`{"hunter2": 1}`:                                     "no version",
 		`{"ignition": "hunter2"}`:                            "no version",
 	} {
-		if err := content.Check(); want == "" {
+		err := content.Check()
+		if want == "" {
 			assert.NoError(t, err)
 		} else if assert.ErrorContains(t, err, want) {
 			assert.NotContains(t, err.Error(), "hunter2")

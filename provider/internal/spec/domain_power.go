@@ -17,7 +17,7 @@ const (
 	Suspended    PowerState = "pmsuspended"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a PowerState can have.
 func (PowerState) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "NoState", Value: string(NoState), Description: "libvirt does not know the state."},

@@ -27,7 +27,7 @@ const (
 	FamilyAny  AddressFamily = "any"
 )
 
-// Values implements field.Enum.
+// Values lists the values that an AddressFamily can have.
 func (AddressFamily) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Ipv4", Value: string(FamilyIPv4), Description: "An IPv4 address."},

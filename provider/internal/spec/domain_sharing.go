@@ -29,7 +29,7 @@ func (f DomainFilesystem) DefaultAccessMode() Token {
 	return "passthrough"
 }
 
-// Validate implements field.Validator.
+// Validate checks the tag's length and the access mode against the driver.
 func (f DomainFilesystem) Validate(r field.Report) {
 	validateLine(r, "target", f.Target)
 	longest := 36
@@ -57,7 +57,7 @@ const (
 	NineP    FilesystemDriver = "9p"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a FilesystemDriver can have.
 func (FilesystemDriver) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Virtiofs", Value: string(VirtioFS), Description: "Needs virtiofsd on the host. The VM gets the shared memory that it takes."},
@@ -87,7 +87,7 @@ func (h DomainHostDevice) Source() string {
 	return strings.TrimSpace(string(h.PCI) + string(h.Mdev) + string(h.USB) + " " + string(h.USBAddress))
 }
 
-// Validate implements field.Validator.
+// Validate checks that one device is named, and that the other settings apply to its kind.
 func (h DomainHostDevice) Validate(r field.Report) {
 	kinds := countSet(h.PCI != "", h.USB != "" || h.USBAddress != "", h.Mdev != "")
 	if kinds != 1 && !r.Unknown("pci", "usb", "usbAddress", "mdev") {

@@ -19,7 +19,7 @@ type DomainCPUFeature struct {
 	Policy Token `pulumi:"policy,optional" default:"require"`
 }
 
-// Validate implements field.Validator.
+// Validate checks the flag's name and the policy.
 func (f DomainCPUFeature) Validate(r field.Report) {
 	validateLine(r, "name", f.Name)
 	if f.Name == "" {
@@ -49,7 +49,7 @@ func (c DomainCPU) validateTuning(r field.Report) {
 	}
 }
 
-// validateTuningLimits needs the vCPUs and the memory to be known.
+// validateTuningLimits checks the pins against the vCPUs, and the page size against the memory. Both must be known.
 func (d DomainArgs) validateTuningLimits(r field.Report) {
 	for i, pin := range field.OrDefaults(d.CPU).Pins {
 		if d.VCPUs != 0 && pin.VCPU >= d.VCPULimit() {
@@ -68,7 +68,7 @@ type DomainHugePages struct {
 	Size Size `pulumi:"size,optional"`
 }
 
-// Validate implements field.Validator.
+// Validate checks that the page size is a power of two, from 1KiB up.
 func (h DomainHugePages) Validate(r field.Report) {
 	if bytes := h.Size.Bytes(); bytes != 0 && (bytes < KiB || bits.OnesCount64(bytes) != 1) {
 		r.Failf("size", "%s is no page size; write one such as \"2MiB\" or \"1GiB\"", h.Size)
@@ -83,7 +83,7 @@ const maxHostCPUs = 16384
 
 var cpuRange = regexp.MustCompile(`^(?:\^(\d{1,5})|(\d{1,5})(?:-(\d{1,5}))?)$`)
 
-// Normalize implements field.Normalizer, and spells the set as libvirt does.
+// Normalize checks the set, and spells it as libvirt does.
 func (s CPUSet) Normalize() (string, error) {
 	var ranges []string
 	in := s.members()
@@ -104,7 +104,7 @@ func (s CPUSet) Normalize() (string, error) {
 	return strings.Join(ranges, ","), nil
 }
 
-// members ends in a CPU that is not in the set. It is nil for an invalid set.
+// members returns for each CPU whether it is in the set, or nil for an invalid set. The last element is always false.
 func (s CPUSet) members() []bool {
 	in := make([]bool, maxHostCPUs+1)
 	for part := range strings.SplitSeq(strings.ReplaceAll(string(s), " ", ""), ",") {

@@ -15,7 +15,7 @@ import (
 // ExtraXML is a fragment of a libvirt definition: any number of elements.
 type ExtraXML string
 
-// libvirtPrefixes need no declaration in a fragment.
+// libvirtPrefixes has the namespaces of the prefixes that a fragment may use without declaring them.
 var libvirtPrefixes = map[string]string{
 	"qemu":    "http://libvirt.org/schemas/domain/qemu/1.0",
 	"dnsmasq": "http://libvirt.org/schemas/network/dnsmasq/1.0",
@@ -80,13 +80,53 @@ func declarePrefixes(parent *etree.Element) error {
 	return nil
 }
 
-// Normalize implements field.Normalizer, and keeps the spelling.
+// Normalize checks that the fragment is within the limits and well-formed, and keeps its spelling.
 func (x ExtraXML) Normalize() (string, error) {
+	if err := x.checkLimits(); err != nil {
+		return string(x), err
+	}
 	_, err := x.Parse()
 	return string(x), err
 }
 
-// Key implements field.Keyer. Layout, quotes, comments and the order of attributes are no change.
+const (
+	// maxExtraXML is the longest string that libvirt's protocol carries.
+	maxExtraXML = 4 * MiB
+	// maxExtraXMLDepth is the deepest nesting that libvirt's parser takes.
+	maxExtraXMLDepth = 256
+	// maxExtraXMLItems bounds the work of a merge, which compares every sibling and attribute with every other.
+	maxExtraXMLItems = 20000
+)
+
+// checkLimits refuses a fragment that is too large, without building its tree. It leaves other mistakes to Parse.
+func (x ExtraXML) checkLimits() error {
+	if len(x) > maxExtraXML {
+		return fmt.Errorf("is larger than the limit of %s, which is all that libvirt takes; shorten it", SizeOf(maxExtraXML))
+	}
+	decoder := xml.NewDecoder(strings.NewReader(string(x)))
+	for depth, items := 0, 0; ; {
+		token, err := decoder.RawToken()
+		if err != nil {
+			return nil //nolint:nilerr // The end, or a mistake that Parse explains.
+		}
+		switch token := token.(type) {
+		case xml.StartElement:
+			depth, items = depth+1, items+1+len(token.Attr)
+		case xml.EndElement:
+			depth--
+		}
+		if depth > maxExtraXMLDepth {
+			line, _ := decoder.InputPos()
+			return fmt.Errorf("is nested deeper than the limit of %d levels at line %d; close the elements that are open by mistake",
+				maxExtraXMLDepth, line)
+		}
+		if items > maxExtraXMLItems {
+			return fmt.Errorf("has more than the limit of %d elements and attributes; shorten it", maxExtraXMLItems)
+		}
+	}
+}
+
+// Key returns a form of the fragment that ignores layout, quotes, comments and the order of attributes.
 func (x ExtraXML) Key() string {
 	root, err := x.Parse()
 	if err != nil {

@@ -14,7 +14,7 @@ type PCIAddress string
 
 var pciSyntax = regexp.MustCompile(`^([0-9a-f]{4,5}:)?[0-9a-f]{2}:[01][0-9a-f]\.[0-7]$`)
 
-// Normalize implements field.Normalizer.
+// Normalize checks the address, and returns it in lower case with its domain.
 func (a PCIAddress) Normalize() (string, error) {
 	address := strings.ToLower(strings.TrimSpace(string(a)))
 	match := pciSyntax.FindStringSubmatch(address)
@@ -33,7 +33,7 @@ func (a PCIAddress) Parts() (domain, bus, slot, function uint) {
 	return domain, bus, slot, function
 }
 
-// PCIAddressOf is the inverse of Parts.
+// PCIAddressOf spells a PCI address in its normal form.
 func PCIAddressOf(domain, bus, slot, function uint) PCIAddress {
 	return PCIAddress(fmt.Sprintf("%04x:%02x:%02x.%x", domain, bus, slot, function))
 }
@@ -43,7 +43,7 @@ type USBID string
 
 var usbIDSyntax = regexp.MustCompile(`^[0-9a-f]{4}:[0-9a-f]{4}$`)
 
-// Normalize implements field.Normalizer.
+// Normalize checks the IDs, and returns them in lower case without 0x.
 func (u USBID) Normalize() (string, error) {
 	id := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(string(u))), "0x", "")
 	if !usbIDSyntax.MatchString(id) {
@@ -55,7 +55,7 @@ func (u USBID) Normalize() (string, error) {
 // USBAddress is a USB device's bus and its number there.
 type USBAddress string
 
-// Parts has a zero for an invalid number.
+// Parts returns the bus and the device number. An invalid number is zero.
 func (u USBAddress) Parts() (bus, device uint) {
 	number := func(text string) uint {
 		if n, err := strconv.ParseUint(text, 10, 8); err == nil {
@@ -67,7 +67,7 @@ func (u USBAddress) Parts() (bus, device uint) {
 	return number(first), number(second)
 }
 
-// Normalize implements field.Normalizer.
+// Normalize checks both numbers, and returns them without leading zeros.
 func (u USBAddress) Normalize() (string, error) {
 	bus, device := u.Parts()
 	if bus == 0 || device == 0 {
@@ -79,7 +79,7 @@ func (u USBAddress) Normalize() (string, error) {
 // MdevID is the UUID of a mediated device.
 type MdevID string
 
-// Normalize implements field.Normalizer.
+// Normalize checks the UUID, and returns its standard form.
 func (m MdevID) Normalize() (string, error) {
 	id, err := uuid.Parse(strings.TrimSpace(string(m)))
 	if err != nil {

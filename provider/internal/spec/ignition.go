@@ -18,11 +18,11 @@ type IgnitionDiskArgs struct {
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
 	// The name or UUID of a pool that holds files.
 	Pool string `pulumi:"pool,optional" default:"default" effect:"replace,none"`
-	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret.
+	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
 	Content IgnitionContent `pulumi:"content" provider:"secret" effect:"replace"`
 }
 
-// A domain has only a volume's ID to tell what it holds, so the name ends in that.
+// The suffix of a volume's name tells an Ignition config from a Combustion script, since a domain has only its ID.
 const (
 	ignitionSuffix   = ".ign"
 	CombustionSuffix = ".combustion"
@@ -31,7 +31,7 @@ const (
 // MaxIgnitionBytes bounds what is held in memory and in the state.
 const MaxIgnitionBytes = maxSeedFile
 
-// Validate implements field.Validator.
+// Validate checks the pool's name and the content.
 func (a IgnitionDiskArgs) Validate(r field.Report) {
 	// The content does not go into XML.
 	refuseNonXMLText(r, IgnitionDiskArgs{Pool: a.Pool})
@@ -40,7 +40,8 @@ func (a IgnitionDiskArgs) Validate(r field.Report) {
 	}
 }
 
-// VolumeName changes with the content, so an edited config never collides with the one that a domain still holds.
+// VolumeName returns the name, a hash of the content, and a suffix for its kind. The hash keeps an edited config from
+// colliding with the one that a domain still holds.
 func (a IgnitionDiskArgs) VolumeName() Name {
 	suffix, sum := ignitionSuffix, sha256.Sum256([]byte(a.Content.Key()))
 	if a.Content.isScript() {
@@ -60,12 +61,13 @@ func IgnitionName(volumeName string) Name {
 // IgnitionContent is an Ignition config or a Combustion script, as it was typed.
 type IgnitionContent string
 
-// Key implements field.Keyer, and is the file as the guest gets it.
+// Key returns the file as the guest gets it.
 func (c IgnitionContent) Key() string { return UserData(c).Key() }
 
 func (c IgnitionContent) isScript() bool { return strings.HasPrefix(c.Key(), "#!") }
 
-// Check refuses what would leave the guest in its emergency shell. Its errors never quote the content.
+// Check refuses content that is too large, or is neither a script nor an Ignition config with a version. Such content
+// would leave the guest in its emergency shell. The errors never quote it.
 func (c IgnitionContent) Check() error {
 	text := c.Key()
 	switch {
@@ -79,7 +81,10 @@ func (c IgnitionContent) Check() error {
 	var config struct{ Ignition struct{ Version string } }
 	err := json.Unmarshal([]byte(text), &config)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		_, dropped := tidy(string(c))
+		if strings.HasSuffix(syntax.Error(), "exceeded max depth") {
+			return fmt.Errorf("is nested deeper than the limit of %d levels; close the brackets that are open by mistake", maxSeedDepth)
+		}
+		_, dropped := trimLeadingBlanks(string(c))
 		return fmt.Errorf("is not valid JSON; correct line %d", dropped+1+strings.Count(text[:max(syntax.Offset-1, 0)], "\n"))
 	}
 	if err != nil || config.Ignition.Version == "" {

@@ -30,6 +30,7 @@ type NetworkArgs struct {
 	DnsmasqOptions []string `pulumi:"dnsmasqOptions,optional" effect:"restart"`
 	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`.
 	// Removing them here removes them there.
+	// Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXML ExtraXML `pulumi:"extraXml,optional" effect:"restart"`
 	// Whether the network starts with the host.
 	Autostart bool `pulumi:"autostart,optional" default:"true" effect:"live"`
@@ -47,7 +48,7 @@ const (
 	NetworkBridged  NetworkMode = "bridge"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a NetworkMode can have.
 func (NetworkMode) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Nat", Value: string(NetworkNAT), Description: "Guests connect out from the host's address."},

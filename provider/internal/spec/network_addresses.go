@@ -27,7 +27,7 @@ func (a NetworkAddress) Gateway() netip.Prefix {
 	return prefix
 }
 
-// Normalize implements field.Normalizer.
+// Normalize checks that the CIDR can be a network's subnet, and returns its standard form.
 func (a NetworkAddress) Normalize() (string, error) {
 	normal, err := CIDR(a).Normalize()
 	if err != nil {
@@ -44,7 +44,7 @@ func (a NetworkAddress) Normalize() (string, error) {
 	return normal, nil
 }
 
-// Key implements field.Keyer: 10.0.0.0/24 and 10.0.0.1/24 are the same.
+// Key returns the gateway with the prefix length, so that 10.0.0.0/24 and 10.0.0.1/24 are the same.
 func (a NetworkAddress) Key() string {
 	if !a.Gateway().IsValid() {
 		return string(a)
@@ -73,14 +73,14 @@ func (n NetworkArgs) DHCPRanges() []NetworkDHCPRange {
 	return n.DefaultDHCPRanges()
 }
 
-// DefaultDHCPRanges covers the first subnet of each family that can have DHCP.
+// DefaultDHCPRanges returns a range over the first subnet of each family that can have DHCP.
 func (n NetworkArgs) DefaultDHCPRanges() []NetworkDHCPRange {
 	var ranges []NetworkDHCPRange
 	for _, address := range n.Addresses {
 		gateway := address.Gateway()
 		sameFamily := func(r NetworkDHCPRange) bool { return r.Start.Addr().Is4() == gateway.Addr().Is4() }
 		if canServeDHCP(gateway) && !slices.ContainsFunc(ranges, sameFamily) {
-			ranges = append(ranges, wholeRange(gateway))
+			ranges = append(ranges, defaultRange(gateway))
 		}
 	}
 	return ranges
@@ -90,8 +90,9 @@ func canServeDHCP(subnet netip.Prefix) bool {
 	return subnet.IsValid() && (subnet.Addr().Is4() || subnet.Bits() >= minDHCPv6Prefix)
 }
 
-// wholeRange may span a gateway in the middle of its subnet: dnsmasq never leases its own address.
-func wholeRange(gateway netip.Prefix) NetworkDHCPRange {
+// defaultRange returns the largest DHCP range that libvirt allows in a subnet. It may include a gateway in the middle
+// of the subnet, since dnsmasq never leases its own address.
+func defaultRange(gateway netip.Prefix) NetworkDHCPRange {
 	block := netip.PrefixFrom(gateway.Masked().Addr(), max(gateway.Bits(), gateway.Addr().BitLen()-maxRangeBits))
 	start, end := block.Addr().Next(), lastAddress(block)
 	if end.Is4() {

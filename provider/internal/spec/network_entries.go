@@ -19,7 +19,7 @@ type DhcpReservationArgs struct {
 	Hostname Hostname `pulumi:"hostname,optional" effect:"live"`
 }
 
-// Validate implements field.Validator.
+// Validate checks that the reservation has what its address family finds a guest by: a MAC or a host name.
 func (a DhcpReservationArgs) Validate(r field.Report) {
 	refuseNonXMLText(r, a)
 	requireNetwork(r, a.Network)
@@ -46,7 +46,7 @@ type DNSRecordArgs struct {
 	Hostnames []Hostname `pulumi:"hostnames" order:"any" effect:"live"`
 }
 
-// Validate implements field.Validator.
+// Validate checks that the record has a network, and at least one name with none repeated.
 func (a DNSRecordArgs) Validate(r field.Report) {
 	refuseNonXMLText(r, a)
 	requireNetwork(r, a.Network)

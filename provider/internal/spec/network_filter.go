@@ -30,13 +30,23 @@ var chainSyntax = regexp.MustCompile(`^(root|(mac|stp|vlan|arp|rarp|ipv4|ipv6)[\
 
 const longestChain = 12
 
-// Validate implements field.Validator.
+// Validate checks the filter's and the chain's names, and that all text fits in XML.
 func (f NetworkFilterArgs) Validate(r field.Report) {
 	if !chainSyntax.MatchString(f.Chain) || len(f.Chain) > longestChain {
 		r.Failf("chain", "%q is not a chain; use \"root\", or up to %d characters that begin with mac, stp, vlan, arp, rarp, "+
 			"ipv4 or ipv6", f.Chain, longestChain)
 	}
 	refuseNonXMLText(r, f)
+	validateFilterName(r, string(f.Name))
+}
+
+// UnescapedCharacters are those that break the attributes which libvirt writes into its XML without escaping them.
+const UnescapedCharacters = "&<'"
+
+func validateFilterName(r field.Report, name string) {
+	if strings.ContainsAny(name, UnescapedCharacters) {
+		r.Failf("name", "%q cannot be a filter's name, because libvirt could not read its own XML back; leave out &, < and '", name)
+	}
 }
 
 // FilterReference applies a network filter.
@@ -53,9 +63,10 @@ var (
 	variableSyntax       = regexp.MustCompile(`^\$\w+(\[@?\d+])?$`)
 )
 
-// Validate implements field.Validator.
+// Validate checks the filter's name, and the names and values of its parameters.
 func (f FilterReference) Validate(r field.Report) {
 	validateLine(r, "name", f.Name)
+	validateFilterName(r, f.Name)
 	if f.Name == "" {
 		r.Failf("name", "is empty; give the name of a NetworkFilter")
 	}
@@ -110,12 +121,12 @@ type FilterRule struct {
 	Attributes map[string]string `pulumi:"attributes,optional"`
 }
 
-// ConnectionStates are in the order in which libvirt lists them.
+// ConnectionStates lists the states that a rule can match, in libvirt's order.
 var ConnectionStates = []Token{"new", "established", "related", "invalid", "none"}
 
 const longestRuleComment = 256
 
-// Validate implements field.Validator.
+// Validate checks the protocol, the states and the comment, and that the addresses are of the protocol's family.
 func (f FilterRule) Validate(r field.Report) {
 	requireOneOf(r, "protocol", f.Protocol, "tcp", "udp", "sctp", "udplite", "esp", "ah", "all", "icmp", "igmp",
 		"tcp-ipv6", "udp-ipv6", "sctp-ipv6", "udplite-ipv6", "esp-ipv6", "ah-ipv6", "all-ipv6", "icmpv6",
@@ -142,7 +153,7 @@ func (f FilterRule) Validate(r field.Report) {
 // FilterAction is what a rule does.
 type FilterAction string
 
-// Values implements field.Enum.
+// Values lists the values that a FilterAction can have.
 func (FilterAction) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Accept", Value: "accept", Description: "Let it pass."},
@@ -156,7 +167,7 @@ func (FilterAction) Values() []field.EnumValue {
 // FilterDirection is the way that traffic goes, as the guest sees it.
 type FilterDirection string
 
-// Values implements field.Enum.
+// Values lists the values that a FilterDirection can have.
 func (FilterDirection) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Inbound", Value: "in", Description: "To the guest."},
@@ -168,7 +179,7 @@ func (FilterDirection) Values() []field.EnumValue {
 // FilterAddress is an IP address, a CIDR or a variable.
 type FilterAddress string
 
-// Normalize implements field.Normalizer.
+// Normalize returns a variable as it is, and an address or a CIDR in its standard form.
 func (a FilterAddress) Normalize() (string, error) {
 	switch {
 	case variableSyntax.MatchString(string(a)):
@@ -185,7 +196,7 @@ type FilterMAC string
 
 var macSyntax = regexp.MustCompile(`^[[:xdigit:]]{2}(:[[:xdigit:]]{2}){5}$`)
 
-// Normalize implements field.Normalizer.
+// Normalize returns a variable as it is, and an address in lower case.
 func (m FilterMAC) Normalize() (string, error) {
 	switch {
 	case variableSyntax.MatchString(string(m)):
@@ -200,7 +211,7 @@ func (m FilterMAC) Normalize() (string, error) {
 // FilterPorts is a port, a range of ports or a variable.
 type FilterPorts string
 
-// Normalize implements field.Normalizer.
+// Normalize returns a variable as it is, and a port or a range without spaces or leading zeros.
 func (p FilterPorts) Normalize() (string, error) {
 	if variableSyntax.MatchString(string(p)) {
 		return string(p), nil

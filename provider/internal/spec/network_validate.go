@@ -20,7 +20,7 @@ var (
 	srvLabelSyntax   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_+/*-]*$`)
 )
 
-// Validate implements field.Validator.
+// Validate checks that the mode allows the other inputs, and that ranges and routes fit the subnets.
 func (n NetworkArgs) Validate(r field.Report) {
 	refuseNonXMLText(r, n)
 	if n.Bridge != "" && !bridgeNameSyntax.MatchString(n.Bridge) {
@@ -53,7 +53,7 @@ func (n NetworkArgs) validateBridged(r field.Report) {
 	if n.Bridge == "" {
 		r.Failf("bridge", "is required in mode \"bridge\"; name a bridge that the host has, such as \"br0\"")
 	}
-	bridgeSettings := []inputUse{{"addresses", len(n.Addresses) > 0}, {"mtu", n.MTU != 0}, {"stp", n.STP}}
+	bridgeSettings := []inputUse{{path: "addresses", set: len(n.Addresses) > 0}, {path: "mtu", set: n.MTU != 0}, {path: "stp", set: n.STP}}
 	refuseInputs(r, append(bridgeSettings, n.servicesInUse()...),
 		"cannot be set in mode \"bridge\", where libvirt does not manage the bridge; remove it, or use another mode")
 }
@@ -62,11 +62,11 @@ func (n NetworkArgs) validateBridged(r field.Report) {
 func (n NetworkArgs) servicesInUse() []inputUse {
 	dhcp, dns := field.OrDefaults(n.DHCP), field.OrDefaults(n.DNS)
 	return []inputUse{
-		{"domain", n.Domain != ""},
-		{"dhcp", len(dhcp.Ranges) > 0 || dhcp.PingCheck || dhcp.BootFile != ""},
-		{"dns", len(dns.Forwarders)+len(dns.Hosts)+len(dns.SRVs)+len(dns.TXTs) > 0},
-		{"routes", len(n.Routes) > 0},
-		{"dnsmasqOptions", len(n.DnsmasqOptions) > 0},
+		{path: "domain", set: n.Domain != ""},
+		{path: "dhcp", set: len(dhcp.Ranges) > 0 || dhcp.PingCheck || dhcp.BootFile != ""},
+		{path: "dns", set: len(dns.Forwarders)+len(dns.Hosts)+len(dns.SRVs)+len(dns.TXTs) > 0},
+		{path: "routes", set: len(n.Routes) > 0},
+		{path: "dnsmasqOptions", set: len(n.DnsmasqOptions) > 0},
 	}
 }
 
@@ -103,7 +103,7 @@ func (n NetworkArgs) validateRanges(r field.Report) {
 			r.Failf(path, "DHCPv6 cannot serve %s; use a /%d or smaller subnet", subnet, minDHCPv6Prefix)
 		case taken && served != subnet:
 			r.Failf(path, "libvirt serves DHCP on one subnet of each family; move this range into %s", served)
-		case slices.ContainsFunc(dhcp.Ranges[:i], run.overlaps):
+		case slices.ContainsFunc(dhcp.Ranges[:i], run.Overlaps):
 			r.Failf(path, "%s to %s overlaps an earlier range; merge the two", start, end)
 		default:
 			servedByFamily[start.Is4()] = subnet
@@ -137,16 +137,16 @@ func validateDnsmasqOption(r field.Report, path, option string) {
 	}
 }
 
-// Validate implements field.Validator.
+// Validate checks bootFile, and refuses settings that have no effect while DHCP is off.
 func (d NetworkDHCP) Validate(r field.Report) {
 	validateDnsmasqValue(r, "bootFile", d.BootFile)
 	if !d.Enabled && !r.Unknown("enabled") {
-		refuseInputs(r, []inputUse{{"ranges", len(d.Ranges) > 0}, {"bootFile", d.BootFile != ""}},
+		refuseInputs(r, []inputUse{{path: "ranges", set: len(d.Ranges) > 0}, {path: "bootFile", set: d.BootFile != ""}},
 			"has no effect while dhcp.enabled is false; remove it, or enable DHCP")
 	}
 }
 
-// Validate implements field.Validator.
+// Validate refuses a range that runs backwards, or is larger than libvirt allows.
 func (d NetworkDHCPRange) Validate(r field.Report) {
 	switch start, end := d.Start.Addr(), d.End.Addr(); {
 	case r.Unknown("start", "end"), start.Is4() != end.Is4():
@@ -165,18 +165,19 @@ func tooWide(start, end netip.Addr) bool {
 	return !netip.PrefixFrom(start, start.BitLen()-maxRangeBits).Contains(end)
 }
 
-func (d NetworkDHCPRange) overlaps(other NetworkDHCPRange) bool {
+// Overlaps reports whether two ranges have an address in common.
+func (d NetworkDHCPRange) Overlaps(other NetworkDHCPRange) bool {
 	return !d.End.Addr().Less(other.Start.Addr()) && !other.End.Addr().Less(d.Start.Addr())
 }
 
-// Validate implements field.Validator.
+// Validate refuses repeated records, and settings that have no effect while DNS is off.
 func (d NetworkDNS) Validate(r field.Report) {
 	if !d.Enabled && !r.Unknown("enabled") {
 		refuseInputs(r, []inputUse{
-			{"forwarders", len(d.Forwarders) > 0},
-			{"hosts", len(d.Hosts) > 0},
-			{"srvs", len(d.SRVs) > 0},
-			{"txts", len(d.TXTs) > 0},
+			{path: "forwarders", set: len(d.Forwarders) > 0},
+			{path: "hosts", set: len(d.Hosts) > 0},
+			{path: "srvs", set: len(d.SRVs) > 0},
+			{path: "txts", set: len(d.TXTs) > 0},
 		}, "has no effect while dns.enabled is false; remove it, or enable DNS")
 	}
 	refuseRepeats(r, "txts", d.TXTs, NetworkDNSTXT.Identity,
@@ -185,14 +186,14 @@ func (d NetworkDNS) Validate(r field.Report) {
 		"repeats an earlier record's service, protocol, domain and target; remove one of them")
 }
 
-// Validate implements field.Validator.
+// Validate refuses a forwarder with neither an address nor a domain.
 func (f NetworkDNSForwarder) Validate(r field.Report) {
 	if f.Address == "" && f.Domain == "" {
 		r.Failf("", "is empty; give it an address, a domain or both")
 	}
 }
 
-// Validate implements field.Validator.
+// Validate refuses a record without names.
 func (h NetworkDNSHost) Validate(r field.Report) {
 	if len(h.Hostnames) == 0 {
 		r.Failf("hostnames", "is empty; give the address a name, or remove the record")
@@ -204,7 +205,7 @@ func (s NetworkDNSSRV) Identity() string {
 	return strings.Join([]string{s.Service, s.Protocol, s.Domain.Key(), s.Target.Key()}, " ")
 }
 
-// Validate implements field.Validator.
+// Validate checks the service and the protocol, and requires a target with a port, priority or weight.
 func (s NetworkDNSSRV) Validate(r field.Report) {
 	if !srvLabelSyntax.MatchString(s.Service) {
 		r.Failf("service", "%q is not a service's name; write it like \"ldap\", with no leading underscore", s.Service)
@@ -220,12 +221,12 @@ func (s NetworkDNSSRV) Validate(r field.Report) {
 // Identity is what libvirt tells TXT records apart by.
 func (t NetworkDNSTXT) Identity() string { return t.Name.Key() }
 
-// Validate implements field.Validator.
+// Validate refuses a value that dnsmasq would misread.
 func (t NetworkDNSTXT) Validate(r field.Report) {
 	validateDnsmasqValue(r, "value", t.Value)
 }
 
-// Validate implements field.Validator.
+// Validate checks that the destination is a subnet of the gateway's family.
 func (route NetworkRoute) Validate(r field.Report) {
 	switch destination := route.CIDR.Prefix(); {
 	case r.Unknown("cidr"):

@@ -31,7 +31,8 @@ type NodeDeviceQuery struct {
 	Driver string `pulumi:"driver,optional"`
 }
 
-// Matches leaves the capability to libvirt, which also knows those nested in others.
+// Matches reports whether a device has the query's name, driver and IDs. The capability is left to libvirt, which also
+// knows those nested in others.
 func (q NodeDeviceQuery) Matches(device NodeDevice) bool {
 	matches := func(want, have string) bool { return want == "" || want == have }
 	return matches(q.Name, device.Name) && matches(q.Driver, device.Driver) &&
@@ -81,7 +82,8 @@ var nodeCapabilities = []string{
 	"scsi_host", "scsi_target", "storage", "system", "usb", "usb_device", "vdpa", "vpd", "vports",
 }
 
-// Normalize implements field.Normalizer. libvirt answers a misspelt one with an empty list.
+// Normalize checks the capability against libvirt's list, because libvirt answers a misspelt one with no devices and no
+// error.
 func (c NodeCapability) Normalize() (string, error) {
 	name := strings.ToLower(strings.TrimSpace(string(c)))
 	if !slices.Contains(nodeCapabilities, name) {
@@ -93,7 +95,7 @@ func (c NodeCapability) Normalize() (string, error) {
 // DeviceID is the hexadecimal ID of a PCI or USB vendor or product.
 type DeviceID string
 
-// Normalize implements field.Normalizer, and spells the ID as libvirt does.
+// Normalize checks the ID, and spells it as libvirt does.
 func (d DeviceID) Normalize() (string, error) {
 	id, err := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(string(d))), "0x"), 16, 16)
 	if err != nil {

@@ -21,6 +21,7 @@ type PoolArgs struct {
 	// The existing storage that the pool uses. Every type but `dir` needs it.
 	Source *PoolSource `pulumi:"source,optional" effect:"replace"`
 	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+	// Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXML ExtraXML `pulumi:"extraXml,optional" effect:"replace"`
 	// Whether the pool starts when libvirt does.
 	Autostart bool `pulumi:"autostart,optional" default:"true" effect:"live"`
@@ -47,7 +48,7 @@ func (p PoolArgs) Directory() Directory {
 	}
 }
 
-// Validate implements field.Validator.
+// Validate checks that the source and the path suit the pool's type.
 func (p PoolArgs) Validate(r field.Report) {
 	refuseNonXMLText(r, p.Source)
 	if r.Unknown("type") {
@@ -77,7 +78,7 @@ const (
 	PoolRBD     PoolType = "rbd"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a PoolType can have.
 func (PoolType) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Dir", Value: string(PoolDir), Description: "Files in a directory of the hypervisor."},
@@ -114,7 +115,8 @@ func (t PoolType) HoldsFiles() bool {
 // NeverGrows reports whether no version of libvirt can resize the pool's volumes.
 func (t PoolType) NeverGrows() bool { return t == PoolLogical || t.HasFixedVolumes() }
 
-// RoundUp gives raw disks whole MiB, because ZFS refuses a size that is no multiple of its blocks. LVM rounds further.
+// RoundUp returns the size to ask for in a pool of the type. Raw disks get whole MiB, because ZFS refuses a size that
+// is no multiple of its blocks. LVM rounds further.
 func (t PoolType) RoundUp(bytes uint64) uint64 {
 	if t.HoldsFiles() {
 		return bytes
@@ -125,7 +127,7 @@ func (t PoolType) RoundUp(bytes uint64) uint64 {
 // Directory is an absolute path on the hypervisor.
 type Directory string
 
-// Normalize implements field.Normalizer.
+// Normalize checks that the path is absolute, and returns it cleaned.
 func (d Directory) Normalize() (string, error) {
 	if !path.IsAbs(string(d)) {
 		return "", fmt.Errorf("%q is not an absolute path; give a directory on the hypervisor, such as \"/srv/vms\"", d)

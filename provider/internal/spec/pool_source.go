@@ -47,12 +47,12 @@ type PoolAuth struct {
 
 // sourceRules says which properties of a source each type needs, and which others it can use.
 var sourceRules = map[PoolType]struct{ needs, takes []string }{
-	PoolFS:      {[]string{"devices"}, []string{"format"}},
-	PoolNetFS:   {[]string{"hosts", "dir"}, []string{"format"}},
-	PoolLogical: {[]string{"name"}, []string{"devices"}},
-	PoolZFS:     {[]string{"name"}, nil},
-	PoolISCSI:   {[]string{"hosts", "target"}, []string{"initiator", "auth"}},
-	PoolRBD:     {[]string{"hosts", "name"}, []string{"auth"}},
+	PoolFS:      {needs: []string{"devices"}, takes: []string{"format"}},
+	PoolNetFS:   {needs: []string{"hosts", "dir"}, takes: []string{"format"}},
+	PoolLogical: {needs: []string{"name"}, takes: []string{"devices"}},
+	PoolZFS:     {needs: []string{"name"}, takes: nil},
+	PoolISCSI:   {needs: []string{"hosts", "target"}, takes: []string{"initiator", "auth"}},
+	PoolRBD:     {needs: []string{"hosts", "name"}, takes: []string{"auth"}},
 }
 
 var sourceFormats = map[PoolType][]string{
@@ -86,21 +86,21 @@ func (s PoolSource) validateFor(r field.Report, kind PoolType) {
 	}
 }
 
-// Validate implements field.Validator.
+// Validate refuses line breaks in the names. The rules for each type of pool are in validateFor.
 func (s PoolSource) Validate(r field.Report) {
 	validateLine(r, "name", s.Name)
 	validateLine(r, "target", s.Target)
 	validateLine(r, "initiator", s.Initiator)
 }
 
-// Validate implements field.Validator.
+// Validate checks that the name is a host name or an IP address.
 func (h PoolHost) Validate(r field.Report) {
 	if _, err := Hostname(h.Name).Normalize(); err != nil && !IP(h.Name).Addr().IsValid() {
 		r.Failf("name", "%q is not a host name or an IP address; give one without a scheme, and put any port in port", h.Name)
 	}
 }
 
-// Validate implements field.Validator.
+// Validate checks that the user and the secret are given, each on one line.
 func (a PoolAuth) Validate(r field.Report) {
 	for _, input := range [][2]string{{"username", a.Username}, {"secretId", string(a.SecretID)}} {
 		if input[1] == "" {

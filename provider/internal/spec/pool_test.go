@@ -15,15 +15,27 @@ func TestPoolSourceMustSuitTheType(t *testing.T) {
 		inputs           PoolArgs
 		property, reason string
 	}{
-		{PoolArgs{Type: PoolDir, Source: &PoolSource{}}, "source", "set type"},
-		{PoolArgs{Type: PoolLogical}, "source.name", "is missing"},
-		{PoolArgs{Type: PoolLogical, Path: "/srv", Source: &PoolSource{Name: "vg"}}, "path", "cannot be chosen"},
-		{PoolArgs{Type: PoolZFS, Source: &PoolSource{Name: "tank", Hosts: nas}}, "source.hosts", "means nothing"},
-		{PoolArgs{Type: PoolFS, Source: &PoolSource{Devices: []HostPath{"/a", "/b"}}}, "source.devices", "one device"},
-		{PoolArgs{Type: PoolFS, Source: &PoolSource{Devices: []HostPath{"/a"}, Format: "nfs"}}, "source.format", "ext4"},
-		{PoolArgs{Type: PoolNetFS, Source: &PoolSource{Dir: "/a", Hosts: []PoolHost{{"nas", 1}}}}, "source.hosts[0].port", "remove it"},
-		{PoolArgs{Type: PoolRBD, Source: &PoolSource{Name: "a", Hosts: []PoolHost{{Name: "mon:6789"}}}}, "source.hosts[0].name", "in port"},
-		{PoolArgs{Type: PoolRBD, Source: &PoolSource{Name: "a", Hosts: nas, Auth: &PoolAuth{Username: "u"}}}, "source.auth.secretId", "empty"},
+		{inputs: PoolArgs{Type: PoolDir, Source: &PoolSource{}}, property: "source", reason: "set type"},
+		{inputs: PoolArgs{Type: PoolLogical}, property: "source.name", reason: "is missing"},
+		{inputs: PoolArgs{Type: PoolLogical, Path: "/srv", Source: &PoolSource{Name: "vg"}}, property: "path", reason: "cannot be chosen"},
+		{inputs: PoolArgs{Type: PoolZFS, Source: &PoolSource{Name: "tank", Hosts: nas}}, property: "source.hosts", reason: "means nothing"},
+		{inputs: PoolArgs{Type: PoolFS, Source: &PoolSource{Devices: []HostPath{"/a", "/b"}}}, property: "source.devices", reason: "one device"},
+		{
+			inputs: PoolArgs{Type: PoolFS, Source: &PoolSource{Devices: []HostPath{"/a"}, Format: "nfs"}}, property: "source.format",
+			reason: "ext4",
+		},
+		{
+			inputs:   PoolArgs{Type: PoolNetFS, Source: &PoolSource{Dir: "/a", Hosts: []PoolHost{{Name: "nas", Port: 1}}}},
+			property: "source.hosts[0].port", reason: "remove it",
+		},
+		{
+			inputs:   PoolArgs{Type: PoolRBD, Source: &PoolSource{Name: "a", Hosts: []PoolHost{{Name: "mon:6789"}}}},
+			property: "source.hosts[0].name", reason: "in port",
+		},
+		{
+			inputs:   PoolArgs{Type: PoolRBD, Source: &PoolSource{Name: "a", Hosts: nas, Auth: &PoolAuth{Username: "u"}}},
+			property: "source.auth.secretId", reason: "empty",
+		},
 	} {
 		failures := field.Validate(c.inputs, nil)
 		require.Len(t, failures, 1, c.reason)
@@ -42,13 +54,13 @@ func TestPoolsOverlapOnlyInTheirOwnStorage(t *testing.T) {
 		a, b    PoolArgs
 		overlap bool
 	}{
-		{PoolArgs{Type: PoolDir, Path: "/a"}, PoolArgs{Type: PoolNetFS, Path: "/a"}, true},
-		{PoolArgs{Type: PoolDir, Path: "/a"}, PoolArgs{Type: PoolDir, Path: "/b"}, false},
-		{pool("a", PoolFS, device), pool("b", PoolLogical, device), true},
-		{pool("a", PoolNetFS, PoolSource{Dir: "/x"}), pool("b", PoolNetFS, PoolSource{Dir: "/x"}), true},
-		{pool("a", PoolISCSI, PoolSource{Target: "x"}), pool("b", PoolISCSI, PoolSource{Target: "y"}), false},
-		{pool("a", PoolRBD, PoolSource{Name: "x"}), pool("b", PoolRBD, PoolSource{Name: "x"}), true},
-		{pool("a", PoolRBD, PoolSource{Name: "x"}), pool("b", PoolZFS, PoolSource{Name: "x"}), false},
+		{a: PoolArgs{Type: PoolDir, Path: "/a"}, b: PoolArgs{Type: PoolNetFS, Path: "/a"}, overlap: true},
+		{a: PoolArgs{Type: PoolDir, Path: "/a"}, b: PoolArgs{Type: PoolDir, Path: "/b"}, overlap: false},
+		{a: pool("a", PoolFS, device), b: pool("b", PoolLogical, device), overlap: true},
+		{a: pool("a", PoolNetFS, PoolSource{Dir: "/x"}), b: pool("b", PoolNetFS, PoolSource{Dir: "/x"}), overlap: true},
+		{a: pool("a", PoolISCSI, PoolSource{Target: "x"}), b: pool("b", PoolISCSI, PoolSource{Target: "y"}), overlap: false},
+		{a: pool("a", PoolRBD, PoolSource{Name: "x"}), b: pool("b", PoolRBD, PoolSource{Name: "x"}), overlap: true},
+		{a: pool("a", PoolRBD, PoolSource{Name: "x"}), b: pool("b", PoolZFS, PoolSource{Name: "x"}), overlap: false},
 	} {
 		assert.Equal(t, c.overlap, c.a.Overlaps(c.b), "%+v and %+v", c.a, c.b)
 	}

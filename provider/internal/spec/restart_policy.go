@@ -12,7 +12,7 @@ const (
 	RestartNever    RestartPolicy = "never"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a RestartPolicy can have.
 func (RestartPolicy) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "IfNeeded", Value: string(RestartIfNeeded), Description: "Shut the VM down cleanly and start it again."},

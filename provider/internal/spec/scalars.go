@@ -14,13 +14,13 @@ import (
 // Duration is a length of time such as 90s.
 type Duration string
 
-// Value is zero for an absent or invalid duration.
+// Value returns the parsed duration, or zero for an absent or invalid one.
 func (d Duration) Value() time.Duration {
 	value, _ := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(d), " ", "")))
 	return value
 }
 
-// Normalize implements field.Normalizer, and keeps the spelling.
+// Normalize checks that the duration is positive, and keeps its spelling.
 func (d Duration) Normalize() (string, error) {
 	if d.Value() <= 0 {
 		return "", fmt.Errorf("%q is not a positive duration; write a number with a unit, such as \"90s\" or \"5m\"", d)
@@ -28,7 +28,7 @@ func (d Duration) Normalize() (string, error) {
 	return string(d), nil
 }
 
-// Key implements field.Keyer.
+// Key returns one spelling for equal durations, such as 90s and 1m30s.
 func (d Duration) Key() string {
 	if d.Value() == 0 {
 		return string(d)
@@ -39,7 +39,7 @@ func (d Duration) Key() string {
 // MAC is a unicast Ethernet address.
 type MAC string
 
-// Normalize implements field.Normalizer.
+// Normalize checks that the address is a unicast one, and returns it in lower case with colons.
 func (m MAC) Normalize() (string, error) {
 	address, err := net.ParseMAC(strings.TrimSpace(string(m)))
 	if err != nil || len(address) != 6 {
@@ -54,13 +54,13 @@ func (m MAC) Normalize() (string, error) {
 // IP is an IPv4 or IPv6 address.
 type IP string
 
-// Addr is the zero Addr for an absent or invalid address.
+// Addr returns the parsed address, or the zero Addr for an absent or invalid one.
 func (ip IP) Addr() netip.Addr {
 	address, _ := netip.ParseAddr(strings.TrimSpace(string(ip)))
 	return address.Unmap()
 }
 
-// Normalize implements field.Normalizer.
+// Normalize checks the address, and returns its standard form.
 func (ip IP) Normalize() (string, error) {
 	if address := ip.Addr(); address.IsValid() && address.Zone() == "" {
 		return address.String(), nil
@@ -71,13 +71,13 @@ func (ip IP) Normalize() (string, error) {
 // CIDR is an address with a prefix length. Its host bits are kept.
 type CIDR string
 
-// Prefix is the zero Prefix for an absent or invalid CIDR.
+// Prefix returns the parsed CIDR, or the zero Prefix for an absent or invalid one.
 func (c CIDR) Prefix() netip.Prefix {
 	prefix, _ := netip.ParsePrefix(strings.TrimSpace(string(c)))
 	return prefix
 }
 
-// Normalize implements field.Normalizer.
+// Normalize checks the CIDR, and returns its standard form.
 func (c CIDR) Normalize() (string, error) {
 	if prefix := c.Prefix(); prefix.IsValid() {
 		return prefix.String(), nil
@@ -90,7 +90,7 @@ type Hostname string
 
 var hostnameSyntax = regexp.MustCompile(`^\w([\w-]{0,61}\w)?(\.\w([\w-]{0,61}\w)?)*$`)
 
-// Normalize implements field.Normalizer, and keeps the spelling.
+// Normalize checks the name's syntax, and keeps its spelling.
 func (h Hostname) Normalize() (string, error) {
 	if len(h) > 253 || !hostnameSyntax.MatchString(string(h)) {
 		return "", fmt.Errorf("%q is not a host name; use letters, digits and hyphens, in labels of up to 63 joined by dots", h)
@@ -98,7 +98,7 @@ func (h Hostname) Normalize() (string, error) {
 	return string(h), nil
 }
 
-// Key implements field.Keyer.
+// Key returns the name in lower case, since DNS ignores case.
 func (h Hostname) Key() string { return strings.ToLower(string(h)) }
 
 // Name is the name of a libvirt object, which libvirt also uses as the name of a file.
@@ -107,12 +107,12 @@ type Name string
 // maxNameBytes leaves room in a 255-byte file name for what libvirt adds, such as _VARS.fd.
 const maxNameBytes = 200
 
-// Normalize implements field.Normalizer, and keeps the spelling.
+// Normalize checks that the name can be a file's name, and keeps its spelling.
 func (n Name) Normalize() (string, error) {
 	switch name := string(n); {
 	case strings.Contains(name, "/") || name == "." || name == "..":
 		return "", fmt.Errorf("%q cannot be a file's name, as libvirt needs; choose a name without \"/\"", name)
-	case breaksLine(name):
+	case hasControlCharacter(name):
 		return "", fmt.Errorf("%q has a line break or another control character; remove it", name)
 	case len(name) > maxNameBytes:
 		return "", fmt.Errorf("the name has %d bytes; shorten it to %d", len(name), maxNameBytes)
@@ -126,7 +126,7 @@ type Token string
 
 var tokenSyntax = regexp.MustCompile(`^[a-z0-9][a-z0-9_.-]*$`)
 
-// Normalize implements field.Normalizer.
+// Normalize checks the token's characters, and returns it in lower case.
 func (t Token) Normalize() (string, error) {
 	token := strings.ToLower(strings.TrimSpace(string(t)))
 	if !tokenSyntax.MatchString(token) {
@@ -138,9 +138,9 @@ func (t Token) Normalize() (string, error) {
 // HostPath is the path of a file on the libvirt host, which may not be the machine that runs Pulumi.
 type HostPath string
 
-// Normalize implements field.Normalizer, and keeps the spelling.
+// Normalize checks that the path is absolute and on one line, and keeps its spelling.
 func (p HostPath) Normalize() (string, error) {
-	if breaksLine(string(p)) {
+	if hasControlCharacter(string(p)) {
 		return "", fmt.Errorf("%q has a line break or another control character, which libvirt cannot keep; use another path", p)
 	}
 	if !strings.HasPrefix(string(p), "/") {

@@ -41,10 +41,10 @@ func (s SecretArgs) Bytes() []byte {
 	return nil
 }
 
-// HasValue also counts a value that is not yet known.
+// HasValue reports whether the inputs give a value, even one that is not yet known.
 func (s SecretArgs) HasValue() bool { return s.Value != "" || s.ValueBase64 != "" }
 
-// Validate implements field.Validator.
+// Validate checks the name and the description, and refuses two values.
 func (s SecretArgs) Validate(r field.Report) {
 	// The value is not stored in XML, and may hold anything.
 	refuseNonXMLText(r, SecretArgs{Name: s.Name, Description: s.Description})
@@ -64,7 +64,7 @@ const (
 	UsageISCSI  SecretUsage = "iscsi"
 )
 
-// Values implements field.Enum.
+// Values lists the values that a SecretUsage can have.
 func (SecretUsage) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Volume", Value: string(UsageVolume), Description: "The passphrase of an encrypted volume."},
@@ -78,7 +78,7 @@ func (SecretUsage) Values() []field.EnumValue {
 // SecretUUID is a UUID in any of its usual spellings.
 type SecretUUID string
 
-// Normalize implements field.Normalizer.
+// Normalize checks the UUID, and returns its standard form.
 func (u SecretUUID) Normalize() (string, error) {
 	id, err := uuid.Parse(strings.TrimSpace(string(u)))
 	if err != nil {
@@ -94,7 +94,7 @@ func (b Base64) decode() ([]byte, error) {
 	return base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(string(b)), ""), "="))
 }
 
-// Normalize implements field.Normalizer. It keeps the spelling, and never repeats the text, which is secret.
+// Normalize checks the encoding, and keeps the spelling. Its error never quotes the text, which is secret.
 func (b Base64) Normalize() (string, error) {
 	if value, err := b.decode(); err != nil || len(value) == 0 {
 		return "", errors.New("is not base64; encode it, or give plain text as value")
@@ -105,10 +105,10 @@ func (b Base64) Normalize() (string, error) {
 // SecretReference is a secret's UUID, or the name in its usage.
 type SecretReference string
 
-// IsUUID tells the two forms apart.
+// IsUUID reports whether the reference is a UUID and not a name.
 func (s SecretReference) IsUUID() bool { return uuid.Validate(string(s)) == nil }
 
-// Normalize implements field.Normalizer.
+// Normalize returns a UUID in its standard form, and a name as it is.
 func (s SecretReference) Normalize() (string, error) {
 	if id, err := uuid.Parse(string(s)); err == nil {
 		return id.String(), nil

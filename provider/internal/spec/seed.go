@@ -26,6 +26,7 @@ type CloudInitDiskArgs struct {
 // SeedContent is what a cloud-init seed holds.
 type SeedContent struct {
 	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
+	// Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
 	UserData UserData `pulumi:"userData,optional" effect:"replace,none"`
 	// The `meta-data` file, a YAML or JSON mapping. `instance-id` and `local-hostname` are added where it lacks them.
 	MetaData SeedYAML `pulumi:"metaData,optional" effect:"replace,none"`
@@ -46,18 +47,21 @@ const (
 	hashBytes     = 6
 	// maxSeedFile is far above what clouds allow, and bounds what is held in memory and in the state.
 	maxSeedFile = 16 * MiB
+	// maxSeedDepth is the limit that the YAML and JSON parsers have built in.
+	maxSeedDepth = 10000
 )
 
 var seedVolumeName = regexp.MustCompile(fmt.Sprintf(`^(.+)-([0-9a-f]{%d})$`, hex.EncodedLen(hashBytes)))
 
-// Validate implements field.Validator.
+// Validate checks the pool's name and the content.
 func (a CloudInitDiskArgs) Validate(r field.Report) {
 	// The content does not go into XML.
 	refuseNonXMLText(r, CloudInitDiskArgs{Pool: a.Pool})
 	a.SeedContent.Validate(r)
 }
 
-// VolumeName changes with the content, so an edited seed never collides with the one that a domain still holds.
+// VolumeName returns the name followed by a hash of the content. The hash keeps an edited seed from colliding with the
+// one that a domain still holds.
 func (a CloudInitDiskArgs) VolumeName() Name { return a.Name + "-" + Name(a.Hash()) }
 
 // SplitSeedName undoes VolumeName. A volume that another tool made has no hash.
@@ -90,7 +94,8 @@ func (c SeedContent) FixedInstanceID() string {
 	return cmp.Or(c.InstanceID, id)
 }
 
-// Validate implements field.Validator. Its messages never quote the content, which may be secret.
+// Validate checks each file, and that instanceId and hostname agree with metaData. Its messages never quote the
+// content, which may be secret.
 func (c SeedContent) Validate(r field.Report) {
 	refused := false
 	for _, file := range c.inputs() {

@@ -13,18 +13,18 @@ import (
 // SeedYAML is a YAML file of a seed, as it was typed.
 type SeedYAML string
 
-// Key implements field.Keyer, and is the file as the guest gets it.
+// Key returns the file as the guest gets it.
 func (y SeedYAML) Key() string {
-	text, _ := tidy(string(y))
+	text, _ := trimLeadingBlanks(string(y))
 	return unixLines(text)
 }
 
 // UserData is user data or vendor data, as it was typed. Its first line tells cloud-init what it is.
 type UserData string
 
-// Key implements field.Keyer, and is the file as the guest gets it.
+// Key returns the file as the guest gets it.
 func (u UserData) Key() string {
-	text, _ := tidy(string(u))
+	text, _ := trimLeadingBlanks(string(u))
 	// Indenting a string literal moves the header too, and the kernel finds #! only in the first column.
 	if header := strings.TrimLeft(text, " \t"); strings.HasPrefix(header, "#") {
 		return unixLines(header)
@@ -35,8 +35,8 @@ func (u UserData) Key() string {
 	return unixLines(text)
 }
 
-// tidy drops a byte-order mark and leading blank lines, and counts those lines.
-func tidy(typed string) (text string, dropped int) {
+// trimLeadingBlanks drops a byte-order mark and leading blank lines, and counts those lines.
+func trimLeadingBlanks(typed string) (text string, dropped int) {
 	content := strings.TrimLeft(typed, "\uFEFF \t\r\n")
 	if content == "" {
 		return "", 0
@@ -45,7 +45,8 @@ func tidy(typed string) (text string, dropped int) {
 	return strings.TrimLeft(typed[start:], "\uFEFF"), strings.Count(typed[:start], "\n")
 }
 
-// unixLines goes by the first line's ending: in a script with Unix lines, a later carriage return is meant.
+// unixLines converts line endings to line feeds, unless the first line already ends in one. In such a file a later
+// carriage return is deliberate.
 func unixLines(text string) string {
 	end := strings.IndexAny(text, "\r\n")
 	if end < 0 || text[end] == '\n' {
@@ -57,10 +58,10 @@ func unixLines(text string) string {
 	return strings.ReplaceAll(text, "\r\n", "\n")
 }
 
-// start is the part of a file by which cloud-init tells its kind, without regard to case.
-func start(text string) string { return strings.ToLower(text[:min(len(text), 4096)]) }
+// lowercaseHead returns the start of a file in lower case, which is what cloud-init tells its kind by.
+func lowercaseHead(text string) string { return strings.ToLower(text[:min(len(text), 4096)]) }
 
-func isMIME(text string) bool { return strings.Contains(start(text), "mime-version:") }
+func isMIME(text string) bool { return strings.Contains(lowercaseHead(text), "mime-version:") }
 
 // uncheckedHeaders start the kinds of user data that are not plain YAML. The last two are Cloudbase-Init's.
 var uncheckedHeaders = []string{
@@ -78,10 +79,10 @@ type seedInput struct {
 
 func (c SeedContent) inputs() []seedInput {
 	return []seedInput{
-		{"userData", string(c.UserData), c.UserData.Key(), lintUserData},
-		{"metaData", string(c.MetaData), c.MetaData.Key(), lintMapping},
-		{"networkConfig", string(c.NetworkConfig), c.NetworkConfig.Key(), lintNetworkConfig},
-		{"vendorData", string(c.VendorData), c.VendorData.Key(), lintUserData},
+		{property: "userData", typed: string(c.UserData), text: c.UserData.Key(), lint: lintUserData},
+		{property: "metaData", typed: string(c.MetaData), text: c.MetaData.Key(), lint: lintMapping},
+		{property: "networkConfig", typed: string(c.NetworkConfig), text: c.NetworkConfig.Key(), lint: lintNetworkConfig},
+		{property: "vendorData", typed: string(c.VendorData), text: c.VendorData.Key(), lint: lintUserData},
 	}
 }
 
@@ -104,15 +105,15 @@ func (f seedInput) check() (warnings []string, err error) {
 	case len(f.typed) > maxSeedFile:
 		return nil, fmt.Errorf("is larger than the limit of %s; put large files on a Volume, or have the guest download them",
 			SizeOf(maxSeedFile))
-	case strings.Contains(start(f.text), "\x00"):
+	case strings.Contains(lowercaseHead(f.text), "\x00"):
 		return nil, errors.New("has NUL bytes, as UTF-16 and compressed files do; give it as plain UTF-8 text")
 	}
-	_, dropped := tidy(f.typed)
+	_, dropped := trimLeadingBlanks(f.typed)
 	return f.lint(f.text, dropped)
 }
 
 func lintUserData(text string, dropped int) ([]string, error) {
-	header := start(text)
+	header := lowercaseHead(text)
 	for _, unchecked := range uncheckedHeaders {
 		if strings.HasPrefix(header, unchecked) {
 			return nil, nil

@@ -4,17 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"sort"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
 // This file reads YAML as cloud-init does. Its messages give a line, counted as the text was typed, and never content.
-
-// fixedProblem matches the parser's messages that have no part of the input in them.
-var fixedProblem = regexp.MustCompile(`^yaml: line \d+: (.+)$`)
 
 func parseMapping(text string, dropped int) (*yaml.Node, error) {
 	root, err := parseYAML(text, dropped)
@@ -32,13 +27,10 @@ func parseMapping(text string, dropped int) (*yaml.Node, error) {
 
 // parseYAML returns the root of the only document, or nil if there is none.
 func parseYAML(text string, dropped int) (*yaml.Node, error) {
-	documents, err := decodeDocuments(text)
+	input := &lineReader{text: text}
+	documents, err := decodeDocuments(input)
 	if err != nil {
-		problem := ""
-		if match := fixedProblem.FindStringSubmatch(err.Error()); match != nil {
-			problem = " (" + match[1] + ")"
-		}
-		return nil, fmt.Errorf("is not valid YAML%s; correct it near line %d", problem, dropped+failingLine(text, err))
+		return nil, explainYAML(err, input, dropped)
 	}
 	if len(documents) == 0 {
 		return nil, nil //nolint:nilnil // A file of comments is valid.
@@ -56,30 +48,23 @@ func parseYAML(text string, dropped int) (*yaml.Node, error) {
 	return root, err
 }
 
-func decodeDocuments(text string) ([]*yaml.Node, error) {
+// decodeDocuments returns up to two documents, which is enough to tell that there is more than one.
+func decodeDocuments(input io.Reader) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+	for decoder := yaml.NewDecoder(input); len(documents) < 2; {
 		document := &yaml.Node{}
 		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
-			return documents, nil
+			break
 		} else if err != nil {
 			return nil, err
 		}
 		documents = append(documents, document)
 	}
+	return documents, nil
 }
 
-// failingLine is the line with which the text begins to fail as the whole does. The parser itself names the start of
-// the enclosing block, or no line at all.
-func failingLine(text string, failure error) int {
-	lines := strings.SplitAfter(text, "\n")
-	return 1 + sort.Search(len(lines)-1, func(last int) bool {
-		_, err := decodeDocuments(strings.Join(lines[:last+1], ""))
-		return err != nil && err.Error() == failure.Error()
-	})
-}
-
-// repeatedKeys warns once, because pasting two files together repeats many.
+// repeatedKeys returns a warning about the first key that a mapping repeats. One is enough: pasting two files together
+// repeats many.
 func repeatedKeys(root *yaml.Node, dropped int) (warnings []string) {
 	eachNode(root, func(node *yaml.Node) {
 		if node.Kind != yaml.MappingNode {
@@ -98,7 +83,8 @@ func repeatedKeys(root *yaml.Node, dropped int) (warnings []string) {
 	return warnings
 }
 
-// eachNode does not follow aliases, so its work is bounded by the length of the text.
+// eachNode visits a node and all below it. It does not follow aliases, so its work is bounded by the length of the
+// text.
 func eachNode(node *yaml.Node, visit func(*yaml.Node)) {
 	visit(node)
 	for _, child := range node.Content {

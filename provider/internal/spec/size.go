@@ -37,22 +37,22 @@ func SizeOf(bytes uint64) Size {
 	return Size(strconv.FormatUint(bytes, 10) + unit)
 }
 
-// Bytes is zero for an absent, unknown or invalid size.
+// Bytes returns the size in bytes, or zero for an absent, unknown or invalid one.
 func (s Size) Bytes() uint64 {
 	bytes, _ := s.parse()
 	return bytes
 }
 
-// WholeMiB rounds up, as QEMU does with a guest's memory.
+// WholeMiB returns the size in MiB, rounded up as QEMU rounds a guest's memory.
 func (s Size) WholeMiB() uint64 { return (s.Bytes() + MiB - 1) / MiB }
 
-// Normalize implements field.Normalizer, and keeps the spelling.
+// Normalize checks the size, and keeps its spelling.
 func (s Size) Normalize() (string, error) {
 	_, err := s.parse()
 	return string(s), err
 }
 
-// Key implements field.Keyer.
+// Key returns one spelling for equal sizes, such as 1GiB and 1024MiB.
 func (s Size) Key() string {
 	if s.Bytes() == 0 {
 		return string(s)

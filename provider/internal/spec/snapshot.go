@@ -17,7 +17,7 @@ type SnapshotArgs struct {
 	Description string `pulumi:"description,optional" effect:"live"`
 }
 
-// Validate implements field.Validator.
+// Validate checks that a domain is given, and that libvirt accepts the name and the description.
 func (s SnapshotArgs) Validate(r field.Report) {
 	refuseNonXMLText(r, s)
 	refuseCarriageReturn(r, "description", s.Description)

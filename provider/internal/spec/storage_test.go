@@ -15,13 +15,13 @@ func TestStorageInputsThatDoNotGoTogether(t *testing.T) {
 		inputs           any
 		property, reason string
 	}{
-		{VolumeArgs{Source: "a", CloneOf: "b"}, "cloneOf", "cannot be combined with source"},
-		{VolumeArgs{Checksum: "sha256:00"}, "checksum", "nothing to verify"},
-		{VolumeArgs{BackingVolumeID: "a", Format: FormatRaw}, "format", "an overlay cannot be raw"},
-		{CloudInitDiskArgs{SeedContent: SeedContent{MetaData: "a: 1\nb: c: d"}}, "metaData", "near line 2"},
-		{SeedContent{MetaData: "- a"}, "metaData", "not a mapping"},
-		{SeedContent{MetaData: "instance-id: a", InstanceID: "b"}, "instanceId", "differs"},
-		{SeedContent{MetaData: "local-hostname: a", Hostname: "b"}, "hostname", "differs"},
+		{inputs: VolumeArgs{Source: "a", CloneOf: "b"}, property: "cloneOf", reason: "cannot be combined with source"},
+		{inputs: VolumeArgs{Checksum: "sha256:00"}, property: "checksum", reason: "nothing to verify"},
+		{inputs: VolumeArgs{BackingVolumeID: "a", Format: FormatRaw}, property: "format", reason: "an overlay cannot be raw"},
+		{inputs: CloudInitDiskArgs{SeedContent: SeedContent{MetaData: "a: 1\nb: c: d"}}, property: "metaData", reason: "near line 2"},
+		{inputs: SeedContent{MetaData: "- a"}, property: "metaData", reason: "not a mapping"},
+		{inputs: SeedContent{MetaData: "instance-id: a", InstanceID: "b"}, property: "instanceId", reason: "differs"},
+		{inputs: SeedContent{MetaData: "local-hostname: a", Hostname: "b"}, property: "hostname", reason: "differs"},
 	} {
 		failures := field.Validate(c.inputs, nil)
 		require.Len(t, failures, 1, c.reason)

@@ -43,7 +43,7 @@ type VirtualMachineArgs struct {
 	WaitFor *DomainWaitFor `pulumi:"waitFor,optional"`
 }
 
-// Validate implements field.Validator.
+// Validate checks that the disk has exactly one origin, and that a checksum has an image to verify.
 func (a VirtualMachineArgs) Validate(r field.Report) {
 	switch {
 	case r.Unknown("image", "baseVolumeId"):
@@ -64,7 +64,8 @@ func (a VirtualMachineArgs) Login() UserName {
 	return cmp.Or(a.User, "cloud")
 }
 
-// AccountConfig is the cloud-config that makes the account. Other text would give every existing VM a new seed.
+// AccountConfig returns the cloud-config that makes the account. Its text must not change, or every existing VM would
+// get a new seed.
 func (a VirtualMachineArgs) AccountConfig() (string, error) {
 	account := map[string]any{"name": a.Login(), "sudo": "ALL=(ALL) NOPASSWD:ALL", "shell": "/bin/bash"}
 	if len(a.SSHKeys) > 0 {
@@ -82,7 +83,7 @@ type UserName string
 
 var userNameSyntax = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]{0,31}$`)
 
-// Normalize implements field.Normalizer, and keeps the spelling.
+// Normalize checks the name's syntax, and keeps its spelling.
 func (u UserName) Normalize() (string, error) {
 	if !userNameSyntax.MatchString(string(u)) {
 		return "", fmt.Errorf("%q is not a user name; use up to 32 letters, digits, dots, hyphens and underscores, and begin with a letter", u)
@@ -93,7 +94,8 @@ func (u UserName) Normalize() (string, error) {
 // PublicKey is one line of an authorized_keys file.
 type PublicKey string
 
-// Normalize implements field.Normalizer. Its errors never quote the value, which may be a private key given by mistake.
+// Normalize checks that the text is one public key, and trims it. Its errors never quote the value, which may be a
+// private key given by mistake.
 func (k PublicKey) Normalize() (string, error) {
 	line := strings.TrimSpace(strings.TrimPrefix(string(k), "\uFEFF"))
 	if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err != nil || strings.ContainsAny(line, "\r\n") {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
 )
 
 // VolumeArgs are the inputs of a Volume.
@@ -21,8 +20,9 @@ type VolumeArgs struct {
 	Size Size `pulumi:"size,optional" omitted:"keep" effect:"live"`
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`.
 	// A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`,
-	// have only `raw`.
-	Format VolumeFormat `pulumi:"format,optional" omitted:"keep" effect:"replace"`
+	// have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import
+	// leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
+	Format VolumeFormat `pulumi:"format,optional" omitted:"keep" effect:"replace,none"`
 	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw,
 	// qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the
 	// same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
@@ -35,6 +35,7 @@ type VolumeArgs struct {
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf string `pulumi:"cloneOf,optional" effect:"replace,none"`
 	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+	// Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXML ExtraXML `pulumi:"extraXml,optional" effect:"replace"`
 	// Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
 	AllowReplace *bool `pulumi:"allowReplace,optional" effect:"none"`
@@ -58,7 +59,7 @@ func (v VolumeArgs) Origins() []string {
 // Capacity is Size rounded up as libvirt rounds a new qcow2 file, so that every format ends up the same.
 func (v VolumeArgs) Capacity() uint64 { return (v.Size.Bytes() + KiB - 1) / KiB * KiB }
 
-// Validate implements field.Validator.
+// Validate checks that the volume has at most one origin, and that the checksum and the format suit it.
 func (v VolumeArgs) Validate(r field.Report) {
 	refuseNonXMLText(r, v)
 	if origins := v.Origins(); len(origins) > 1 && !r.Unknown(origins...) {
@@ -84,7 +85,7 @@ const (
 
 var volumeFormats = []string{"qcow2", "raw", "iso", "qcow", "qed", "vdi", "vmdk", "vpc"}
 
-// Normalize implements field.Normalizer.
+// Normalize checks that the format is a known one, and returns it in lower case.
 func (f VolumeFormat) Normalize() (string, error) {
 	format := strings.ToLower(strings.TrimSpace(string(f)))
 	if !slices.Contains(volumeFormats, format) {
@@ -93,31 +94,10 @@ func (f VolumeFormat) Normalize() (string, error) {
 	return format, nil
 }
 
-// Key implements field.Keyer, and is the format as QEMU knows it: an ISO is a raw file.
+// Key returns the format as QEMU knows it, for which an ISO is a raw file.
 func (f VolumeFormat) Key() string {
 	if f == FormatISO {
 		return string(FormatRaw)
 	}
 	return string(f)
-}
-
-// ImageLocation is an HTTP(S) URL or a local path.
-type ImageLocation string
-
-// Normalize implements field.Normalizer, and keeps the spelling.
-func (l ImageLocation) Normalize() (string, error) { return string(l), image.CheckLocation(string(l)) }
-
-// Checksum is an algorithm and a digest, such as sha256:HEX.
-type Checksum string
-
-// Value is zero for an absent or invalid checksum.
-func (c Checksum) Value() image.Checksum {
-	value, _ := image.ParseChecksum(string(c))
-	return value
-}
-
-// Normalize implements field.Normalizer.
-func (c Checksum) Normalize() (string, error) {
-	_, err := image.ParseChecksum(string(c))
-	return strings.ToLower(strings.TrimSpace(string(c))), err
 }

@@ -11,13 +11,13 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-// DiskImage is what a disk holds, as QEMU needs to be told.
+// DiskImage is a disk's source and format.
 type DiskImage struct {
 	Source *libvirtxml.DomainDiskSource
 	Format string
 }
 
-// VolumeImage names a volume by its path. libvirt could look the volume up itself, but AppArmor's helper does not
+// VolumeImage describes a volume by its path. libvirt could look the volume up by name, but AppArmor's helper does not
 // follow such a reference, and would deny QEMU its own disk.
 func VolumeImage(volume *libvirtxml.StorageVolume) DiskImage {
 	target := orZero(volume.Target)
@@ -34,7 +34,8 @@ func VolumeImage(volume *libvirtxml.StorageVolume) DiskImage {
 	return image
 }
 
-// PathImage describes a file or device that is in no pool, and that libvirt therefore cannot be asked about.
+// PathImage describes a file or device that is in no pool. libvirt knows nothing of it, so its kind and format are
+// guessed from the path.
 func PathImage(hostPath string) DiskImage {
 	image := DiskImage{Source: &libvirtxml.DomainDiskSource{File: &libvirtxml.DomainDiskSourceFile{File: hostPath}}, Format: "raw"}
 	if strings.HasPrefix(hostPath, "/dev/") && !strings.HasPrefix(hostPath, "/dev/shm/") {
@@ -65,9 +66,9 @@ func SourceKey(source *libvirtxml.DomainDiskSource) string {
 	}
 }
 
-// DiskAt finds the disk with a target, or returns nil.
+// DiskAt finds the disk with a target in a definition, which may be nil. It returns nil if there is none.
 func DiskAt(def *libvirtxml.Domain, target string) *libvirtxml.DomainDisk {
-	for i, disk := range def.Devices.Disks {
+	for i, disk := range orZero(orZero(def).Devices).Disks {
 		if orZero(disk.Target).Dev == target {
 			return &def.Devices.Disks[i]
 		}
@@ -79,7 +80,7 @@ func DiskAt(def *libvirtxml.Domain, target string) *libvirtxml.DomainDisk {
 func FreeTarget(bus spec.Token, reserved []spec.Token, defs ...*libvirtxml.Domain) spec.Token {
 	for index := 0; ; index++ {
 		target := spec.TargetPrefix(bus) + targetLetters(index)
-		used := slices.ContainsFunc(defs, func(def *libvirtxml.Domain) bool { return def != nil && DiskAt(def, target) != nil })
+		used := slices.ContainsFunc(defs, func(def *libvirtxml.Domain) bool { return DiskAt(def, target) != nil })
 		if !used && !slices.Contains(reserved, spec.Token(target)) {
 			return spec.Token(target)
 		}
@@ -88,7 +89,7 @@ func FreeTarget(bus spec.Token, reserved []spec.Token, defs ...*libvirtxml.Domai
 
 const alphabet = "abcdefghijklmnopqrstuvwxyz"
 
-// targetLetters counts a, b … z, aa, ab.
+// targetLetters returns the letters of the target with an index: a, b … z, aa, ab.
 func targetLetters(index int) string {
 	if index < len(alphabet) {
 		return alphabet[index : index+1]
@@ -113,7 +114,7 @@ func SetDiskImage(disk *libvirtxml.DomainDisk, image DiskImage) {
 
 const discardUnmap = "unmap"
 
-// SetDiskOptions applies all of a disk's inputs but its source. args has its target and bus.
+// SetDiskOptions applies all of a disk's inputs but its source. args must have its target and bus.
 func SetDiskOptions(disk *libvirtxml.DomainDisk, args spec.DomainDisk) {
 	target := ensure(&disk.Target)
 	if target.Bus != string(args.Bus) {

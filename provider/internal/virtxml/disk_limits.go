@@ -24,13 +24,15 @@ func readLimits(disk *libvirtxml.DomainDisk, known *spec.DomainDiskLimits) *spec
 	}
 }
 
-// writeLimits keeps bursts and groups, which no input describes, only until the limits that they build on change.
+// writeLimits sets a disk's I/O limits if they differ. That also drops its bursts and groups, which no input describes
+// but which build on the old limits.
 func writeLimits(disk *libvirtxml.DomainDisk, args *spec.DomainDiskLimits) {
 	if change.Same(orZero(readLimits(disk, nil)), orZero(args)) {
 		return
 	}
 	limits := orZero(args)
-	if disk.IOTune = nil; limits != (spec.DomainDiskLimits{}) {
+	disk.IOTune = nil
+	if limits != (spec.DomainDiskLimits{}) {
 		disk.IOTune = &libvirtxml.DomainDiskIOTune{
 			TotalBytesSec: limits.BytesPerSecond.Bytes(),
 			ReadBytesSec:  limits.ReadBytesPerSecond.Bytes(), WriteBytesSec: limits.WriteBytesPerSecond.Bytes(),

@@ -30,8 +30,8 @@ func remoteImage(args spec.DomainDisk) DiskImage {
 	return DiskImage{Source: &libvirtxml.DomainDiskSource{Network: source}, Format: PathImage(address.Path).Format}
 }
 
-// NetworkVolumeImage describes a volume that has no path on the host. libvirt cannot start a disk that refers to an RBD
-// volume by name, so that one gets the pool's monitors and key.
+// NetworkVolumeImage describes a volume that has no path on the host. An RBD volume gets its pool's monitors and key,
+// because libvirt cannot start a disk that refers to one by name.
 func NetworkVolumeImage(volume *libvirtxml.StorageVolume, pool *libvirtxml.StoragePool) DiskImage {
 	image, from := VolumeImage(volume), orZero(pool.Source)
 	if pool.Type != protocolRBD {
@@ -50,7 +50,8 @@ func NetworkVolumeImage(volume *libvirtxml.StorageVolume, pool *libvirtxml.Stora
 	return image
 }
 
-// remoteKey is what spec.DomainDisk.Source gives for the same source. It is empty for other protocols.
+// remoteKey returns the key of an RBD or HTTP(S) source, spelled as spec.DomainDisk.Source spells it. It is empty for
+// other protocols.
 func remoteKey(source *libvirtxml.DomainDiskSourceNetwork) string {
 	if orZero(source).Protocol == protocolRBD {
 		return spec.RBDPrefix + source.Name
@@ -59,7 +60,7 @@ func remoteKey(source *libvirtxml.DomainDiskSourceNetwork) string {
 }
 
 func urlOf(source *libvirtxml.DomainDiskSourceNetwork) spec.DiskURL {
-	if source == nil || source.Protocol != "http" && source.Protocol != "https" || len(source.Hosts) != 1 {
+	if source == nil || (source.Protocol != "http" && source.Protocol != "https") || len(source.Hosts) != 1 {
 		return ""
 	}
 	host := strings.TrimSuffix(net.JoinHostPort(source.Hosts[0].Name, source.Hosts[0].Port), ":")
@@ -67,7 +68,7 @@ func urlOf(source *libvirtxml.DomainDiskSourceNetwork) spec.DiskURL {
 	return spec.DiskURL(address.String())
 }
 
-// rbdOf is nil unless the disk is a Ceph image.
+// rbdOf returns the inputs of a disk's Ceph image, or nil for any other disk.
 func rbdOf(disk *libvirtxml.DomainDisk) *spec.DomainDiskRBD {
 	source := orZero(orZero(disk.Source).Network)
 	if source.Protocol != protocolRBD {
@@ -83,7 +84,7 @@ func rbdOf(disk *libvirtxml.DomainDisk) *spec.DomainDiskRBD {
 	return args
 }
 
-// writeCephAccess changes how a disk reaches the image that it already has.
+// writeCephAccess updates the monitors and the login of a disk that is already a Ceph image.
 func writeCephAccess(disk *libvirtxml.DomainDisk, args *spec.DomainDiskRBD) {
 	has := rbdOf(disk)
 	if has == nil || args == nil || change.Same(has, args) {

@@ -4,10 +4,13 @@ package virtxml
 
 import (
 	"fmt"
+	"math"
+	"slices"
 
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/extraxml"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
@@ -21,27 +24,22 @@ type domainSection struct {
 	read func(*libvirtxml.Domain, *spec.DomainArgs)
 }
 
-// The platform comes first, because the defaults of later sections depend on it.
-var domainSections = []domainSection{
-	{[]string{"type", "machine"}, writePlatform, readPlatform},
-	{[]string{"description"}, writeDescription, readDescription},
-	{[]string{"vcpus", "maxVcpus"}, writeVCPUs, readVCPUs},
-	{[]string{"memory", "maxMemory"}, writeMemory, readMemory},
-	{[]string{"cpu.mode", "cpu.model", "cpu.sockets", "cpu.cores", "cpu.threads", "cpu.features"}, writeCPU, readCPU},
-	{[]string{"cpu.hostCpus", "cpu.pins", "cpu.emulatorCpus"}, writePinning, readCPUTuning},
-	{[]string{"hugePages"}, writeHugePages, readHugePages},
-	{[]string{"tpm"}, writeTPM, readTPM},
-	{[]string{"smbios"}, writeSMBIOS, readSMBIOS},
-	{[]string{"ignition"}, writeIgnition, readIgnition},
-	{[]string{"qemuArgs"}, writeQEMUArgs, readQEMUArgs},
-	{[]string{"kernel", "initrd", "cmdline"}, writeKernel, readKernel},
-	{[]string{"filesystems"}, writeFilesystems, readFilesystems},
-	{[]string{"hostDevices"}, writeHostDevices, readHostDevices},
-	{[]string{"graphics"}, writeGraphics, readGraphics},
-	{[]string{"video"}, writeVideo, readVideo},
-	{[]string{"consoles"}, writeConsoles, readConsoles},
-	{[]string{"watchdog", "machine"}, writeWatchdog, readWatchdog},
-}
+// domainSections lists the sections in the order in which they are written. The platform comes first, because the
+// defaults of later sections depend on it.
+var domainSections = append([]domainSection{
+	{inputs: []string{"type", "machine"}, write: writePlatform, read: readPlatform},
+	{inputs: []string{"description"}, write: writeDescription, read: readDescription},
+	{inputs: []string{"vcpus", "maxVcpus"}, write: writeVCPUs, read: readVCPUs},
+	{inputs: []string{"memory", "maxMemory"}, write: writeMemory, read: readMemory},
+	{inputs: []string{"cpu.mode", "cpu.model", "cpu.sockets", "cpu.cores", "cpu.threads", "cpu.features"}, write: writeCPU, read: readCPU},
+	{inputs: []string{"cpu.hostCpus", "cpu.pins", "cpu.emulatorCpus"}, write: writePinning, read: readCPUTuning},
+	{inputs: []string{"hugePages"}, write: writeHugePages, read: readHugePages},
+	{inputs: []string{"tpm"}, write: writeTPM, read: readTPM},
+	{inputs: []string{"smbios"}, write: writeSMBIOS, read: readSMBIOS},
+	{inputs: []string{"ignition"}, write: writeIgnition, read: readIgnition},
+	{inputs: []string{"qemuArgs"}, write: writeQEMUArgs, read: readQEMUArgs},
+	{inputs: []string{"kernel", "initrd", "cmdline"}, write: writeKernel, read: readKernel},
+}, deviceSections()...)
 
 // DomainEdit makes a definition and its record match new inputs.
 type DomainEdit struct {
@@ -51,6 +49,8 @@ type DomainEdit struct {
 	Instance *libvirtxml.Domain
 	// Image looks up what a disk's inputs point at.
 	Image func(spec.DomainDisk) (DiskImage, error)
+	// CheckWritable fails if a guest must not write to a source. It may be nil.
+	CheckWritable func(string) error
 	// NetworkName looks up a network by name or UUID.
 	NetworkName func(string) (string, error)
 	// RequireFilter fails unless there is a network filter of the name.
@@ -67,27 +67,29 @@ func (e *DomainEdit) Create(uuid string, args spec.DomainArgs) (spec.DomainArgs,
 	return e.apply(spec.DomainArgs{}, args, func(...string) bool { return true })
 }
 
-// Update edits the definition that old was read from. next must be settled against old, as change.Domain returns it.
+// Update edits the definition that old was read from. next must have its omitted values filled in from old, as
+// change.Domain returns it.
 func (e *DomainEdit) Update(old, next spec.DomainArgs, plan change.Plan) (spec.DomainArgs, error) {
 	return e.apply(old, next, plan.Has)
 }
 
 func (e *DomainEdit) apply(old, next spec.DomainArgs, changes func(inputs ...string) bool) (_ spec.DomainArgs, err error) {
+	fragment, err := extraxml.WithPresentImages(e.Def, old.ExtraXML, next.ExtraXML)
+	if err != nil {
+		return next, extraError(err)
+	}
 	if err := e.unmergeExtra(old, next); err != nil {
 		return next, err
 	}
-	e.releaseDevices(old, next)
-	for _, section := range domainSections {
-		if changes(section.inputs...) {
-			section.write(e.Def, next)
-		}
+	if err := e.writeSections(old, next, changes); err != nil {
+		return next, err
 	}
 	if changes("firmware") {
 		if next.Firmware, err = e.writeFirmware(old, next); err != nil {
 			return next, err
 		}
 	}
-	if next.Disks, err = e.writeDisks(old.Disks, next); err != nil {
+	if next.Disks, err = e.writeEditedDisks(old, next); err != nil {
 		return next, err
 	}
 	if changes("cloudInit", "cloudInitBus") {
@@ -101,12 +103,52 @@ func (e *DomainEdit) apply(old, next spec.DomainArgs, changes func(inputs ...str
 	if changes("bootOrder") || bootsAnotherDisk(old.Disks, next.Disks) || lostBootDevice(e.Def, next) {
 		writeBootOrder(e.Def, next)
 	}
-	if changes("machine", "disks", "interfaces") {
-		addSparePorts(e.Def)
+	if spec.MachineFamily(old.Machine) != spec.MachineFamily(next.Machine) {
+		addSparePorts(e.Def, math.MaxInt)
+	} else {
+		addSparePorts(e.Def, len(next.Disks)+len(next.Interfaces)-len(old.Disks)-len(old.Interfaces))
 	}
-	e.shareMemory(next)
+	e.finishDevices(next)
 	e.Record.Tags = tagsOf(next.Tags)
-	return next, extraError(e.mergeExtra(next))
+	if err := e.noteOrigins(old.ExtraXML, next.ExtraXML); err != nil {
+		return next, err
+	}
+	merging := next
+	merging.ExtraXML = fragment
+	return next, extraError(e.mergeExtra(merging))
+}
+
+// writeSections releases the cold devices that are no longer declared, and writes each section whose inputs change.
+func (e *DomainEdit) writeSections(old, next spec.DomainArgs, changes func(inputs ...string) bool) error {
+	foreign := countForeignDevices(e.Def, e.Record.Devices)
+	e.releaseDevices(old, next)
+	for _, section := range domainSections {
+		if changes(section.inputs...) {
+			section.write(e.Def, next)
+		}
+	}
+	return e.checkNoneTakenOver(foreign, old.ExtraXML)
+}
+
+// writeEditedDisks is writeDisks, except that a disk which is not edited stays as it is, even where the provider would
+// have written it in another way. Taking out a fragment may remove what the inputs decide, so then all are written.
+func (e *DomainEdit) writeEditedDisks(old, next spec.DomainArgs) ([]spec.DomainDisk, error) {
+	before, err := CloneDomain(e.Def)
+	if err != nil {
+		return nil, err
+	}
+	disks, err := e.writeDisks(old.Disks, next)
+	if err != nil || (old.ExtraXML != "" && !change.Same(old.ExtraXML, next.ExtraXML)) {
+		return disks, err
+	}
+	for _, disk := range disks {
+		was, now := DiskAt(before, string(disk.Target)), DiskAt(e.Def, string(disk.Target))
+		same := func(d spec.DomainDisk) bool { return d.Target == disk.Target && change.Same(d, disk) }
+		if was != nil && slices.ContainsFunc(old.Disks, same) && SourceKey(was.Source) == SourceKey(now.Source) {
+			*now = *was
+		}
+	}
+	return disks, nil
 }
 
 // DomainArgs reads the inputs that a definition stands for. What no definition shows, such as the restart policy,
@@ -118,7 +160,7 @@ func DomainArgs(def *libvirtxml.Domain, record Record, known spec.DomainArgs) sp
 	for _, section := range domainSections {
 		section.read(managed, &args)
 	}
-	args.ExtraXML = ReadExtra(def, known.ExtraXML)
+	args.ExtraXML = extraxml.Read(def, known.ExtraXML)
 	args.Disks = readDisks(def, record, known.Disks)
 	args.CloudInit, args.CloudInitBus = readSeed(def, record), readSeedBus(def, record, known)
 	args.Interfaces = readInterfaces(def, record, known.Interfaces)
@@ -147,5 +189,6 @@ func CloneDomain(def *libvirtxml.Domain) (*libvirtxml.Domain, error) {
 	return ParseDomain(doc)
 }
 
-// IsLive reports whether XML that was asked of the running domain came from one, and not from a stopped one.
+// IsLive reports whether a definition is that of a running domain. libvirt returns the saved one for a stopped domain,
+// even when asked for the live one.
 func IsLive(def *libvirtxml.Domain) bool { return orZero(def.ID) > 0 }

@@ -13,7 +13,8 @@ func bootsAnotherDisk(old, next []spec.DomainDisk) bool {
 	return len(next) > 0 && (len(old) == 0 || old[0].Target != next[0].Target)
 }
 
-// lostBootDevice reports whether the device that stood for an entry of bootOrder is gone, so that another must.
+// lostBootDevice reports whether the definition no longer boots in the order of bootOrder, as when a boot device was
+// removed.
 func lostBootDevice(def *libvirtxml.Domain, args spec.DomainArgs) bool {
 	return len(args.BootOrder) > 0 && !slices.Equal(bootOrderOf(def, args), args.BootOrder)
 }
@@ -43,7 +44,8 @@ func writeBootOrder(def *libvirtxml.Domain, args spec.DomainArgs) {
 
 var bootDevices = map[string]spec.BootDevice{"hd": spec.BootDisk, "cdrom": spec.BootCDROM, "network": spec.BootNetwork}
 
-// bootOrderOf reads either of libvirt's notations, which exclude each other, for the devices that args has.
+// bootOrderOf returns the kinds of device that a definition boots from, of those that args has. It reads both of
+// libvirt's notations: <os><boot>, and an order on each device.
 func bootOrderOf(def *libvirtxml.Domain, args spec.DomainArgs) []spec.BootDevice {
 	numbered := map[uint]spec.BootDevice{}
 	for i, device := range def.OS.BootDevices {
@@ -64,20 +66,21 @@ func bootOrderOf(def *libvirtxml.Domain, args spec.DomainArgs) []spec.BootDevice
 	return order
 }
 
-// readBootOrder needs the disks and interfaces to be read. An order that only lacks the default's fallback stays omitted.
+// readBootOrder sets bootOrder, but leaves it omitted if the definition has the default order or a prefix of it. The
+// disks and interfaces in args must have been read.
 func readBootOrder(def *libvirtxml.Domain, args *spec.DomainArgs, known spec.DomainArgs) {
-	// The disk that boots has been put first, but with a bootOrder, one of the other kind may have that place.
+	// readDisks puts the disk that boots first. With a bootOrder, the inputs may list a disk of the other kind first.
 	if len(known.BootOrder) > 0 && len(known.Disks) > 0 && len(args.Disks) > 0 && known.Disks[0].Device != args.Disks[0].Device {
 		sortLike(args.Disks, known.Disks, func(d spec.DomainDisk) spec.Token { return d.Target })
 	}
-	actual, usual := bootOrderOf(def, *args), args.DefaultBootOrder()
-	if len(known.BootOrder) > 0 || !slices.Equal(actual, usual[:min(len(actual), len(usual))]) {
+	actual, byDefault := bootOrderOf(def, *args), args.DefaultBootOrder()
+	if len(known.BootOrder) > 0 || !slices.Equal(actual, byDefault[:min(len(actual), len(byDefault))]) {
 		args.BootOrder = actual
 	}
 }
 
-// bootDiskIndex finds the disk that boots. A definition that names only kinds of device leaves that open, so the
-// answer is then a guess, which is made only when nothing else is known.
+// bootDiskIndex returns the index of the disk with the lowest boot order. If none has one it returns 0, or with guess
+// the first hard disk, which is -1 if there is none.
 func bootDiskIndex(def *libvirtxml.Domain, disks []spec.DomainDisk, guess bool) int {
 	first, firstOrder := 0, uint(0)
 	for i, disk := range disks {

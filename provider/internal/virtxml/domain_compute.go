@@ -33,7 +33,7 @@ func writeMemory(def *libvirtxml.Domain, args spec.DomainArgs) {
 	def.CurrentMemory = &libvirtxml.DomainCurrentMemory{Value: uint(args.Memory.WholeMiB() * spec.KiB), Unit: "KiB"}
 }
 
-// readMemory relies on libvirt, which always reports memory in KiB.
+// readMemory sets memory and maxMemory. libvirt always reports both in KiB.
 func readMemory(def *libvirtxml.Domain, args *spec.DomainArgs) {
 	size := func(known spec.Size, kib uint) spec.Size {
 		if actual := spec.SizeOf(uint64(kib) * spec.KiB); actual.WholeMiB() != known.WholeMiB() {
@@ -85,7 +85,8 @@ func readCPU(def *libvirtxml.Domain, args *spec.DomainArgs) {
 		actual.Model = ""
 	}
 	// Where no model is named, on either side, QEMU picks it.
-	if known.Mode == "" || actual.Mode == "" || actual.Mode == spec.CPUCustom && actual.Model == "" {
+	noActualModel := actual.Mode == "" || (actual.Mode == spec.CPUCustom && actual.Model == "")
+	if known.Mode == "" || noActualModel {
 		actual.Mode, actual.Model = known.Mode, known.Model
 	}
 	sameModel, cpu := actual.Mode == known.Mode && actual.Model == known.Model, orZero(args.CPU)

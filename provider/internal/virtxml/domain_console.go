@@ -1,6 +1,7 @@
 package virtxml
 
 import (
+	"fmt"
 	"path"
 	"slices"
 
@@ -15,7 +16,8 @@ const (
 	maxLogName = 250
 )
 
-// defaultConsoleLog starts afresh with each QEMU process, so it never shows an earlier VM of the same name.
+// defaultConsoleLog returns the log of a new domain's serial console, or nil without a directory. Each start empties
+// it, so it never shows an earlier VM of the same name.
 func defaultConsoleLog(dir, name, uuid string) *libvirtxml.DomainChardevLog {
 	if dir == "" {
 		return nil
@@ -77,6 +79,56 @@ func firstSerialLog(args spec.DomainArgs) spec.HostPath {
 	return console.LogFile
 }
 
+// firstSerialKey is the key of the console that every new domain has.
+const firstSerialKey = "console serial 0"
+
+// consoleKeys makes the keys of consoles, by numbering those of each type in order.
+type consoleKeys map[spec.ConsoleType]int
+
+func (c consoleKeys) next(kind spec.ConsoleType) string {
+	c[kind]++
+	return fmt.Sprintf("console %s %d", kind, c[kind]-1)
+}
+
+func declaredConsoles(args spec.DomainArgs) (keys []string) {
+	numbered := consoleKeys{}
+	for _, console := range args.Consoles {
+		keys = append(keys, numbered.next(console.Type))
+	}
+	return keys
+}
+
+func removeConsoles(devices *libvirtxml.DomainDeviceList, drop func(key string) bool) {
+	numbered := consoleKeys{}
+	devices.Serials = without(devices.Serials, func(s libvirtxml.DomainSerial) bool {
+		if isSerialConsole(s) {
+			return drop(numbered.next(spec.SerialConsole))
+		}
+		return drop("")
+	})
+	devices.Consoles = without(devices.Consoles, func(c libvirtxml.DomainConsole) bool {
+		if isVirtioConsole(c) {
+			return drop(numbered.next(spec.VirtioConsole))
+		}
+		return drop("")
+	})
+}
+
+func addDefaultConsole(def *libvirtxml.Domain, logDir string) {
+	def.Devices.Serials = []libvirtxml.DomainSerial{{
+		Source: &libvirtxml.DomainChardevSource{Pty: &libvirtxml.DomainChardevSourcePty{}},
+		Log:    defaultConsoleLog(logDir, def.Name, def.UUID),
+	}}
+}
+
+// restoreDefaultConsoleLog gives the first serial console its default log back once the inputs stop naming one.
+func restoreDefaultConsoleLog(e *DomainEdit, release deviceRelease) {
+	serials := e.Def.Devices.Serials
+	if i := slices.IndexFunc(serials, isSerialConsole); i >= 0 && firstSerialLog(release.old) != "" && firstSerialLog(release.next) == "" {
+		serials[i].Log = defaultConsoleLog(e.LogDir, e.Def.Name, e.Def.UUID)
+	}
+}
+
 func writeConsoles(def *libvirtxml.Domain, args spec.DomainArgs) {
 	var serials, virtios int
 	for _, console := range args.Consoles {
@@ -86,13 +138,14 @@ func writeConsoles(def *libvirtxml.Domain, args spec.DomainArgs) {
 			log = &libvirtxml.DomainChardevLog{File: string(console.LogFile), Append: onOrOff[console.LogAppend]}
 		}
 		if console.Type == spec.VirtioConsole {
-			c := entryFor(&def.Devices.Consoles, nth(virtios, isVirtioConsole))
+			c := findOrAppend(&def.Devices.Consoles, nth(virtios, isVirtioConsole))
 			c.Source, c.Log, ensure(&c.Target).Type = pty, log, "virtio"
 			virtios++
 			continue
 		}
-		s := entryFor(&def.Devices.Serials, nth(serials, isSerialConsole))
-		if s.Source = pty; log != nil || serials > 0 {
+		s := findOrAppend(&def.Devices.Serials, nth(serials, isSerialConsole))
+		s.Source = pty
+		if log != nil || serials > 0 {
 			s.Log = log
 		}
 		serials++
@@ -117,4 +170,12 @@ func readConsoles(def *libvirtxml.Domain, args *spec.DomainArgs) {
 	}
 	args.Consoles = inKnownOrder(args.Consoles, found,
 		func(a, b spec.DomainConsole) bool { return a.Type == b.Type }, func(spec.DomainConsole, *spec.DomainConsole) {})
+}
+
+// importConsoles is readConsoles, except that it leaves out the default console if there is no other.
+func importConsoles(def *libvirtxml.Domain, args *spec.DomainArgs) {
+	readConsoles(def, args)
+	if slices.Equal(args.Consoles, []spec.DomainConsole{{Type: spec.SerialConsole}}) {
+		args.Consoles = nil
+	}
 }

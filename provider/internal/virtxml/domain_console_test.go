@@ -11,10 +11,10 @@ import (
 func TestConsoleLogOfADefinition(t *testing.T) {
 	for devices, want := range map[string]struct{ log, dropped string }{
 		`<serial type='pty'/>`: {},
-		`<serial type='pty'><log file='/logs/web-serial0.log'/></serial>`:      {"/logs/web-serial0.log", "/logs/web-serial0.log"},
-		`<serial type='pty'><log file='/srv/own.log'/></serial>`:               {"/srv/own.log", ""},
-		`<serial type='file'><source path='/srv/out'/></serial>`:               {"/srv/out", ""},
-		`<serial type='pty'/><console type='pty'><log file='/hvc'/></console>`: {"/hvc", ""},
+		`<serial type='pty'><log file='/logs/web-serial0.log'/></serial>`:      {log: "/logs/web-serial0.log", dropped: "/logs/web-serial0.log"},
+		`<serial type='pty'><log file='/srv/own.log'/></serial>`:               {log: "/srv/own.log", dropped: ""},
+		`<serial type='file'><source path='/srv/out'/></serial>`:               {log: "/srv/out", dropped: ""},
+		`<serial type='pty'/><console type='pty'><log file='/hvc'/></console>`: {log: "/hvc", dropped: ""},
 	} {
 		def, err := ParseDomain("<domain><name>web</name><devices>" + devices + "</devices></domain>")
 		require.NoError(t, err)

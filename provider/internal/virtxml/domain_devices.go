@@ -6,114 +6,59 @@ import (
 
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/extraxml"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-// This file tells the shared folders, host devices, displays, consoles and watchdogs that the provider manages from
-// those that something else attached. Each has a key, and the record lists the keys of ours.
+// This file applies the table of deviceKinds. It names no particular kind.
 
-const (
-	videoKey       = "video"
-	firstSerialKey = "console serial 0"
-)
-
-func folderKey(target string) string                    { return "filesystem " + target }
-func hostDeviceKey(device spec.DomainHostDevice) string { return "hostdev " + device.Source() }
-func graphicsKey(protocol spec.GraphicsType) string     { return "graphics " + string(protocol) }
-
-// consoleKeys numbers the consoles of each type as they come.
-type consoleKeys map[spec.ConsoleType]int
-
-func (c consoleKeys) next(kind spec.ConsoleType) string {
-	c[kind]++
-	return fmt.Sprintf("console %s %d", kind, c[kind]-1)
-}
-
-// watchdogKey sets apart the watchdog that libvirt 9.1 and later list on every q35 machine.
-func watchdogKey(model string) string {
-	if model == builtInWatchdog {
-		return "watchdog " + model
+// deviceSections returns one section of the definition for each kind.
+func deviceSections() (sections []domainSection) {
+	for _, kind := range deviceKinds {
+		sections = append(sections, domainSection{inputs: kind.inputs, write: kind.write, read: kind.read})
 	}
-	return "watchdog"
+	return sections
 }
 
+// declaredDevices returns the keys of the cold devices that args declares, in the record's order.
 func declaredDevices(args spec.DomainArgs) (keys []string) {
-	for _, folder := range args.Filesystems {
-		keys = append(keys, folderKey(folder.Target))
-	}
-	for _, device := range args.HostDevices {
-		keys = append(keys, hostDeviceKey(device))
-	}
-	consoles := consoleKeys{}
-	for _, console := range args.Consoles {
-		keys = append(keys, consoles.next(console.Type))
-	}
-	if args.Graphics != nil {
-		keys = append(keys, graphicsKey(args.Graphics.Type))
-	}
-	if args.Video != nil {
-		keys = append(keys, videoKey)
-	}
-	if args.Watchdog != nil {
-		keys = append(keys, watchdogKey(string(args.Watchdog.Model)))
+	byRecordOrder := func(a, b deviceKind) int { return a.recordOrder - b.recordOrder }
+	for _, kind := range slices.SortedStableFunc(slices.Values(deviceKinds), byRecordOrder) {
+		keys = append(keys, kind.declaredKeys(args)...)
 	}
 	return keys
 }
 
-// withoutDevices returns the list less the devices whose key is dropped. One that no input describes has an empty key.
-func withoutDevices(list libvirtxml.DomainDeviceList, drop func(key string) bool) *libvirtxml.DomainDeviceList {
-	dropIf := func(modelled bool, key func() string) bool { return modelled && drop(key()) || !modelled && drop("") }
-	list.Filesystems = without(list.Filesystems, func(f libvirtxml.DomainFilesystem) bool {
-		folder, modelled := folderOf(f)
-		return dropIf(modelled, func() string { return folderKey(folder.Target) })
-	})
-	list.Hostdevs = without(list.Hostdevs, func(h libvirtxml.DomainHostdev) bool {
-		device := hostDeviceOf(h)
-		return dropIf(device.Source() != "", func() string { return hostDeviceKey(device) })
-	})
-	list.Graphics = without(list.Graphics, func(g libvirtxml.DomainGraphic) bool {
-		graphics, modelled := graphicsOf(g)
-		return dropIf(modelled, func() string { return graphicsKey(graphics.Type) })
-	})
-	consoles, cards := consoleKeys{}, 0
-	list.Serials = without(list.Serials, func(s libvirtxml.DomainSerial) bool {
-		return dropIf(isSerialConsole(s), func() string { return consoles.next(spec.SerialConsole) })
-	})
-	list.Consoles = without(list.Consoles, func(c libvirtxml.DomainConsole) bool {
-		return dropIf(isVirtioConsole(c), func() string { return consoles.next(spec.VirtioConsole) })
-	})
-	list.Videos = without(list.Videos, func(libvirtxml.DomainVideo) bool {
-		cards++
-		return dropIf(cards == 1, func() string { return videoKey })
-	})
-	list.Watchdogs = without(list.Watchdogs, func(w libvirtxml.DomainWatchdog) bool { return drop(watchdogKey(w.Model)) })
-	return &list
+// withoutDevices returns a shallow copy of def without the cold devices whose key is dropped.
+func withoutDevices(def *libvirtxml.Domain, drop func(key string) bool) *libvirtxml.Domain {
+	filtered := *def
+	filtered.Devices = new(*def.Devices)
+	for _, kind := range deviceKinds {
+		kind.remove(filtered.Devices, drop)
+	}
+	return &filtered
 }
 
-// withManagedDevices is the definition as the sections read it.
+// withManagedDevices returns a shallow copy of def that has only the cold devices that the record lists.
 func withManagedDevices(def *libvirtxml.Domain, record Record) *libvirtxml.Domain {
-	view := *def
-	view.Devices = withoutDevices(*def.Devices, func(key string) bool { return !slices.Contains(record.Devices, key) })
-	return &view
+	return withoutDevices(def, func(key string) bool { return !slices.Contains(record.Devices, key) })
 }
 
-// AdoptDevices adds the devices that known declares to the record. An import takes over all that the inputs can
-// describe, except those that a domain gets without asking.
-func (r *Record) AdoptDevices(def *libvirtxml.Domain, known spec.DomainArgs, importing bool) {
+// ManageDevices adds the cold devices that known declares to the record. An import instead adds all that the inputs
+// can describe, except those that a domain gets by default, and the kinds with a value that Check would refuse.
+func (r *Record) ManageDevices(def *libvirtxml.Domain, known spec.DomainArgs, importing bool) {
 	if importing {
-		view := *def
-		view.Devices = withoutDevices(*def.Devices, func(key string) bool { return key == "" })
-		view.Devices.Watchdogs = without(view.Devices.Watchdogs, func(w libvirtxml.DomainWatchdog) bool {
-			return w.Model == builtInWatchdog && (w.Action == "reset" || len(def.Devices.Watchdogs) > 1)
-		})
-		for _, section := range domainSections {
-			section.read(&view, &known)
-		}
-		if video := orZero(known.Video); (video.Model == "vga" || video.Model == "cirrus") && video.VRAM == "" && video.Heads == 1 {
-			known.Video = nil
-		}
-		if slices.Equal(known.Consoles, []spec.DomainConsole{{Type: spec.SerialConsole}}) {
-			known.Consoles = nil
+		modelled := withoutDevices(def, func(key string) bool { return key == "" })
+		for _, kind := range deviceKinds {
+			read, alone := kind.read, field.Defaults[spec.DomainArgs]()
+			if kind.readOnImport != nil {
+				read = kind.readOnImport
+			}
+			read(modelled, &alone)
+			if len(Undeclarable(alone)) == 0 {
+				read(modelled, &known)
+			}
 		}
 	}
 	for _, key := range declaredDevices(known) {
@@ -123,19 +68,73 @@ func (r *Record) AdoptDevices(def *libvirtxml.Domain, known spec.DomainArgs, imp
 	}
 }
 
-// releaseDevices takes away what old declares and next does not. The default console and card come back.
+// deviceRelease is the change of inputs that releaseDevices applies.
+type deviceRelease struct {
+	old, next spec.DomainArgs
+	// keys are those that old declares and next does not.
+	keys []string
+}
+
+func (r deviceRelease) has(key string) bool { return slices.Contains(r.keys, key) }
+
+// releaseDevices removes the cold devices that old declares and next does not, and records those of next as managed.
 func (e *DomainEdit) releaseDevices(old, next spec.DomainArgs) {
-	was, now := declaredDevices(old), declaredDevices(next)
-	released := func(key string) bool { return slices.Contains(was, key) && !slices.Contains(now, key) }
-	devices := withoutDevices(*e.Def.Devices, func(key string) bool { return released(key) && key != firstSerialKey })
-	if released(videoKey) && isX86(next.Arch) {
-		devices.Videos = slices.Insert(devices.Videos, 0, libvirtxml.DomainVideo{Model: libvirtxml.DomainVideoModel{Type: "vga"}})
+	e.Record.Devices = declaredDevices(next)
+	stillDeclared := func(key string) bool { return slices.Contains(e.Record.Devices, key) }
+	release := deviceRelease{old: old, next: next, keys: without(declaredDevices(old), stillDeclared)}
+	e.Def.Devices = new(*e.Def.Devices)
+	for _, kind := range deviceKinds {
+		kind.remove(e.Def.Devices, func(key string) bool { return release.has(key) && !slices.Contains(kind.keptOnRelease, key) })
+		if kind.afterRelease != nil {
+			kind.afterRelease(e, release)
+		}
 	}
-	if released(graphicsKey(spec.SPICE)) {
-		dropSpiceDevices(devices)
+}
+
+// countForeignDevices returns, for each of deviceKinds, how many of its devices are neither managed nor built in.
+func countForeignDevices(def *libvirtxml.Domain, managed []string) []int {
+	counts := make([]int, len(deviceKinds))
+	for i, kind := range deviceKinds {
+		kind.remove(new(orZero(def.Devices)), func(key string) bool {
+			if !slices.Contains(managed, key) && !slices.Contains(kind.builtIn, key) {
+				counts[i]++
+			}
+			return false
+		})
 	}
-	if i := slices.IndexFunc(devices.Serials, isSerialConsole); i >= 0 && firstSerialLog(old) != "" && firstSerialLog(next) == "" {
-		devices.Serials[i].Log = defaultConsoleLog(e.LogDir, e.Def.Name, e.Def.UUID)
+	return counts
+}
+
+// checkNoneTakenOver refuses an edit that has left fewer foreign devices than there were, by declaring one of them. It
+// would overwrite that device now, and remove it later. A kind of device that extraXml has is the stack's own.
+func (e *DomainEdit) checkNoneTakenOver(before []int, extra spec.ExtraXML) error {
+	inExtra := make([]int, len(deviceKinds))
+	if fragment, err := extraxml.Merge(&libvirtxml.Domain{}, extra); err == nil {
+		inExtra = countForeignDevices(fragment, nil)
 	}
-	e.Def.Devices, e.Record.Devices = devices, now
+	for i, count := range countForeignDevices(e.Def, e.Record.Devices) {
+		if count < before[i] && inExtra[i] == 0 {
+			return fmt.Errorf("%s: names a device that something else has given domain %q; remove that one with `virsh edit` "+
+				"first, or leave it out of the program", deviceKinds[i].inputs[0], e.Def.Name)
+		}
+	}
+	return nil
+}
+
+// addDefaultDevices gives a new definition the cold devices that it has even if its inputs declare none.
+func addDefaultDevices(def *libvirtxml.Domain, logDir string) {
+	for _, kind := range deviceKinds {
+		if kind.addDefault != nil {
+			kind.addDefault(def, logDir)
+		}
+	}
+}
+
+// finishDevices runs each kind's afterEdit.
+func (e *DomainEdit) finishDevices(args spec.DomainArgs) {
+	for _, kind := range deviceKinds {
+		if kind.afterEdit != nil {
+			kind.afterEdit(e, args)
+		}
+	}
 }

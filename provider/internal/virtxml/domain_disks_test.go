@@ -14,9 +14,9 @@ func TestADiskThatTheRunningVMStillHasReturnsToItsTarget(t *testing.T) {
 		disk spec.DomainDisk
 		want spec.Token
 	}{
-		"the same disk": {spec.DomainDisk{Path: "/data"}, "vdc"},
-		"another disk":  {spec.DomainDisk{Path: "/other"}, "vda"},
-		"another bus":   {spec.DomainDisk{Path: "/data", Bus: spec.BusSCSI}, "sda"},
+		"the same disk": {disk: spec.DomainDisk{Path: "/data"}, want: "vdc"},
+		"another disk":  {disk: spec.DomainDisk{Path: "/other"}, want: "vda"},
+		"another bus":   {disk: spec.DomainDisk{Path: "/data", Bus: spec.BusSCSI}, want: "sda"},
 	} {
 		saved, err := ParseDomain(`<domain/>`)
 		require.NoError(t, err)

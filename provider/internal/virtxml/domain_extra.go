@@ -9,18 +9,20 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/extraxml"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-// outline is a definition of args that needs no host. Of disks and interfaces it has only what identifies them.
-func outline(args spec.DomainArgs, logDir string) *DomainEdit {
+// offlineDefinition builds the definition of args as far as that needs no host. Its disks have only a target, and its
+// interfaces only a MAC.
+func offlineDefinition(args spec.DomainArgs, logDir string) *DomainEdit {
 	args.Type, args.Arch, args.Machine = cmp.Or(args.Type, spec.KVM), cmp.Or(args.Arch, "x86_64"), cmp.Or(args.Machine, "q35")
 	e := &DomainEdit{Def: newDomain("", logDir, args), Record: Record{Devices: declaredDevices(args)}}
 	for _, section := range domainSections {
 		section.write(e.Def, args)
 	}
-	e.shareMemory(args)
+	e.finishDevices(args)
 	devices := e.Def.Devices
 	for _, disk := range args.Disks {
 		devices.Disks = append(devices.Disks, libvirtxml.DomainDisk{Target: &libvirtxml.DomainDiskTarget{Dev: string(disk.Target)}})
@@ -31,12 +33,12 @@ func outline(args spec.DomainArgs, logDir string) *DomainEdit {
 	return e
 }
 
-// CheckDomainExtra finds what is wrong with a fragment without a host.
+// CheckDomainExtra returns what is wrong with a domain's extraXml, as far as that can be told without a host.
 func CheckDomainExtra(args spec.DomainArgs) []field.Failure {
 	return extraFailures(args.ExtraXML, func() error {
-		e := outline(args, "")
-		// An outline's disks and interfaces are too bare to add to, so additions to those are judged by the update.
-		_, want, err := trees(e.Def, args.ExtraXML)
+		e := offlineDefinition(args, "")
+		// The offline disks and interfaces are too incomplete to add to, so additions to them are checked only when applied.
+		want, err := extraxml.Parse(e.Def, args.ExtraXML)
 		if err != nil {
 			return err
 		}
@@ -45,19 +47,19 @@ func CheckDomainExtra(args spec.DomainArgs) []field.Failure {
 				device.Parent().RemoveChild(device)
 			}
 		}
-		args.ExtraXML, e.Def.Devices.Disks, e.Def.Devices.Interfaces = spec.ExtraXML(textOfTree(want)), nil, nil
+		args.ExtraXML, e.Def.Devices.Disks, e.Def.Devices.Interfaces = spec.ExtraXML(extraxml.Format(want)), nil, nil
 		return e.mergeExtra(args)
 	})
 }
 
-// unmergeExtra takes a fragment away that has changed.
+// unmergeExtra takes the old fragment out of the definition if extraXml has changed.
 func (e *DomainEdit) unmergeExtra(old, next spec.DomainArgs) error {
 	if old.ExtraXML == "" || change.Same(old.ExtraXML, next.ExtraXML) {
 		return nil
 	}
-	base := outline(old, e.LogDir).Def
+	base := offlineDefinition(old, e.LogDir).Def
 	setFirmware(base, old.EffectiveFirmware())
-	base.Devices.Disks = e.ownDisks()
+	base.Devices.Disks, base.Devices.Interfaces = e.baseDisks(), e.baseInterfaces()
 	// libvirt would put a controller of another model in the place of one that disks still need.
 	hasSCSI := slices.ContainsFunc(e.Def.Devices.Disks, func(d libvirtxml.DomainDisk) bool { return orZero(d.Target).Bus == "scsi" })
 	for _, c := range e.Def.Devices.Controllers {
@@ -65,16 +67,48 @@ func (e *DomainEdit) unmergeExtra(old, next spec.DomainArgs) error {
 			base.Devices.Controllers = append(base.Devices.Controllers, libvirtxml.DomainController{Type: c.Type, Index: c.Index, Model: c.Model})
 		}
 	}
-	def, err := withoutExtra(e.Def, base, old.ExtraXML, next.ExtraXML)
-	if err == nil {
-		e.Def, err = CloneDomain(def)
+	origins, err := originsOf(e.Def)
+	if err != nil {
+		return err
 	}
-	return extraError(err)
+	def, origins, err := extraxml.UnmergeDomain(e.Def, base, old.ExtraXML, next.ExtraXML, origins)
+	if err != nil {
+		return extraError(err)
+	}
+	if e.Def, err = CloneDomain(def); err != nil {
+		return err
+	}
+	return writeOrigins(e.Def, origins)
 }
 
-// ownDisks are the disks that a fragment can only have added to, with what must outlast it even if it says the same.
-// Without its format, for one, a qcow2 image would be opened as raw.
-func (e *DomainEdit) ownDisks() (disks []libvirtxml.DomainDisk) {
+// noteOrigins records where the devices of a new or changed fragment come from. It runs just before that is merged.
+func (e *DomainEdit) noteOrigins(old, next spec.ExtraXML) error {
+	if change.Same(old, next) {
+		return nil
+	}
+	origins, err := originsOf(e.Def)
+	if err != nil {
+		return err
+	}
+	if origins, err = origins.Before(e.Def, old, next); err != nil {
+		return extraError(err)
+	}
+	return writeOrigins(e.Def, origins)
+}
+
+// baseInterfaces is baseDisks for the provider's interfaces.
+func (e *DomainEdit) baseInterfaces() (nics []libvirtxml.DomainInterface) {
+	for _, recorded := range e.Record.Interfaces {
+		if nic := InterfaceWith(e.Def, recorded.MAC); nic != nil {
+			nics = append(nics, libvirtxml.DomainInterface{MAC: nic.MAC, Model: nic.Model})
+		}
+	}
+	return nics
+}
+
+// baseDisks returns the provider's disks with only the settings that must survive the removal of a fragment, even one
+// that repeats them. A qcow2 image that lost its format, for example, would be opened as raw.
+func (e *DomainEdit) baseDisks() (disks []libvirtxml.DomainDisk) {
 	seed := seedOf(e.Def, e.Record)
 	for i := range e.Def.Devices.Disks {
 		disk := &e.Def.Devices.Disks[i]
@@ -83,7 +117,7 @@ func (e *DomainEdit) ownDisks() (disks []libvirtxml.DomainDisk) {
 		}
 		driver := orZero(disk.Driver)
 		disks = append(disks, libvirtxml.DomainDisk{
-			Device: disk.Device, Source: bareSource(orZero(disk.Source)), ReadOnly: disk.ReadOnly,
+			Device: disk.Device, Source: sourceLocation(orZero(disk.Source)), ReadOnly: disk.ReadOnly,
 			Driver: &libvirtxml.DomainDiskDriver{Name: driver.Name, Type: driver.Type},
 			Target: &libvirtxml.DomainDiskTarget{Dev: disk.Target.Dev, Bus: disk.Target.Bus},
 		})
@@ -91,8 +125,8 @@ func (e *DomainEdit) ownDisks() (disks []libvirtxml.DomainDisk) {
 	return disks
 }
 
-// bareSource says only where the data is.
-func bareSource(source libvirtxml.DomainDiskSource) *libvirtxml.DomainDiskSource {
+// sourceLocation returns a copy of a disk's source that says only where the data is.
+func sourceLocation(source libvirtxml.DomainDiskSource) *libvirtxml.DomainDiskSource {
 	bare := &libvirtxml.DomainDiskSource{}
 	switch n := source.Network; {
 	case source.File != nil:
@@ -107,7 +141,8 @@ func bareSource(source libvirtxml.DomainDiskSource) *libvirtxml.DomainDiskSource
 	return bare
 }
 
-// mergeExtra runs after every edit, since a section that is written again may lose what the fragment added to it.
+// mergeExtra merges the fragment into the definition, and refuses one that changes what an input decides. It runs after
+// every edit, because rewriting a section may drop what the fragment added to it.
 func (e *DomainEdit) mergeExtra(args spec.DomainArgs) error {
 	if args.ExtraXML == "" {
 		return nil
@@ -115,12 +150,12 @@ func (e *DomainEdit) mergeExtra(args spec.DomainArgs) error {
 	if strings.Contains(string(args.ExtraXML), RecordNamespace) {
 		return errors.New("has the provider's own metadata; remove it")
 	}
-	merged, err := withExtra(e.Def, args.ExtraXML)
+	merged, err := extraxml.Merge(e.Def, args.ExtraXML)
 	if err != nil {
 		return err
 	}
 	args.ExtraXML = ""
-	fight, _ := change.Domain(DomainArgs(e.Def, e.Record, args), DomainArgs(merged, e.Record, args), nil)
+	conflicts, _ := change.Domain(DomainArgs(e.Def, e.Record, args), DomainArgs(merged, e.Record, args), nil)
 	e.Def = merged
-	return fightWith(fight.Inputs())
+	return conflictError(conflicts.Inputs())
 }

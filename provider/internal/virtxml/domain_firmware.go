@@ -15,7 +15,8 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-// RetiredNVRAM holds the variables of a firmware that the domain had earlier. It is used again if that one returns.
+// RetiredNVRAM is the variables file of a firmware that the domain had earlier. It is used again if the domain returns
+// to that firmware.
 type RetiredNVRAM struct {
 	Build string `xml:"build,attr"`
 	Path  string `xml:"path,attr,omitempty"`
@@ -28,7 +29,8 @@ func buildKey(firmware spec.DomainFirmware) string {
 	return fmt.Sprintf("%x", sum[:4])
 }
 
-// writeFirmware returns the firmware with the NVRAM that it chose. It is no domainSection, since it needs the record.
+// writeFirmware sets the firmware, and returns it with the NVRAM that it chose. It is not a domainSection because it
+// needs the record.
 func (e *DomainEdit) writeFirmware(old, next spec.DomainArgs) (_ *spec.DomainFirmware, err error) {
 	firmware := next.EffectiveFirmware()
 	if old.Firmware != nil && old.Firmware.Build() == firmware.Build() {
@@ -54,15 +56,16 @@ func (e *DomainEdit) retireNVRAM(old spec.DomainFirmware) {
 	e.Record.RetiredNVRAM = slices.Insert(others, 0, RetiredNVRAM{Build: buildKey(old), Path: file, Implicit: old.NVRAM == ""})
 }
 
-// nvramFor gives each build of UEFI a file of its own. libvirt copies the template only to a file that is missing, so
-// with the old one Secure Boot would have no keys and enforce nothing, and to reset that one would lose its variables.
+// nvramFor chooses the NVRAM file of a UEFI build, or returns "" to leave that to libvirt. Each build needs its own:
+// libvirt copies the template only to a missing file, so with the old file Secure Boot would have no keys, and
+// resetting that file would lose its variables.
 func (e *DomainEdit) nvramFor(firmware spec.DomainFirmware) (spec.HostPath, error) {
 	retired := e.Record.RetiredNVRAM
-	earlier, returns := find(retired, func(r RetiredNVRAM) bool { return r.Build == buildKey(firmware) })
+	earlier, usedBefore := find(retired, func(r RetiredNVRAM) bool { return r.Build == buildKey(firmware) })
 	if len(retired) == 0 || earlier.Implicit {
 		return "", nil
 	}
-	if returns {
+	if usedBefore {
 		return spec.HostPath(earlier.Path), nil
 	}
 	dir := e.NVRAMDir
@@ -105,7 +108,8 @@ func setFirmware(def *libvirtxml.Domain, firmware spec.DomainFirmware) {
 	}
 }
 
-// readFirmware leaves out the loader and the template that libvirt picked, which 9.2 and later write into the definition.
+// readFirmware sets the firmware input. It leaves out a loader and a template that libvirt picked, which 9.2 and later
+// write into the definition.
 func readFirmware(def *libvirtxml.Domain, args *spec.DomainArgs) {
 	known, loader := orZero(args.Firmware), orZero(def.OS.Loader)
 	actual := spec.DomainFirmware{Type: spec.BIOS}
@@ -131,11 +135,12 @@ func nvramOf(def *libvirtxml.Domain) string {
 	return cmp.Or(SourceKey(nvram.Source), strings.TrimSpace(nvram.NVRam))
 }
 
-// secureBootOf answers known where the definition leaves it to the host, or to an ARM loader.
+// secureBootOf reports whether a UEFI definition has Secure Boot. It returns known where the definition does not say:
+// when the host chooses, or with a named loader on ARM.
 func secureBootOf(def *libvirtxml.Domain, namesLoader, known bool) bool {
 	secure := orZero(def.OS.Loader).Secure
 	if namesLoader {
-		return secure == "yes" || known && !isX86(spec.Token(def.OS.Type.Arch))
+		return secure == "yes" || (known && !isX86(spec.Token(def.OS.Type.Arch)))
 	}
 	features := map[string]string{}
 	for _, feature := range orZero(def.OS.FirmwareInfo).Features {
@@ -164,24 +169,42 @@ func FirmwarePaths(def, instance *libvirtxml.Domain, nvramDir string) (loader, n
 func inLibvirtsNVRAMDir(file string) bool { return strings.HasSuffix(path.Dir(file), "/qemu/nvram") }
 
 // NVRAMOutlives reports whether a domain's NVRAM is in a place that its user chose, and so is not libvirt's to delete.
-func NVRAMOutlives(def *libvirtxml.Domain) bool {
-	return nvramOf(def) != "" && !inLibvirtsNVRAMDir(nvramOf(def))
-}
+func NVRAMOutlives(def *libvirtxml.Domain) bool { return NVRAMFileOutlives(nvramOf(def)) }
 
-// RetiredNVRAMHolders are definitions that hold nothing but one retired file each, since libvirt deletes an NVRAM only
-// along with a domain. They all have one identity, so that a run which is cut off leaves nothing that the next one misses.
+// NVRAMFileOutlives is NVRAMOutlives for a path, which is empty if libvirt chooses it.
+func NVRAMFileOutlives(file string) bool { return file != "" && !inLibvirtsNVRAMDir(file) }
+
+// RetiredNVRAMHolders returns a placeholder definition for each retired NVRAM file, because libvirt deletes such a file
+// only along with a domain. They share one name and UUID, so the next run replaces any that an interrupted run left.
 func RetiredNVRAMHolders(def *libvirtxml.Domain, record Record) []*libvirtxml.Domain {
 	var holders []*libvirtxml.Domain
 	for _, retired := range record.RetiredNVRAM {
 		if !inLibvirtsNVRAMDir(retired.Path) || retired.Path == nvramOf(def) {
 			continue
 		}
-		holder := &libvirtxml.Domain{
-			Type: def.Type, Name: def.UUID + "-nvram", UUID: uuid.NewSHA1(uuid.Nil, []byte(def.UUID)).String(),
-			Memory: def.Memory, OS: &libvirtxml.DomainOS{Type: def.OS.Type},
-		}
+		holder := placeholderFor(def)
 		setFirmware(holder, spec.DomainFirmware{Type: spec.UEFI, Loader: "/dev/null", NVRAM: spec.HostPath(retired.Path)})
 		holders = append(holders, holder)
 	}
 	return holders
+}
+
+// NVRAMProbe returns a placeholder definition whose only disk is a domain's NVRAM file.
+func NVRAMProbe(def *libvirtxml.Domain, file string) *libvirtxml.Domain {
+	var disk libvirtxml.DomainDisk
+	SetDiskImage(&disk, DiskImage{Source: PathImage(file).Source})
+	SetDiskOptions(&disk, spec.DomainDisk{Target: "vda", Bus: spec.BusVirtio, Device: spec.DeviceDisk, ReadOnly: true})
+	probe := placeholderFor(def)
+	probe.Devices = &libvirtxml.DomainDeviceList{Disks: []libvirtxml.DomainDisk{disk}}
+	return probe
+}
+
+// PlaceholderUUID is that of the placeholders of the domain with this UUID.
+func PlaceholderUUID(domain string) string { return uuid.NewSHA1(uuid.Nil, []byte(domain)).String() }
+
+func placeholderFor(def *libvirtxml.Domain) *libvirtxml.Domain {
+	return &libvirtxml.Domain{
+		Type: def.Type, Name: def.UUID + "-nvram", UUID: PlaceholderUUID(def.UUID),
+		Memory: def.Memory, OS: &libvirtxml.DomainOS{Type: def.OS.Type},
+	}
 }

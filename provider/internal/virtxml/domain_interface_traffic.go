@@ -16,24 +16,35 @@ func readTraffic(nic *libvirtxml.DomainInterface, args *spec.DomainInterface) {
 	known, has := field.OrDefaults(args.Bandwidth), orZero(nic.Bandwidth)
 	read := spec.DomainBandwidth{Inbound: readRate(has.Inbound, known.Inbound), Outbound: readRate(has.Outbound, known.Outbound)}
 	if !change.Same(read, known) {
-		if args.Bandwidth = nil; read != (spec.DomainBandwidth{}) {
+		args.Bandwidth = nil
+		if read != (spec.DomainBandwidth{}) {
 			args.Bandwidth = &read
 		}
 	}
 }
 
-// writeTraffic leaves alone an element that already says what args do, since it may say more.
+// writeTraffic sets an interface's MTU, filter, VLAN and bandwidth. A filter or VLAN that already matches is left alone,
+// since it may hold more than the inputs describe.
 func writeTraffic(nic *libvirtxml.DomainInterface, args spec.DomainInterface) {
-	if nic.MTU = nil; args.MTU != 0 {
+	nic.MTU = nil
+	if args.MTU != 0 {
 		nic.MTU = &libvirtxml.DomainInterfaceMTU{Size: uint(args.MTU)}
 	}
-	nic.FilterRef = filterRef(args.Filter)
+	if !change.Same(readFilterRef(nic.FilterRef), args.Filter) {
+		nic.FilterRef = filterRef(args.Filter)
+	}
 	if !sameVLAN(readVLAN(nic.VLan), args.VLAN) {
 		nic.VLan = vlanOf(args.VLAN)
 	}
 	want, has := field.OrDefaults(args.Bandwidth), orZero(nic.Bandwidth)
-	has.Inbound, has.Outbound = withRate(has.Inbound, want.Inbound), withRate(has.Outbound, want.Outbound)
-	if nic.Bandwidth = nil; has.Inbound != nil || has.Outbound != nil {
+	if !change.Same(readRate(has.Inbound, want.Inbound), want.Inbound) {
+		has.Inbound = withRate(has.Inbound, want.Inbound)
+	}
+	if !change.Same(readRate(has.Outbound, want.Outbound), want.Outbound) {
+		has.Outbound = withRate(has.Outbound, want.Outbound)
+	}
+	nic.Bandwidth = nil
+	if has.Inbound != nil || has.Outbound != nil {
 		nic.Bandwidth = &has
 	}
 }
@@ -45,8 +56,9 @@ func readVLAN(vlan *libvirtxml.DomainInterfaceVLan) *spec.DomainVLAN {
 		return nil
 	}
 	args := &spec.DomainVLAN{}
+	isTrunk := vlan.Trunk == "yes" || len(vlan.Tags) > 1
 	for _, tag := range vlan.Tags {
-		if tag.NativeMode != "" || vlan.Trunk != "yes" && len(vlan.Tags) == 1 {
+		if tag.NativeMode != "" || !isTrunk {
 			args.ID = int(tag.ID)
 		} else {
 			args.Trunk = append(args.Trunk, int(tag.ID))
@@ -86,7 +98,7 @@ func readRate(has *libvirtxml.DomainInterfaceBandwidthParams, known *spec.Domain
 	return &spec.DomainRate{Average: read(has.Average, was.Average), Peak: read(has.Peak, was.Peak), Burst: read(has.Burst, was.Burst)}
 }
 
-// withRate keeps a guaranteed floor, which no input describes.
+// withRate returns the wanted limit with the present one's guaranteed floor, which no input describes.
 func withRate(has *libvirtxml.DomainInterfaceBandwidthParams, want *spec.DomainRate) *libvirtxml.DomainInterfaceBandwidthParams {
 	floor, rate := orZero(has).Floor, orZero(want)
 	if want == nil && floor == nil {

@@ -53,7 +53,7 @@ func readInterfaces(def *libvirtxml.Domain, record Record, known []spec.DomainIn
 
 func readInterface(nic *libvirtxml.DomainInterface, recorded RecordedInterface, args spec.DomainInterface) spec.DomainInterface {
 	args.MAC, args.Name = spec.MAC(recorded.MAC), recorded.Name
-	args.Model, args.LinkUp = spec.Token(cmp.Or(orZero(nic.Model).Type, "virtio")), orZero(nic.Link).State != "down"
+	args.Model, args.LinkUp = modelOf(nic), orZero(nic.Link).State != "down"
 	args.Network, args.Bridge, args.Direct = orZero(nic.Source.Network).Network, orZero(nic.Source.Bridge).Bridge, nil
 	if args.Network == recorded.Network {
 		args.Network = cmp.Or(recorded.NetworkInput, args.Network)
@@ -83,6 +83,10 @@ func (e *DomainEdit) writeInterfaces(old, next []spec.DomainInterface) ([]spec.D
 		if nic.MAC == "" {
 			next[i].MAC = cmp.Or(e.runningMAC(nic, network, slices.Concat(old, next)), e.newMAC(network, nic.Addresses))
 		}
+		if _, managed := e.Record.Interface(string(nic.MAC)); !managed && nic.MAC != "" && InterfaceWith(e.Def, string(nic.MAC)) != nil {
+			return nil, fmt.Errorf("%s.mac: %s is taken by an interface that is not in interfaces; choose another, or detach that one",
+				field.Index("interfaces", i), nic.MAC)
+		}
 		if err := e.checkNewFilter(next[i]); err != nil {
 			return nil, fmt.Errorf("%s.filter.name: %w", field.Index("interfaces", i), err)
 		}
@@ -110,34 +114,44 @@ func (e *DomainEdit) networkNameOf(nic spec.DomainInterface) (string, error) {
 	return e.NetworkName(nic.Network)
 }
 
+// writeInterface adds or edits an interface. It leaves alone each element that says what args does, since that may
+// hold more than the inputs describe.
 func writeInterface(def *libvirtxml.Domain, args spec.DomainInterface, network string) {
 	nic := InterfaceWith(def, string(args.MAC))
 	if nic == nil {
-		def.Devices.Interfaces = append(def.Devices.Interfaces,
-			libvirtxml.DomainInterface{MAC: &libvirtxml.DomainInterfaceMAC{Address: string(args.MAC)}})
+		def.Devices.Interfaces = append(def.Devices.Interfaces, libvirtxml.DomainInterface{
+			MAC:   &libvirtxml.DomainInterfaceMAC{Address: string(args.MAC)},
+			Model: &libvirtxml.DomainInterfaceModel{Type: string(args.Model)},
+		})
 		nic = InterfaceWith(def, string(args.MAC))
 	}
-	if orZero(nic.Model).Type != string(args.Model) {
+	if modelOf(nic) != args.Model {
 		// Another model may need another kind of slot.
 		nic.Model, nic.Address, nic.Driver = &libvirtxml.DomainInterfaceModel{Type: string(args.Model)}, nil, nil
 	}
-	if nic.Link = nil; !args.LinkUp {
+	if !args.LinkUp {
 		nic.Link = &libvirtxml.DomainInterfaceLink{State: "down"}
+	} else if orZero(nic.Link).State == "down" {
+		nic.Link = nil
 	}
 	writeTraffic(nic, args)
-	switch {
+	switch has := orZero(nic.Source); {
 	case args.Direct != nil:
 		direct := &libvirtxml.DomainInterfaceSourceDirect{Dev: args.Direct.Device, Mode: string(args.Direct.Mode)}
 		nic.Source = &libvirtxml.DomainInterfaceSource{Direct: direct}
-	case args.Bridge != "":
+	case args.Bridge != orZero(has.Bridge).Bridge && args.Bridge != "":
 		nic.Source = &libvirtxml.DomainInterfaceSource{Bridge: &libvirtxml.DomainInterfaceSourceBridge{Bridge: args.Bridge}}
-	case NetworkOf(def, string(args.MAC)) != network:
+	case network != orZero(has.Network).Network && network != "":
 		nic.Source = &libvirtxml.DomainInterfaceSource{Network: &libvirtxml.DomainInterfaceSourceNetwork{Network: network}}
 	}
 }
 
-// runningMAC finds an interface like args that an earlier edit removed but the running VM still has, so that putting
-// it back needs no restart.
+func modelOf(nic *libvirtxml.DomainInterface) spec.Token {
+	return spec.Token(cmp.Or(orZero(nic.Model).Type, "virtio"))
+}
+
+// runningMAC returns the MAC of an interface like args that an earlier edit removed but the running VM still has, so
+// that putting it back needs no restart. It is empty if there is none.
 func (e *DomainEdit) runningMAC(args spec.DomainInterface, network string, taken []spec.DomainInterface) spec.MAC {
 	if e.Instance == nil {
 		return ""
@@ -154,8 +168,8 @@ func (e *DomainEdit) runningMAC(args spec.DomainInterface, network string, taken
 	return ""
 }
 
-// newMAC derives the MAC from a reserved address, because dnsmasq will not give that address to a replacement VM
-// while its lease to another MAC lasts.
+// newMAC returns a MAC that the domain does not have yet: derived from the first reserved address, or else random. A
+// replacement VM needs the same MAC, because dnsmasq withholds an address while its lease to another MAC lasts.
 func (e *DomainEdit) newMAC(network string, addresses []spec.IP) spec.MAC {
 	seed := rand.Text()
 	if len(addresses) > 0 {
@@ -171,7 +185,8 @@ func (e *DomainEdit) newMAC(network string, addresses []spec.IP) spec.MAC {
 	}
 }
 
-// AsUpdateOf is a saved interface with what a live update cannot change taken from the running one.
+// AsUpdateOf returns a saved interface as a live update of the running one. It keeps that one's address and boot order,
+// which a live update cannot change.
 func AsUpdateOf(saved, running *libvirtxml.DomainInterface) *libvirtxml.DomainInterface {
 	update := *saved
 	update.Address, update.Boot = running.Address, running.Boot

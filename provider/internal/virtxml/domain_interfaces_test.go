@@ -15,10 +15,10 @@ func TestAnInterfaceThatTheRunningVMStillHasKeepsItsMAC(t *testing.T) {
 		nic           spec.DomainInterface
 		managed, kept bool
 	}{
-		"the same one":    {spec.DomainInterface{Network: "lan", Model: "virtio"}, true, true},
-		"someone else's":  {spec.DomainInterface{Network: "lan", Model: "virtio"}, false, false},
-		"another network": {spec.DomainInterface{Network: "wan", Model: "virtio"}, true, false},
-		"another name":    {spec.DomainInterface{Network: "lan", Model: "virtio", Name: "new"}, true, false},
+		"the same one":    {nic: spec.DomainInterface{Network: "lan", Model: "virtio"}, managed: true, kept: true},
+		"someone else's":  {nic: spec.DomainInterface{Network: "lan", Model: "virtio"}, managed: false, kept: false},
+		"another network": {nic: spec.DomainInterface{Network: "wan", Model: "virtio"}, managed: true, kept: false},
+		"another name":    {nic: spec.DomainInterface{Network: "lan", Model: "virtio", Name: "new"}, managed: true, kept: false},
 	} {
 		saved, err := ParseDomain(`<domain/>`)
 		require.NoError(t, err)

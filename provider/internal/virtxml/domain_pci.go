@@ -9,10 +9,12 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-// A PCI Express machine can hot-plug only into ports that it booted with, and libvirt leaves it just one.
+// sparePorts is the number of free PCI Express ports that a domain gets. It can hot-plug only into ports that it booted
+// with, and libvirt leaves it just one.
 const sparePorts = 12
 
-func addSparePorts(def *libvirtxml.Domain) {
+// addSparePorts adds ports until sparePorts are free, but no more than most.
+func addSparePorts(def *libvirtxml.Domain, most int) {
 	if family := spec.MachineFamily(spec.Token(def.OS.Type.Machine)); family != "q35" && family != "virt" {
 		return
 	}
@@ -29,37 +31,49 @@ func addSparePorts(def *libvirtxml.Domain) {
 	}
 	// The USB and serial controllers, the balloon and the RNG take a port each.
 	const standardDevices = 4
-	for ; ports < standardDevices+len(devices.Disks)+len(devices.Interfaces)+sparePorts; ports++ {
+	for range min(most, standardDevices+len(devices.Disks)+len(devices.Interfaces)+sparePorts-ports) {
 		lastIndex++
 		devices.Controllers = append(devices.Controllers,
 			libvirtxml.DomainController{Type: "pci", Model: "pcie-root-port", Index: new(lastIndex)})
 	}
 }
 
-// forgetBusLayout lets libvirt lay the devices out afresh, since one machine type's buses mean nothing on another.
+// forgetBusLayout removes the bus controllers and PCI addresses, so that libvirt assigns new ones. One machine type's
+// buses mean nothing on another.
 func forgetBusLayout(devices *libvirtxml.DomainDeviceList) {
 	devices.Controllers = slices.DeleteFunc(devices.Controllers, func(c libvirtxml.DomainController) bool {
 		return c.Type == "pci" || c.Type == "ide" || c.Type == "sata" || c.Type == "usb"
 	})
-	// libvirt 9.1 and later list the watchdog that is built into q35, and refuse it on any other machine.
-	devices.Watchdogs = slices.DeleteFunc(devices.Watchdogs, func(w libvirtxml.DomainWatchdog) bool { return w.Model == builtInWatchdog })
-	for _, list := range reflect.ValueOf(devices).Elem().Fields() {
-		if list.Kind() == reflect.Slice {
-			for _, device := range list.Seq2() {
-				forgetPCIAddress(device)
-			}
-		} else {
-			forgetPCIAddress(reflect.Indirect(list))
+	for _, kind := range deviceKinds {
+		if kind.onMachineChange != nil {
+			kind.onMachineChange(devices)
 		}
+	}
+	for _, address := range pciAddresses(devices) {
+		*address = nil
 	}
 }
 
-func forgetPCIAddress(device reflect.Value) {
-	if device.Kind() != reflect.Struct || !device.FieldByName("Address").IsValid() {
-		return
+// pciAddresses returns the address of each device that is on a PCI bus, for editing.
+func pciAddresses(devices *libvirtxml.DomainDeviceList) []**libvirtxml.DomainAddress {
+	var all []reflect.Value
+	for _, list := range reflect.ValueOf(devices).Elem().Fields() {
+		if list.Kind() != reflect.Slice {
+			all = append(all, reflect.Indirect(list))
+			continue
+		}
+		for _, device := range list.Seq2() {
+			all = append(all, device)
+		}
 	}
-	address := device.FieldByName("Address")
-	if placed, ok := address.Interface().(*libvirtxml.DomainAddress); ok && orZero(placed).PCI != nil {
-		address.SetZero()
+	var addresses []**libvirtxml.DomainAddress
+	for _, device := range all {
+		if device.Kind() != reflect.Struct || !device.FieldByName("Address").IsValid() {
+			continue
+		}
+		if address, ok := device.FieldByName("Address").Addr().Interface().(**libvirtxml.DomainAddress); ok && orZero(*address).PCI != nil {
+			addresses = append(addresses, address)
+		}
 	}
+	return addresses
 }

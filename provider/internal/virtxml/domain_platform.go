@@ -30,7 +30,7 @@ func WithHostDefaults(args spec.DomainArgs, caps *libvirtxml.Caps) (spec.DomainA
 	return args, fmt.Errorf("type: the host offers no %s for %s guests; enable virtualisation there, or omit type", args.Type, args.Arch)
 }
 
-// CheckMachine refuses a machine type that the host lacks. libvirt would only complain of missing PCI buses.
+// CheckMachine refuses a machine type that the host lacks. libvirt's own error would only speak of missing PCI buses.
 func CheckMachine(args spec.DomainArgs, caps *libvirtxml.Caps) error {
 	guest, _ := guestCapabilities(caps, args.Arch)
 	machines := guest.Arch.Machines
@@ -63,10 +63,6 @@ func newDomain(uuid, logDir string, args spec.DomainArgs) *libvirtxml.Domain {
 		UUID: uuid,
 		OS:   &libvirtxml.DomainOS{Type: &libvirtxml.DomainOSType{Type: "hvm", Arch: string(args.Arch)}},
 		Devices: &libvirtxml.DomainDeviceList{
-			Serials: []libvirtxml.DomainSerial{{
-				Source: &libvirtxml.DomainChardevSource{Pty: &libvirtxml.DomainChardevSourcePty{}},
-				Log:    defaultConsoleLog(logDir, string(args.Name), uuid),
-			}},
 			Channels: []libvirtxml.DomainChannel{{
 				Source: &libvirtxml.DomainChardevSource{UNIX: &libvirtxml.DomainChardevSourceUNIX{}},
 				Target: &libvirtxml.DomainChannelTarget{VirtIO: &libvirtxml.DomainChannelTargetVirtIO{Name: agentChannel}},
@@ -80,9 +76,8 @@ func newDomain(uuid, logDir string, args spec.DomainArgs) *libvirtxml.Domain {
 	}
 	if isX86(args.Arch) {
 		def.Features = &libvirtxml.DomainFeatureList{ACPI: &libvirtxml.DomainFeature{}, APIC: &libvirtxml.DomainFeatureAPIC{}}
-		// Some cloud images' boot loaders expect a graphics card even when nobody looks at it.
-		def.Devices.Videos = []libvirtxml.DomainVideo{{Model: libvirtxml.DomainVideoModel{Type: "vga"}}}
 	}
+	addDefaultDevices(def, logDir)
 	return def
 }
 
@@ -116,7 +111,8 @@ func writeDescription(def *libvirtxml.Domain, args spec.DomainArgs) {
 	def.Description = args.Description
 }
 
-// libvirt writes a carriage return unescaped, and XML reads that as a line feed.
+// lineEnds turns every line ending into a line feed. libvirt writes a carriage return unescaped, and XML reads that as
+// a line feed.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func readDescription(def *libvirtxml.Domain, args *spec.DomainArgs) {
@@ -129,7 +125,12 @@ func writeKernel(def *libvirtxml.Domain, args spec.DomainArgs) {
 	def.OS.Kernel, def.OS.Initrd, def.OS.Cmdline = string(args.Kernel), string(args.Initrd), args.Cmdline
 }
 
+// readKernel ignores an initrd and a command line that have no kernel, as the guest does.
 func readKernel(def *libvirtxml.Domain, args *spec.DomainArgs) {
+	if def.OS.Kernel == "" {
+		args.Kernel, args.Initrd, args.Cmdline = "", "", ""
+		return
+	}
 	args.Kernel, args.Initrd = spec.HostPath(def.OS.Kernel), spec.HostPath(def.OS.Initrd)
 	if lineEnds.Replace(args.Cmdline) != lineEnds.Replace(def.OS.Cmdline) {
 		args.Cmdline = def.OS.Cmdline

@@ -26,14 +26,16 @@ const recordVersion = 1
 type Record struct {
 	XMLName xml.Name `xml:"domain"`
 	Version int      `xml:"version,attr"`
-	// Unfinished is set while a start is owed or not yet ready, so that a later run goes on with it.
+	// Domain is the UUID of the domain that the record was written for. The first release wrote none.
+	Domain string `xml:"uuid,attr,omitempty"`
+	// Unfinished is set while the VM has yet to be started or to become ready, so that a later run goes on with that.
 	Unfinished bool  `xml:"unfinished,attr,omitempty"`
 	Tags       []Tag `xml:"tag"`
 	// Disks, Seed and Interfaces are the devices that the provider manages. It leaves all others alone.
 	Disks      []RecordedDisk      `xml:"disk"`
 	Seed       *RecordedDisk       `xml:"seed"`
 	Interfaces []RecordedInterface `xml:"interface"`
-	// Devices has the keys of the other managed devices.
+	// Devices has the keys of the managed cold devices, which deviceKind explains.
 	Devices []string `xml:"device"`
 	// SharedMemory is set while the memory is shared only because virtiofs needs that.
 	SharedMemory bool `xml:"sharedMemory,attr,omitempty"`
@@ -43,7 +45,7 @@ type Record struct {
 	RetiredNVRAM []RetiredNVRAM `xml:"retiredNvram"`
 	// StaleLeases are the expiry times of the leases that the interfaces had before the last start.
 	StaleLeases []int64 `xml:"staleLease"`
-	// Pending is only ever set in an instance's copy.
+	// Pending lists the inputs that wait for a restart. Only an instance's copy has any.
 	Pending []Tag `xml:"pending"`
 }
 
@@ -53,7 +55,7 @@ type Tag struct {
 	Value string `xml:"value,attr"`
 }
 
-// RecordedDisk is a managed disk. It counts as one only while that target has that source.
+// RecordedDisk is a managed disk. Its target is its slot, and its source the file that the inputs declare for that.
 type RecordedDisk struct {
 	Target   string `xml:"target,attr"`
 	Source   string `xml:"source,attr,omitempty"`
@@ -75,6 +77,9 @@ type RecordedEntry struct {
 	MAC      string `xml:"mac,attr"`
 	IP       string `xml:"ip,attr"`
 	Hostname string `xml:"hostname,attr,omitempty"`
+	// Noted is set if the network's note decides whether the domain owns the entry. One from an import or from an earlier
+	// release is the domain's without that.
+	Noted bool `xml:"noted,attr,omitempty"`
 }
 
 // HostEntry is the entry as its network holds it.
@@ -82,7 +87,7 @@ func (e RecordedEntry) HostEntry() HostEntry {
 	return HostEntry{MAC: e.MAC, IP: e.IP, Hostname: e.Hostname, Reserved: true}
 }
 
-// RecordOf reads a definition's record. One that the provider never wrote to has version zero.
+// RecordOf reads a definition's record. One that the provider never wrote to has version zero, and so has a clone.
 func RecordOf(def *libvirtxml.Domain) (Record, error) {
 	var metadata struct {
 		Record Record `xml:"https://github.com/libvirt-native/pulumi-libvirt-native/domain domain"`
@@ -95,7 +100,16 @@ func RecordOf(def *libvirtxml.Domain) (Record, error) {
 	if metadata.Record.Version > recordVersion {
 		return Record{}, fmt.Errorf("domain %q was written by a newer release of the provider; upgrade this one", def.Name)
 	}
+	if isInherited(metadata.Record.Domain, def) {
+		return Record{}, nil
+	}
 	return metadata.Record, nil
+}
+
+// isInherited reports whether metadata was written for another domain, from which a tool such as virt-clone has copied it.
+// A clone's own disks would otherwise pass for newer copies of the original's.
+func isInherited(writtenFor string, def *libvirtxml.Domain) bool {
+	return writtenFor != "" && writtenFor != def.UUID
 }
 
 // XML is the record without a namespace, as libvirt's call to set metadata takes it.
@@ -107,6 +121,7 @@ func (r Record) XML() string {
 
 // WriteTo puts the record in a definition, beside other tools' metadata.
 func (r Record) WriteTo(def *libvirtxml.Domain) error {
+	r.Domain = def.UUID
 	others := etree.NewDocument()
 	others.WriteSettings.CanonicalAttrVal = true
 	if def.Metadata != nil {
@@ -130,24 +145,51 @@ func (r Record) WriteTo(def *libvirtxml.Domain) error {
 	return nil
 }
 
-// PendingInputs is what the instance that this record came from still lacks.
+// PendingInputs returns the inputs that the running instance has not applied yet. Only an instance's record has any.
 func (r Record) PendingInputs() change.Pending { return mapOf(r.Pending) }
 
-// ForInstance makes the copy for a running instance, which still has the devices that its earlier copy lists.
+// ForInstance returns the copy of the record for a running instance. It lists the pending inputs, and the devices of
+// the instance's earlier copy that are still plugged in.
 func (r Record) ForInstance(earlier Record, instance *libvirtxml.Domain, pending change.Pending) Record {
 	r.Pending, r.StaleLeases = tagsOf(pending), earlier.StaleLeases
-	r.Disks, r.Interfaces = slices.Clone(r.Disks), slices.Clone(r.Interfaces)
-	r.Devices, r.SharedMemory = earlier.Devices, earlier.SharedMemory // These are never plugged.
-	for _, disk := range earlier.Disks {
-		if attached := DiskAt(instance, disk.Target); attached != nil && disk.is(attached) && !slices.Contains(r.Disks, disk) {
-			r.Disks = append(r.Disks, disk)
-		}
-	}
+	r.Disks, r.Interfaces = r.disksIn(instance, earlier), slices.Clone(r.Interfaces)
+	r.Seed, r.Devices, r.SharedMemory = earlier.Seed, earlier.Devices, earlier.SharedMemory // These change only by a restart.
 	for _, nic := range earlier.Interfaces {
 		if _, listed := r.Interface(nic.MAC); !listed && InterfaceWith(instance, nic.MAC) != nil {
 			r.Interfaces = append(r.Interfaces, nic)
 		}
 	}
+	return r
+}
+
+// disksIn returns the entries for the disks that an instance has. It has none for a slot that is empty or holds another
+// tool's disk, since whatever is in a recorded slot counts as the recorded disk.
+func (r Record) disksIn(instance *libvirtxml.Domain, earlier Record) (disks []RecordedDisk) {
+	for i := range instance.Devices.Disks {
+		disk := &instance.Devices.Disks[i]
+		had, managed := earlier.Disk(disk)
+		next, declared := find(r.Disks, func(d RecordedDisk) bool { return d.Target == orZero(disk.Target).Dev })
+		if declared && (managed || next.isSourceOf(disk)) {
+			disks = append(disks, next)
+		}
+		arrived := declared && (next.isTopOf(disk) || next.Source == had.Source)
+		if managed && !arrived {
+			disks = append(disks, had)
+		}
+	}
+	return disks
+}
+
+// WithPlugged returns an instance's record after it has gained one of the saved definition's disks.
+func (r Record) WithPlugged(disk RecordedDisk) Record {
+	r.Disks = append(without(r.Disks, func(d RecordedDisk) bool { return d.Target == disk.Target }), disk)
+	return r
+}
+
+// WithDevicesOf returns the record with the disks, the seed, the interfaces and the cold devices that other manages.
+func (r Record) WithDevicesOf(other Record) Record {
+	r.Disks, r.Interfaces, r.Devices, r.SharedMemory = other.Disks, other.Interfaces, other.Devices, other.SharedMemory
+	r.Seed = other.Seed
 	return r
 }
 
@@ -159,7 +201,7 @@ func (r Record) Interface(mac string) (RecordedInterface, bool) {
 func tagsOf(entries map[string]string) []Tag {
 	var tags []Tag
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		tags = append(tags, Tag{key, entries[key]})
+		tags = append(tags, Tag{Key: key, Value: entries[key]})
 	}
 	return tags
 }

@@ -22,9 +22,11 @@ func domainWith(t *testing.T, body string) *libvirtxml.Domain {
 func TestRecordReadsBackBesideForeignMetadata(t *testing.T) {
 	const foreign = `<app:domain xmlns:app="urn:app" note="a&#xA;b">x &lt; y</app:domain>`
 	def := domainWith(t, "<metadata>"+foreign+"</metadata>")
-	require.NoError(t, Record{Unfinished: true, Tags: []Tag{{"old", "gone"}}}.WriteTo(def))
+	require.NoError(t, Record{Unfinished: true, Tags: []Tag{{Key: "old", Value: "gone"}}}.WriteTo(def))
 	want := Record{
-		Version: recordVersion, Tags: []Tag{{"<a>\n", `"&' %s`}}, Disks: []RecordedDisk{{"vda", "/a", "/a"}},
+		Version: recordVersion, Tags: []Tag{{Key: "<a>\n", Value: `"&' %s`}}, Disks: []RecordedDisk{
+			{Target: "vda", Source: "/a", VolumeID: "/a"},
+		},
 		Seed: &RecordedDisk{Target: "vdz"}, Interfaces: []RecordedInterface{{MAC: "52:54:00:00:00:01", Name: "front"}},
 	}
 	require.NoError(t, want.WriteTo(def))
@@ -44,22 +46,6 @@ func TestRecordOfANewerReleaseIsRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "newer release")
 }
 
-func TestRecordKnowsItsDisksByTargetAndSource(t *testing.T) {
-	record := Record{Disks: []RecordedDisk{{Target: "vdb", Source: "/ours"}}}
-	for disk, want := range map[string]bool{
-		`device="disk"><source file="/ours"/><target dev="vdb"/>`:   true,
-		`device="disk"><source file="/ours"/><target dev="vdc"/>`:   false,
-		`device="disk"><source file="/theirs"/><target dev="vdb"/>`: false,
-		`device="cdrom"><source file="/other"/><target dev="vdb"/>`: true,
-		`device="disk"><source file="/snapshot"/><target dev="vdb"/>
-			<backingStore type="file"><source file="/ours"/></backingStore>`: true,
-	} {
-		def := domainWith(t, `<devices><disk type="file" `+disk+`</disk></devices>`)
-		_, managed := record.Disk(&def.Devices.Disks[0])
-		assert.Equal(t, want, managed, disk)
-	}
-}
-
 func TestInstanceRecordKeepsDevicesThatAreStillPlugged(t *testing.T) {
 	instance := domainWith(t, `<devices><disk type="file"><source file="/b"/><target dev="vdb"/></disk></devices>`)
 	earlier := Record{Disks: []RecordedDisk{{Target: "vdb", Source: "/b"}, {Target: "vdc", Source: "/c"}}}
@@ -77,4 +63,15 @@ func TestLeavingQ35DropsOnlyItsOwnWatchdog(t *testing.T) {
 func TestAnInstanceKeepsTheDevicesWhoseRemovalIsDeferred(t *testing.T) {
 	earlier := Record{Devices: []string{folderKey("code")}, SharedMemory: true}
 	assert.Equal(t, earlier, Record{}.ForInstance(earlier, domainWith(t, ""), nil))
+}
+
+func TestWithDevicesOfTakesOnlyTheManagedDevices(t *testing.T) {
+	own := Record{Unfinished: true, Seed: &RecordedDisk{Target: "vdz"}, Devices: []string{videoKey}}
+	other := Record{
+		Disks: []RecordedDisk{{Target: "vda"}}, Interfaces: []RecordedInterface{{Name: "lan"}},
+		Seed: &RecordedDisk{Target: "sdz"}, Devices: []string{folderKey("code")}, SharedMemory: true, Pending: []Tag{{Key: "memory"}},
+	}
+	assert.Equal(t, Record{
+		Unfinished: true, Seed: other.Seed, Disks: other.Disks, Interfaces: other.Interfaces, Devices: other.Devices, SharedMemory: true,
+	}, own.WithDevicesOf(other))
 }

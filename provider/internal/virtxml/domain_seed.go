@@ -6,21 +6,38 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-// seedTargets come last on their controllers, to leave the first names for data disks.
+// seedTargets has the seed's target on each bus. Each is the last on its controller, which leaves the first names for
+// data disks.
 var seedTargets = map[spec.Token]spec.Token{spec.BusVirtio: "vdz", spec.BusSCSI: "sdz", spec.BusSATA: "sdf", spec.BusIDE: "hdd"}
 
+// seedOf finds the disk in the seed's slot. A CD drive counts, whatever its medium.
 func seedOf(def *libvirtxml.Domain, record Record) *libvirtxml.DomainDisk {
-	if disk := DiskAt(def, orZero(record.Seed).Target); disk != nil && record.Seed != nil && record.Seed.is(disk) {
+	if disk := DiskAt(def, orZero(record.Seed).Target); disk != nil && record.Seed != nil && (isCDDrive(disk) || isSeed(disk, record)) {
 		return disk
 	}
 	return nil
 }
 
+// isSeed reports whether the disk in the seed's slot is the seed, or a copy or a snapshot of it. Those are read-only as
+// the seed is, so a writable disk with another file is someone's data.
+func isSeed(disk *libvirtxml.DomainDisk, record Record) bool {
+	return record.Seed.isSourceOf(disk) || (record.Seed.standsFor(disk) && disk.ReadOnly != nil)
+}
+
 func readSeed(def *libvirtxml.Domain, record Record) string {
-	if disk := seedOf(def, record); disk != nil && record.Seed.heldBy(disk) {
+	if disk := seedOf(def, record); disk != nil && isSeed(disk, record) {
 		return record.Seed.VolumeID
 	}
 	return ""
+}
+
+// SeedDisplacement says which file has taken the place of a definition's seed, if one has.
+func (r Record) SeedDisplacement(def *libvirtxml.Domain) (Displacement, bool) {
+	disk := seedOf(def, r)
+	if disk == nil || !isSeed(disk, r) || r.Seed.isTopOf(disk) {
+		return Displacement{}, false
+	}
+	return Displacement{Target: r.Seed.Target, Declared: r.Seed.Source, Current: SourceKey(disk.Source)}, true
 }
 
 func readSeedBus(def *libvirtxml.Domain, record Record, known spec.DomainArgs) spec.Token {
@@ -38,8 +55,8 @@ func RemoveSeed(def *libvirtxml.Domain, record *Record) {
 	record.Seed = nil
 }
 
-// writeSeed defaults to a virtio disk, not a CD: it works on every machine type, cloud kernels lack the SATA driver, and a
-// CD drive that is found late makes cloud-init give up.
+// writeSeed attaches, changes or removes the cloud-init seed. By default it is a virtio disk and not a CD: that works
+// on every machine type, cloud kernels lack the SATA driver, and cloud-init gives up on a CD drive that is found late.
 func (e *DomainEdit) writeSeed(args spec.DomainArgs) error {
 	if args.CloudInit == "" {
 		RemoveSeed(e.Def, &e.Record)

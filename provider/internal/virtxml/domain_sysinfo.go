@@ -14,7 +14,7 @@ import (
 
 type sysinfoEntries = []libvirtxml.DomainSysInfoEntry
 
-// sysinfoOf returns the section of a kind for editing, after adding blank if there is none.
+// sysinfoOf returns the <sysinfo> of the same type as blank for editing, after adding blank if there is none.
 func sysinfoOf(def *libvirtxml.Domain, blank libvirtxml.DomainSysInfo) libvirtxml.DomainSysInfo {
 	if section, ok := find(def.SysInfo, func(s libvirtxml.DomainSysInfo) bool { return (s.FWCfg == nil) == (blank.FWCfg == nil) }); ok {
 		return section
@@ -23,15 +23,16 @@ func sysinfoOf(def *libvirtxml.Domain, blank libvirtxml.DomainSysInfo) libvirtxm
 	return blank
 }
 
-func withEntry(entries sysinfoEntries, name, value string) sysinfoEntries {
-	entries = slices.DeleteFunc(entries, func(e libvirtxml.DomainSysInfoEntry) bool { return e.Name == name })
+func withSysinfoValue(entries sysinfoEntries, name, value string) sysinfoEntries {
+	named := func(e libvirtxml.DomainSysInfoEntry) bool { return e.Name == name }
 	if value == "" {
-		return entries
+		return slices.DeleteFunc(entries, named)
 	}
-	return append(entries, libvirtxml.DomainSysInfoEntry{Name: name, Value: value})
+	*findOrAppend(&entries, named) = libvirtxml.DomainSysInfoEntry{Name: name, Value: value}
+	return entries
 }
 
-func entryValue(entries sysinfoEntries, name string) string {
+func sysinfoValue(entries sysinfoEntries, name string) string {
 	entry, _ := find(entries, func(e libvirtxml.DomainSysInfoEntry) bool { return e.Name == name })
 	return entry.Value
 }
@@ -44,9 +45,9 @@ func systemStrings(s *spec.DomainSMBIOS) map[string]*string {
 
 func writeSMBIOS(def *libvirtxml.Domain, args spec.DomainArgs) {
 	want, tables := orZero(args.SMBIOS), sysinfoOf(def, libvirtxml.DomainSysInfo{SMBIOS: &libvirtxml.DomainSysInfoSMBIOS{}}).SMBIOS
-	system, chassis := orZero(tables.System).Entry, withEntry(orZero(tables.Chassis).Entry, "asset", want.AssetTag)
+	system, chassis := orZero(tables.System).Entry, withSysinfoValue(orZero(tables.Chassis).Entry, "asset", want.AssetTag)
 	for name, value := range systemStrings(&want) {
-		system = withEntry(system, name, *value)
+		system = withSysinfoValue(system, name, *value)
 	}
 	tables.System, tables.Chassis, tables.OEMStrings = nil, nil, nil
 	if len(system) > 0 {
@@ -72,9 +73,9 @@ func readSMBIOS(def *libvirtxml.Domain, args *spec.DomainArgs) {
 		orZero(def.OS.SMBios).Mode == "sysinfo" {
 		tables := section.SMBIOS
 		for name, value := range systemStrings(&actual) {
-			*value = entryValue(orZero(tables.System).Entry, name)
+			*value = sysinfoValue(orZero(tables.System).Entry, name)
 		}
-		actual.AssetTag, actual.OEMStrings = entryValue(orZero(tables.Chassis).Entry, "asset"), orZero(tables.OEMStrings).Entry
+		actual.AssetTag, actual.OEMStrings = sysinfoValue(orZero(tables.Chassis).Entry, "asset"), orZero(tables.OEMStrings).Entry
 	}
 	if args.SMBIOS != nil || !reflect.ValueOf(actual).IsZero() {
 		args.SMBIOS = &actual
@@ -92,7 +93,8 @@ func isIgnitionEntry(entry libvirtxml.DomainSysInfoEntry) bool {
 	return entry.File != "" && (entry.Name == ignitionKey || entry.Name == flatcarKey || entry.Name == combustionKey)
 }
 
-// writeIgnition uses libvirt's own element rather than QEMU's -fw_cfg, so that AppArmor and SELinux learn of the file.
+// writeIgnition passes the Ignition config to the guest through fw_cfg. It uses libvirt's own element and not QEMU's
+// -fw_cfg, so that AppArmor and SELinux learn of the file.
 func writeIgnition(def *libvirtxml.Domain, args spec.DomainArgs) {
 	RemoveIgnition(def)
 	if args.Ignition == "" {
@@ -104,7 +106,7 @@ func writeIgnition(def *libvirtxml.Domain, args spec.DomainArgs) {
 	}
 	files := sysinfoOf(def, libvirtxml.DomainSysInfo{FWCfg: &libvirtxml.DomainSysInfoFWCfg{}}).FWCfg
 	for _, key := range keys {
-		files.Entry = append(withEntry(files.Entry, key, ""), libvirtxml.DomainSysInfoEntry{Name: key, File: args.Ignition})
+		files.Entry = append(withSysinfoValue(files.Entry, key, ""), libvirtxml.DomainSysInfoEntry{Name: key, File: args.Ignition})
 	}
 }
 

@@ -19,7 +19,8 @@ func writeCPUFeatures(def *libvirtxml.Domain, args spec.DomainArgs) {
 
 func writePinning(def *libvirtxml.Domain, args spec.DomainArgs) {
 	want, vcpu, tune := orZero(args.CPU), ensure(&def.VCPU), ensure(&def.CPUTune)
-	if vcpu.CPUSet = string(want.HostCPUs); want.HostCPUs != "" {
+	vcpu.CPUSet = string(want.HostCPUs)
+	if want.HostCPUs != "" {
 		vcpu.Placement = "static"
 	}
 	tune.VCPUPin, tune.EmulatorPin = nil, nil
@@ -31,7 +32,8 @@ func writePinning(def *libvirtxml.Domain, args spec.DomainArgs) {
 	}
 }
 
-// readCPUTuning relies on libvirt, which spells sets of CPUs as the inputs do.
+// readCPUTuning sets the CPU's features and pinning. libvirt spells sets of CPUs as the inputs do, so they need no
+// conversion.
 func readCPUTuning(def *libvirtxml.Domain, args *spec.DomainArgs) {
 	known, tune := orZero(args.CPU), orZero(def.CPUTune)
 	actual := known
@@ -50,6 +52,7 @@ func readCPUTuning(def *libvirtxml.Domain, args *spec.DomainArgs) {
 	}
 }
 
+// writeHugePages sets the default page size. Sizes for some NUMA nodes only stay for as long as there are huge pages.
 func writeHugePages(def *libvirtxml.Domain, args spec.DomainArgs) {
 	if args.HugePages == nil {
 		if def.MemoryBacking != nil {
@@ -57,14 +60,14 @@ func writeHugePages(def *libvirtxml.Domain, args spec.DomainArgs) {
 		}
 		return
 	}
-	pages := &libvirtxml.DomainMemoryHugepages{}
+	pages := ensure(&ensure(&def.MemoryBacking).MemoryHugePages)
+	pages.Hugepages = without(pages.Hugepages, func(p libvirtxml.DomainMemoryHugepage) bool { return p.Nodeset == "" })
 	if bytes := args.HugePages.Size.Bytes(); bytes != 0 {
-		pages.Hugepages = []libvirtxml.DomainMemoryHugepage{{Size: uint(bytes / spec.KiB), Unit: "KiB"}}
+		pages.Hugepages = append(pages.Hugepages, libvirtxml.DomainMemoryHugepage{Size: uint(bytes / spec.KiB), Unit: "KiB"})
 	}
-	ensure(&def.MemoryBacking).MemoryHugePages = pages
 }
 
-// readHugePages passes over sizes that are for some NUMA nodes only.
+// readHugePages sets hugePages. It ignores page sizes that apply to some NUMA nodes only.
 func readHugePages(def *libvirtxml.Domain, args *spec.DomainArgs) {
 	pages := orZero(def.MemoryBacking).MemoryHugePages
 	if pages == nil {

@@ -18,8 +18,8 @@ func without[T any](items []T, drop func(T) bool) (kept []T) {
 	return kept
 }
 
-// entryFor returns the first item that matches for editing, after adding an empty one if there is none.
-func entryFor[T any](items *[]T, matches func(T) bool) *T {
+// findOrAppend returns the first item that matches for editing, after appending an empty one if there is none.
+func findOrAppend[T any](items *[]T, matches func(T) bool) *T {
 	i := slices.IndexFunc(*items, matches)
 	if i < 0 {
 		i, *items = len(*items), append(*items, *new(T))
@@ -27,11 +27,12 @@ func entryFor[T any](items *[]T, matches func(T) bool) *T {
 	return &(*items)[i]
 }
 
-// inKnownOrder sorts found as known has it, with the rest last. settle gives an entry the spelling of its known twin.
-func inKnownOrder[T any](known, found []T, twins func(a, b T) bool, settle func(known T, found *T)) (ordered []T) {
+// inKnownOrder returns found in the order of known, with the rest last. respell gives an item the spelling of the known
+// one that it matches.
+func inKnownOrder[T any](known, found []T, same func(a, b T) bool, respell func(known T, found *T)) (ordered []T) {
 	for _, entry := range known {
-		if i := slices.IndexFunc(found, func(f T) bool { return twins(entry, f) }); i >= 0 {
-			settle(entry, &found[i])
+		if i := slices.IndexFunc(found, func(f T) bool { return same(entry, f) }); i >= 0 {
+			respell(entry, &found[i])
 			ordered = append(ordered, found[i])
 			found = slices.Delete(found, i, i+1)
 		}
@@ -50,7 +51,7 @@ func sortLike[T any, K comparable](items, known []T, key func(T) K) {
 	slices.SortStableFunc(items, func(a, b T) int { return rank(a) - rank(b) })
 }
 
-// nth matches the item that passes a test after n others have.
+// nth returns a test that skips the first n items that pass test, and matches the next.
 func nth[T any](n int, test func(T) bool) func(T) bool {
 	return func(item T) bool {
 		if !test(item) {

@@ -2,12 +2,15 @@ package virtxml
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
 
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/extraxml"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
@@ -41,7 +44,35 @@ func ApplyNetwork(def *libvirtxml.Network, old, next spec.NetworkArgs) (*libvirt
 	return out, extraError(err)
 }
 
-// LostReservations lists the reserved addresses of before that after has no subnet for.
+// EditNetwork is ApplyNetwork for a network that exists. It leaves out dns.hosts, whose names may have several owners.
+func EditNetwork(def *libvirtxml.Network, old, next spec.NetworkArgs) (*libvirtxml.Network, error) {
+	withoutHosts := func(args spec.NetworkArgs) spec.NetworkArgs {
+		dns := field.OrDefaults(args.DNS)
+		dns.Hosts, args.DNS = nil, &dns
+		return args
+	}
+	return ApplyNetwork(def, withoutHosts(old), withoutHosts(next))
+}
+
+// CheckNetworkKept returns an error unless def, as libvirt has saved it, has the changes that were to lead to args.
+func CheckNetworkKept(def *libvirtxml.Network, args spec.NetworkArgs, changes change.Plan) error {
+	if err := extraxml.CheckKept(def, args.ExtraXML); err != nil {
+		return err
+	}
+	kept, err := ReadNetwork(def, args)
+	if err != nil {
+		return err
+	}
+	for _, lost := range change.Between(kept, args, nil) {
+		if changes.Has(lost.Path) {
+			return fmt.Errorf("%s: libvirt did not keep this as given, so the network stays as it was; run `pulumi refresh`, and "+
+				"look in `virsh net-dumpxml --inactive` for a setting that overrides it", lost.Path)
+		}
+	}
+	return nil
+}
+
+// LostReservations lists the addresses that are reserved in before and not in after, because their subnet is gone.
 func LostReservations(before, after *libvirtxml.Network) []string {
 	var lost []string
 	kept := reservations(after)
@@ -53,7 +84,7 @@ func LostReservations(before, after *libvirtxml.Network) []string {
 	return lost
 }
 
-// applyNetworkMode must run while def still has its old subnets.
+// applyNetworkMode sets the forward mode. It must run while def still has its old subnets.
 func applyNetworkMode(def *libvirtxml.Network, args spec.NetworkArgs) {
 	hadIPv6 := slices.ContainsFunc(def.IPs, func(ip libvirtxml.NetworkIP) bool { return ipPrefix(ip).Addr().Is6() })
 	newMode := networkMode(def) != args.Mode
@@ -146,7 +177,8 @@ func applyDHCP(def *libvirtxml.Network, args spec.NetworkArgs) {
 	}
 }
 
-// rangesIn gives each range the lease time that it had, and a new one that of the subnet's first.
+// rangesIn returns the wanted ranges that lie in a subnet. Each keeps the lease time that it had, and a new one gets
+// that of the subnet's first range.
 func rangesIn(
 	subnet netip.Prefix, want []spec.NetworkDHCPRange, have []libvirtxml.NetworkDHCPRange,
 ) []libvirtxml.NetworkDHCPRange {

@@ -48,8 +48,8 @@ func applyDNS(def *libvirtxml.Network, old, next spec.NetworkDNS) error {
 }
 
 func applyDNSHosts(def *libvirtxml.Network, old, next []spec.NetworkDNSHost) {
-	want := dnsHostEntries(next)
-	for _, e := range dnsHostEntries(old) {
+	want := DNSHostEntries(next)
+	for _, e := range DNSHostEntries(old) {
 		removeHostEntry(def, e, want)
 	}
 	for _, e := range want {
@@ -57,7 +57,8 @@ func applyDNSHosts(def *libvirtxml.Network, old, next []spec.NetworkDNSHost) {
 	}
 }
 
-func dnsHostEntries(hosts []spec.NetworkDNSHost) []HostEntry {
+// DNSHostEntries lists the names of a network's dns.hosts.
+func DNSHostEntries(hosts []spec.NetworkDNSHost) []HostEntry {
 	var entries []HostEntry
 	for _, h := range hosts {
 		for _, name := range h.Hostnames {
@@ -67,14 +68,14 @@ func dnsHostEntries(hosts []spec.NetworkDNSHost) []HostEntry {
 	return entries
 }
 
-// recordKind converts one kind of DNS record between its input R and its element X.
-type recordKind[R interface{ Identity() string }, X any] struct {
+// dnsRecordKind converts one kind of DNS record between its input R and its element X.
+type dnsRecordKind[R interface{ Identity() string }, X any] struct {
 	input   string
 	toXML   func(R) X
 	fromXML func(X) R
 }
 
-var txtRecords = recordKind[spec.NetworkDNSTXT, libvirtxml.NetworkDNSTXT]{
+var txtRecords = dnsRecordKind[spec.NetworkDNSTXT, libvirtxml.NetworkDNSTXT]{
 	input: "dns.txts",
 	toXML: func(r spec.NetworkDNSTXT) libvirtxml.NetworkDNSTXT {
 		return libvirtxml.NetworkDNSTXT{Name: string(r.Name), Value: r.Value}
@@ -84,7 +85,7 @@ var txtRecords = recordKind[spec.NetworkDNSTXT, libvirtxml.NetworkDNSTXT]{
 	},
 }
 
-var srvRecords = recordKind[spec.NetworkDNSSRV, libvirtxml.NetworkDNSSRV]{
+var srvRecords = dnsRecordKind[spec.NetworkDNSSRV, libvirtxml.NetworkDNSSRV]{
 	input: "dns.srvs",
 	toXML: func(r spec.NetworkDNSSRV) libvirtxml.NetworkDNSSRV {
 		return libvirtxml.NetworkDNSSRV{
@@ -100,14 +101,16 @@ var srvRecords = recordKind[spec.NetworkDNSSRV, libvirtxml.NetworkDNSSRV]{
 	},
 }
 
-func (k recordKind[R, X]) find(elements []X, record R) int {
+func (k dnsRecordKind[R, X]) find(elements []X, record R) int {
 	return slices.IndexFunc(elements, func(x X) bool { return k.fromXML(x).Identity() == record.Identity() })
 }
 
-// apply swaps the old records for the next ones, and refuses to overwrite one that is not ours.
-func (k recordKind[R, X]) apply(elements []X, old, next []R) ([]X, error) {
+// apply swaps the old records for the next ones, and refuses to overwrite one that is not ours. A record that stays
+// keeps its place.
+func (k dnsRecordKind[R, X]) apply(elements []X, old, next []R) ([]X, error) {
 	for _, record := range old {
-		if i := k.find(elements, record); i >= 0 {
+		i := k.find(elements, record)
+		if i >= 0 && !slices.ContainsFunc(next, func(wanted R) bool { return change.Same(k.fromXML(elements[i]), wanted) }) {
 			elements = slices.Delete(elements, i, i+1)
 		}
 	}
@@ -123,7 +126,7 @@ func (k recordKind[R, X]) apply(elements []X, old, next []R) ([]X, error) {
 	return elements, nil
 }
 
-func (k recordKind[R, X]) all(elements []X) []R {
+func (k dnsRecordKind[R, X]) all(elements []X) []R {
 	var records []R
 	for _, x := range elements {
 		records = append(records, k.fromXML(x))
@@ -132,7 +135,7 @@ func (k recordKind[R, X]) all(elements []X) []R {
 }
 
 // current returns the present values of those owned records that still exist.
-func (k recordKind[R, X]) current(elements []X, owned []R) []R {
+func (k dnsRecordKind[R, X]) current(elements []X, owned []R) []R {
 	var records []R
 	for _, record := range owned {
 		if i := k.find(elements, record); i >= 0 {
@@ -162,7 +165,8 @@ func readDNS(def *libvirtxml.Network, owned spec.NetworkDNS) spec.NetworkDNS {
 	}
 }
 
-// importableDNS is every record, except the names that come with a reservation and so belong to its guest.
+// importableDNS returns the DNS records that an import takes over: all but the names that come with a reservation,
+// which belong to its guest.
 func importableDNS(def *libvirtxml.Network) *spec.NetworkDNS {
 	dns := dnsOf(def)
 	var hosts []spec.NetworkDNSHost

@@ -30,7 +30,7 @@ type NetworkEdit struct {
 	XML    string
 }
 
-// NetworkEdits lists the steps that give from the DHCP ranges, reservations and DNS records of to.
+// NetworkEdits lists the live updates that turn the DHCP ranges, reservations and DNS records of from into those of to.
 // Removals come first, since libvirt refuses an entry that resembles one it has.
 func NetworkEdits(from, to *libvirtxml.Network) ([]NetworkEdit, error) {
 	var e networkEditor
@@ -68,7 +68,8 @@ func (e *networkEditor) marshal(entry any) string {
 	return string(doc)
 }
 
-// editSection compares entries by their XML. selector, if given, cuts an entry down to what its removal names.
+// editSection adds the removals and additions that turn have into want, comparing entries by their XML. selector, if
+// given, cuts an entry down to what its removal names.
 func editSection[T any](e *networkEditor, section NetworkSection, subnet int32, have, want []T, selector func(T) T) {
 	wanted, held := map[string]bool{}, map[string]bool{}
 	for _, entry := range want {

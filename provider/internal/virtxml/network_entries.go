@@ -1,9 +1,15 @@
 package virtxml
 
 import (
+	"cmp"
+	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 // ReservationAt returns the reservation of an address, whoever it is for.
@@ -52,4 +58,50 @@ func ReservationsOf(network *libvirtxml.Network, mac string) []RecordedEntry {
 		entries = append(entries, entry)
 	}
 	return entries
+}
+
+// Parts splits an entry into its reservation and its DNS name, which can have different owners.
+func (e HostEntry) Parts() (parts []HostEntry) {
+	if e.Reserved {
+		parts = append(parts, HostEntry{MAC: e.MAC, IP: e.IP, Hostname: e.Hostname, Reserved: true, DHCPOnly: true})
+	}
+	if e.inDNS() {
+		parts = append(parts, HostEntry{IP: e.IP, Hostname: e.Hostname})
+	}
+	return parts
+}
+
+// PartName describes a part. It is the same for two parts that give one address to one guest, or to one name.
+// Stored notes have it as a key, so its wording never changes.
+func (e HostEntry) PartName() string {
+	ip := spec.IP(e.IP).Addr()
+	if !e.Reserved {
+		return fmt.Sprintf("the DNS name %s of %s", strings.ToLower(e.Hostname), ip)
+	}
+	want := e.reservation()
+	return fmt.Sprintf("the reservation of %s for %s", ip, strings.ToLower(cmp.Or(want.MAC, want.Name)))
+}
+
+// HasPart reports whether the network has a part of an entry. A reservation counts under any host name.
+func HasPart(def *libvirtxml.Network, part HostEntry) bool {
+	if part.Reserved {
+		return slices.ContainsFunc(reservations(def), part.reservedBy)
+	}
+	return hasDNSName(def, part.IP, part.Hostname)
+}
+
+// DisplacedNames lists the DNS names that both definitions have, and that are gone for a moment while NetworkEdits turns
+// one into the other. libvirt can change an address's names only by removing them all and adding them again.
+func DisplacedNames(from, to *libvirtxml.Network) (displaced []HostEntry) {
+	for _, record := range dnsOf(from).Host {
+		if slices.Equal(DNSNamesOf(from, record.IP), DNSNamesOf(to, record.IP)) {
+			continue
+		}
+		for _, name := range record.Hostnames {
+			if hasDNSName(to, record.IP, name.Hostname) {
+				displaced = append(displaced, HostEntry{IP: record.IP, Hostname: name.Hostname})
+			}
+		}
+	}
+	return displaced
 }

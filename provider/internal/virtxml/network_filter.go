@@ -26,7 +26,7 @@ type Filter struct {
 	Rules      []filterRule                          `xml:"rule"`
 }
 
-// NewFilter describes a filter.
+// NewFilter builds a filter's definition from its inputs.
 func NewFilter(args spec.NetworkFilterArgs, uuid string) *Filter {
 	def := &Filter{Name: string(args.Name), Chain: args.Chain, Priority: args.Priority, UUID: uuid}
 	for _, reference := range args.Filters {
@@ -61,7 +61,7 @@ func (f *Filter) Refers(name string) bool {
 	return slices.ContainsFunc(f.References, func(r libvirtxml.DomainInterfaceFilterRef) bool { return r.Filter == name })
 }
 
-// chainPriorities are what libvirt fills in, by how the chain's name begins.
+// chainPriorities has libvirt's default priority for each prefix of a chain's name.
 var chainPriorities = map[string]int{"stp": -810, "mac": -800, "vlan": -750, "ipv4": -700, "ipv6": -600, "arp": -500, "rarp": -400}
 
 func defaultChainPriority(chain string) int {
@@ -117,9 +117,4 @@ func filterRef(args *spec.FilterReference) *libvirtxml.DomainInterfaceFilterRef 
 		}
 	}
 	return ref
-}
-
-// UsesFilter reports whether one of a domain's interfaces names the filter.
-func UsesFilter(def *libvirtxml.Domain, name string) bool {
-	return slices.ContainsFunc(def.Devices.Interfaces, func(n libvirtxml.DomainInterface) bool { return orZero(n.FilterRef).Filter == name })
 }

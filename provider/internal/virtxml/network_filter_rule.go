@@ -34,7 +34,7 @@ func conditionsOf(rule spec.FilterRule) []condition {
 	var conditions []condition
 	add := func(input, attribute, value string) {
 		if value != "" {
-			conditions = append(conditions, condition{input, attribute, value})
+			conditions = append(conditions, condition{input: input, attribute: attribute, value: value})
 		}
 	}
 	addPair := func(input, value, separator, first, second string) {
@@ -54,7 +54,7 @@ func conditionsOf(rule spec.FilterRule) []condition {
 		add("negate", "match", "no")
 	}
 	for _, name := range slices.Sorted(maps.Keys(rule.Attributes)) {
-		conditions = append(conditions, condition{field.Key("attributes", name), name, rule.Attributes[name]})
+		conditions = append(conditions, condition{input: field.Key("attributes", name), attribute: name, value: rule.Attributes[name]})
 	}
 	return conditions
 }
@@ -132,8 +132,8 @@ func takeAttributes[T interface {
 	return T(normal)
 }
 
-// CheckFilterRules refuses the conditions that a rule's protocol lacks. libvirt would drop them in silence, and the
-// rule would match more than was meant.
+// CheckFilterRules refuses the conditions that a rule's protocol lacks. libvirt would silently drop them, and the rule
+// would match more than was meant.
 func CheckFilterRules(rules []spec.FilterRule, r field.Report) {
 	for i, rule := range rules {
 		at := field.Index("rules", i)
@@ -156,7 +156,8 @@ func CheckFilterRules(rules []spec.FilterRule, r field.Report) {
 	}
 }
 
-// protocolAttributes takes the names from libvirtxml, which follows libvirt's schema.
+// protocolAttributes lists the attributes that a rule for a protocol can have. It takes them from libvirtxml, which
+// follows libvirt's schema.
 func protocolAttributes(protocol spec.Token) []string {
 	var names []string
 	for element := range reflect.TypeFor[libvirtxml.NWFilterRule]().Fields() {

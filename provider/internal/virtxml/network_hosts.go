@@ -42,7 +42,7 @@ func CheckHostEntry(def *libvirtxml.Network, e HostEntry) error {
 	if !e.Reserved {
 		return nil // A name may point anywhere.
 	}
-	ip := subnetHolding(def, addr)
+	ip := subnetContaining(def, addr)
 	if ip == nil {
 		return fmt.Errorf("address %s is outside network %q; choose one in %s", addr, def.Name, describeSubnets(def))
 	}
@@ -104,7 +104,7 @@ func WithHostEntries(def *libvirtxml.Network, old, want []HostEntry) (*libvirtxm
 			return nil, err
 		}
 		if e.Reserved && !hasReservation(out, e) {
-			dhcp := subnetHolding(out, netip.MustParseAddr(e.IP)).DHCP
+			dhcp := subnetContaining(out, netip.MustParseAddr(e.IP)).DHCP
 			dhcp.Hosts = append(slices.DeleteFunc(dhcp.Hosts, e.reservedBy), e.reservation())
 		}
 		if e.inDNS() {
@@ -152,8 +152,9 @@ func (e HostEntry) reservedBy(held libvirtxml.NetworkDHCPHost) bool {
 
 func hasReservation(def *libvirtxml.Network, e HostEntry) bool {
 	name := e.reservation().Name
+	anyName := name == "" && !e.DHCPOnly
 	return slices.ContainsFunc(reservations(def), func(held libvirtxml.NetworkDHCPHost) bool {
-		return e.reservedBy(held) && (name == "" && !e.DHCPOnly || strings.EqualFold(held.Name, name))
+		return e.reservedBy(held) && (anyName || strings.EqualFold(held.Name, name))
 	})
 }
 

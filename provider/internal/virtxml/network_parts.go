@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
 // dnsOf returns the dns element, or an empty one that is not part of def.
@@ -33,7 +35,8 @@ func ipPrefix(ip libvirtxml.NetworkIP) netip.Prefix {
 	return readPrefix(ip.Address, ip.Netmask, ip.Prefix)
 }
 
-// readPrefix follows libvirt: a prefix, else a netmask, else the address's class.
+// readPrefix returns an address with its prefix length. As in libvirt, that is the given prefix, else the netmask's,
+// else that of the address's class.
 func readPrefix(address, netmask string, prefix uint) netip.Prefix {
 	addr, err := netip.ParseAddr(address)
 	if err != nil {
@@ -53,7 +56,7 @@ func readPrefix(address, netmask string, prefix uint) netip.Prefix {
 	return netip.PrefixFrom(addr, bits)
 }
 
-func subnetHolding(def *libvirtxml.Network, addr netip.Addr) *libvirtxml.NetworkIP {
+func subnetContaining(def *libvirtxml.Network, addr netip.Addr) *libvirtxml.NetworkIP {
 	for i, ip := range def.IPs {
 		if ipPrefix(ip).Contains(addr) {
 			return &def.IPs[i]
@@ -85,4 +88,12 @@ func cloneNetwork(def *libvirtxml.Network) (*libvirtxml.Network, error) {
 // OnlyIPv6 reports whether a network has addresses, none of which is IPv4.
 func OnlyIPv6(network *libvirtxml.Network) bool {
 	return len(network.IPs) > 0 && !slices.ContainsFunc(network.IPs, func(ip libvirtxml.NetworkIP) bool { return ip.Family != "ipv6" })
+}
+
+// OwnBridge names the bridge that libvirt makes for a network, and removes with it. It is empty for a host's bridge.
+func OwnBridge(network *libvirtxml.Network) string {
+	if networkMode(network) == spec.NetworkBridged {
+		return ""
+	}
+	return orZero(network.Bridge).Name
 }

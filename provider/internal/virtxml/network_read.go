@@ -8,6 +8,7 @@ import (
 
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/extraxml"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
@@ -36,9 +37,9 @@ func ReadNetwork(def *libvirtxml.Network, known spec.NetworkArgs) (spec.NetworkA
 	args.Addresses = spelledAs(known.Addresses, readSubnets(def))
 	args.Routes = spelledAs(known.Routes, readRoutes(def))
 	args.DnsmasqOptions = slices.DeleteFunc(dnsmasqOptions(def), func(o string) bool { return o == spec.NoPingOption })
-	args.DHCP = objectAs(known.DHCP, readDHCP(def, args, field.OrDefaults(known.DHCP)))
-	args.DNS = objectAs(known.DNS, readDNS(def, field.OrDefaults(known.DNS)))
-	args.ExtraXML = ReadExtra(def, known.ExtraXML)
+	args.DHCP = objectSpelledAs(known.DHCP, readDHCP(def, args, field.OrDefaults(known.DHCP)))
+	args.DNS = objectSpelledAs(known.DNS, readDNS(def, field.OrDefaults(known.DNS)))
+	args.ExtraXML = extraxml.Read(def, known.ExtraXML)
 	return args, nil
 }
 
@@ -96,7 +97,7 @@ func readDHCP(def *libvirtxml.Network, args spec.NetworkArgs, known spec.Network
 	}
 	defaults := args.DefaultDHCPRanges()
 	// Where no subnet can have a range, the XML is the same with DHCP on or off.
-	dhcp.Enabled = len(dhcp.Ranges) > 0 || len(defaults) == 0 && known.Enabled
+	dhcp.Enabled = len(dhcp.Ranges) > 0 || (len(defaults) == 0 && known.Enabled)
 	if len(known.Ranges) == 0 && slices.Equal(dhcp.Ranges, defaults) {
 		dhcp.Ranges = nil
 	}

@@ -36,7 +36,7 @@ func randomNetwork(r *rand.Rand) spec.NetworkArgs {
 		Mode: anyOf(r, spec.NetworkNAT, spec.NetworkRouted, spec.NetworkOpen, spec.NetworkIsolated, spec.NetworkBridged),
 		DHCP: &spec.NetworkDHCP{Enabled: r.IntN(4) > 0}, DNS: &spec.NetworkDNS{Enabled: r.IntN(4) > 0},
 	}
-	if args.Mode == spec.NetworkBridged || args.Mode == spec.NetworkIsolated && r.IntN(2) == 0 {
+	if args.Mode == spec.NetworkBridged || (args.Mode == spec.NetworkIsolated && r.IntN(2) == 0) {
 		return args
 	}
 	subnet := r.IntN(3)
@@ -164,8 +164,8 @@ func TestHostEntryEdits(t *testing.T) {
 	assert.Empty(t, editsFor(web, web))
 	assert.Empty(t, editsFor(nil, web))
 	assert.Equal(t, []NetworkEdit{
-		{true, SectionDHCPHost, 0, `<host mac="52:54:00:00:00:05" name="web" ip="10.0.0.5"></host>`},
-		{true, SectionDNSHost, -1, `<host ip="10.0.0.5"></host>`},
-		{false, SectionDNSHost, -1, `<host ip="10.0.0.5"><hostname>alias</hostname></host>`},
+		{Remove: true, Section: SectionDHCPHost, Subnet: 0, XML: `<host mac="52:54:00:00:00:05" name="web" ip="10.0.0.5"></host>`},
+		{Remove: true, Section: SectionDNSHost, Subnet: -1, XML: `<host ip="10.0.0.5"></host>`},
+		{Remove: false, Section: SectionDNSHost, Subnet: -1, XML: `<host ip="10.0.0.5"><hostname>alias</hostname></host>`},
 	}, editsFor(web, nil))
 }

@@ -46,11 +46,11 @@ func NodeDevice(doc string) (spec.NodeDevice, error) {
 	switch c := def.Capability; {
 	case c.PCI != nil:
 		device.Address = pciAddressOf(c.PCI.Domain, c.PCI.Bus, c.PCI.Slot, c.PCI.Function)
-		setMaker(&device, c.PCI.Vendor, c.PCI.Product)
+		setVendorAndProduct(&device, c.PCI.Vendor, c.PCI.Product)
 		setIOMMUGroup(&device, c.PCI.IOMMUGroup)
 	case c.USBDevice != nil:
 		device.Address = fmt.Sprintf("%d:%d", c.USBDevice.Bus, c.USBDevice.Device)
-		setMaker(&device, c.USBDevice.Vendor, c.USBDevice.Product)
+		setVendorAndProduct(&device, c.USBDevice.Vendor, c.USBDevice.Product)
 	case c.Net != nil:
 		device.Address, device.Interface = c.Net.Address, c.Net.Interface
 	case c.Storage != nil:
@@ -67,7 +67,7 @@ func pciAddressOf(domain, bus, slot, function *uint) string {
 	return string(spec.PCIAddressOf(orZero(domain), orZero(bus), orZero(slot), orZero(function)))
 }
 
-func setMaker(device *spec.NodeDevice, vendor, product libvirtxml.NodeDeviceIDName) {
+func setVendorAndProduct(device *spec.NodeDevice, vendor, product libvirtxml.NodeDeviceIDName) {
 	device.Vendor, device.VendorID, device.Product, device.ProductID = vendor.Name, vendor.ID, product.Name, product.ID
 }
 

@@ -65,7 +65,7 @@ func poolAuth(kind spec.PoolType, args spec.PoolAuth) *libvirtxml.StoragePoolSou
 	return auth
 }
 
-// PoolArgs is the inverse of Pool. libvirt keeps autostart outside the XML.
+// PoolArgs reads a pool's inputs from its definition. autostart is passed in, because libvirt keeps it outside the XML.
 func PoolArgs(definition *libvirtxml.StoragePool, autostart bool) spec.PoolArgs {
 	args := spec.PoolArgs{Name: spec.Name(definition.Name), Type: spec.PoolType(definition.Type), Autostart: autostart}
 	args.Path = spec.Directory(orZero(definition.Target).Path)
@@ -75,7 +75,8 @@ func PoolArgs(definition *libvirtxml.StoragePool, autostart bool) spec.PoolArgs 
 	return args
 }
 
-// poolSourceArgs leaves out what only says how to build the storage, such as the devices of a ZFS pool.
+// poolSourceArgs reads a pool's source. It leaves out what only says how to build the storage, such as the devices of a
+// ZFS pool.
 func poolSourceArgs(kind spec.PoolType, source libvirtxml.StoragePoolSource) *spec.PoolSource {
 	args := &spec.PoolSource{Name: source.Name, Initiator: orZero(source.Initiator).IQN.Name}
 	for _, device := range source.Device {

@@ -33,19 +33,22 @@ func TestPoolsOfEveryTypeAreValidAndReadBack(t *testing.T) {
 		source *spec.PoolSource
 		shows  string
 	}{
-		spec.PoolDir:     {nil, "<path>/var/lib/libvirt/images/p</path>"},
-		spec.PoolFS:      {&spec.PoolSource{Devices: []spec.HostPath{"/dev/x"}, Format: "xfs"}, `<format type="xfs">`},
-		spec.PoolNetFS:   {&spec.PoolSource{Hosts: one, Dir: "/export"}, `<dir path="/export">`},
-		spec.PoolLogical: {&spec.PoolSource{Name: "vg", Devices: []spec.HostPath{"/dev/x", "/dev/y"}}, "<path>/dev/vg</path>"},
-		spec.PoolZFS:     {&spec.PoolSource{Name: "tank/vms"}, "<path>/dev/zvol/tank/vms</path>"},
+		spec.PoolDir:     {source: nil, shows: "<path>/var/lib/libvirt/images/p</path>"},
+		spec.PoolFS:      {source: &spec.PoolSource{Devices: []spec.HostPath{"/dev/x"}, Format: "xfs"}, shows: `<format type="xfs">`},
+		spec.PoolNetFS:   {source: &spec.PoolSource{Hosts: one, Dir: "/export"}, shows: `<dir path="/export">`},
+		spec.PoolLogical: {source: &spec.PoolSource{Name: "vg", Devices: []spec.HostPath{"/dev/x", "/dev/y"}}, shows: "<path>/dev/vg</path>"},
+		spec.PoolZFS:     {source: &spec.PoolSource{Name: "tank/vms"}, shows: "<path>/dev/zvol/tank/vms</path>"},
 		spec.PoolISCSI: {
-			&spec.PoolSource{
+			source: &spec.PoolSource{
 				Hosts: one, Target: "iqn.2020-01.invalid:t", Initiator: "iqn.2020-01.invalid:i",
 				Auth: &spec.PoolAuth{Username: "u", SecretID: "chap"},
 			},
-			`<secret usage="chap">`,
+			shows: `<secret usage="chap">`,
 		},
-		spec.PoolRBD: {&spec.PoolSource{Hosts: two, Name: "vms", Auth: &spec.PoolAuth{Username: "u", SecretID: secret}}, `<auth type="ceph"`},
+		spec.PoolRBD: {
+			source: &spec.PoolSource{Hosts: two, Name: "vms", Auth: &spec.PoolAuth{Username: "u", SecretID: secret}},
+			shows:  `<auth type="ceph"`,
+		},
 	} {
 		t.Run(string(kind), func(t *testing.T) {
 			args := spec.PoolArgs{Name: "p", Type: kind, Source: c.source, Autostart: true}
@@ -72,10 +75,10 @@ func TestVolumesSuitTheirBackend(t *testing.T) {
 		capacity, allocation uint64
 		key                  string
 	}{
-		spec.PoolNetFS:   {spec.KiB, 0, "/var/lib/libvirt/images/p/v"},
-		spec.PoolLogical: {spec.MiB, spec.MiB, ""},
-		spec.PoolZFS:     {spec.MiB, 0, "/dev/zvol/store/v"},
-		spec.PoolRBD:     {spec.MiB, 0, "store/v"},
+		spec.PoolNetFS:   {capacity: spec.KiB, allocation: 0, key: "/var/lib/libvirt/images/p/v"},
+		spec.PoolLogical: {capacity: spec.MiB, allocation: spec.MiB, key: ""},
+		spec.PoolZFS:     {capacity: spec.MiB, allocation: 0, key: "/dev/zvol/store/v"},
+		spec.PoolRBD:     {capacity: spec.MiB, allocation: 0, key: "store/v"},
 	} {
 		t.Run(string(kind), func(t *testing.T) {
 			backend := backendOfType(kind)
@@ -101,14 +104,14 @@ func TestBackendsRefuseWhatTheyCannotHold(t *testing.T) {
 		content Content
 		refusal string
 	}{
-		{spec.PoolISCSI, raw, Blank, "import it as p/NAME"},
-		{spec.PoolLogical, qcow2, Blank, "format: the logical pool"},
-		{spec.PoolLogical, qcow2, Uploaded, "cloneOf, which converts it"},
-		{spec.PoolLogical, VolumeFile{Backing: &raw}, Blank, "backingVolumeId:"},
-		{spec.PoolLogical, VolumeFile{Format: spec.FormatRaw}, Uploaded, "set size"},
-		{spec.PoolZFS, qcow2, Uploaded, "qemu-img convert"},
-		{spec.PoolZFS, raw, Cloned, "cloneOf:"},
-		{spec.PoolRBD, raw, Uploaded, "cannot upload"},
+		{kind: spec.PoolISCSI, file: raw, content: Blank, refusal: "import it as p/NAME"},
+		{kind: spec.PoolLogical, file: qcow2, content: Blank, refusal: "format: the logical pool"},
+		{kind: spec.PoolLogical, file: qcow2, content: Uploaded, refusal: "cloneOf, which converts it"},
+		{kind: spec.PoolLogical, file: VolumeFile{Backing: &raw}, content: Blank, refusal: "backingVolumeId:"},
+		{kind: spec.PoolLogical, file: VolumeFile{Format: spec.FormatRaw}, content: Uploaded, refusal: "set size"},
+		{kind: spec.PoolZFS, file: qcow2, content: Uploaded, refusal: "qemu-img convert"},
+		{kind: spec.PoolZFS, file: raw, content: Cloned, refusal: "cloneOf:"},
+		{kind: spec.PoolRBD, file: raw, content: Uploaded, refusal: "cannot upload"},
 	} {
 		_, err := backendOfType(c.kind).Fit(c.file, c.content)
 		assert.ErrorContains(t, err, c.refusal)

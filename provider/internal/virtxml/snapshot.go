@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/beevik/etree"
 	"libvirt.org/go/libvirtxml"
 )
 
@@ -23,9 +25,88 @@ type Snapshot struct {
 		Target string `xml:"name,attr"`
 		Kind   string `xml:"snapshot,attr"`
 	} `xml:"disks>disk"`
+	// Domain is a part of the definition that the snapshot captured.
+	Domain struct {
+		Metadata struct {
+			Mark SnapshotMark `xml:"https://github.com/libvirt-native/pulumi-libvirt-native/snapshot snapshot"`
+		} `xml:"metadata"`
+		Disks []libvirtxml.DomainDisk `xml:"devices>disk"`
+	} `xml:"domain"`
 }
 
-// Created is by the hypervisor's clock.
+// The XML namespace of the SnapshotMark in a domain's metadata.
+const (
+	SnapshotNamespace = "https://github.com/libvirt-native/pulumi-libvirt-native/snapshot"
+	SnapshotPrefix    = "pulumisnapshot"
+)
+
+// SnapshotMark is in a domain's metadata while the provider takes a snapshot. A snapshot has no metadata of its own, but
+// it captures the domain's.
+type SnapshotMark struct {
+	// Name is the snapshot's. A revert brings the mark back, and other snapshots then capture it too.
+	Name  string `xml:"name,attr"`
+	Token string `xml:"token,attr"`
+}
+
+// XML is the mark without a namespace, as libvirt's call to set metadata takes it.
+func (m SnapshotMark) XML() string {
+	var doc strings.Builder
+	_ = xml.NewEncoder(&doc).EncodeElement(m, xml.StartElement{Name: xml.Name{Local: "snapshot"}}) // Strings always encode.
+	return doc.String()
+}
+
+// Token returns the token that the provider took the snapshot with, or nothing.
+func (s Snapshot) Token() string {
+	if mark := s.Domain.Metadata.Mark; mark.Name == s.Name {
+		return mark.Token
+	}
+	return ""
+}
+
+// Sources returns the source keys of the disks that hold the snapshot, by target.
+func (s Snapshot) Sources() map[string]string {
+	sources := map[string]string{}
+	for _, disk := range s.Domain.Disks {
+		if target := orZero(disk.Target).Dev; slices.Contains(s.Targets(), target) {
+			sources[target] = SourceKey(disk.Source)
+		}
+	}
+	return sources
+}
+
+// DisksChangedIn lists the targets of the snapshot's definition that def has lost, or has given another source.
+func (s Snapshot) DisksChangedIn(def *libvirtxml.Domain) (targets []string) {
+	for _, then := range s.Domain.Disks {
+		target := orZero(then.Target).Dev
+		if now := DiskAt(def, target); now == nil || SourceKey(now.Source) != SourceKey(then.Source) {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+// SnapshotWithoutDisks takes the disks with these targets out of a snapshot's XML.
+func SnapshotWithoutDisks(doc string, targets []string) (string, error) {
+	tree := etree.NewDocument()
+	tree.WriteSettings.CanonicalAttrVal = true
+	if err := tree.ReadFromString(doc); err != nil {
+		return "", fmt.Errorf("read the snapshot's XML: %w", err)
+	}
+	for _, disk := range tree.FindElements("/domainsnapshot/disks/disk") {
+		if slices.Contains(targets, disk.SelectAttrValue("name", "")) {
+			disk.Parent().RemoveChild(disk)
+		}
+	}
+	for _, target := range tree.FindElements("/domainsnapshot/domain/devices/disk/target") {
+		if slices.Contains(targets, target.SelectAttrValue("dev", "")) {
+			disk := target.Parent()
+			disk.Parent().RemoveChild(disk)
+		}
+	}
+	return tree.WriteToString()
+}
+
+// Created returns when the snapshot was taken, by the hypervisor's clock.
 func (s Snapshot) Created() time.Time { return time.Unix(s.UnixTime, 0).UTC() }
 
 // Targets lists the disks that the snapshot holds.
@@ -48,10 +129,12 @@ func (s Snapshot) External() bool {
 	return external
 }
 
-// snapshotHead is how libvirt begins a snapshot. A description further on is the domain's.
+// snapshotHead matches the start of a snapshot's XML: its name, and its description if it has one. Any later
+// description is the domain's.
 var snapshotHead = regexp.MustCompile(`^(\s*<domainsnapshot>\s*<name>[^<]*</name>)(\s*<description>[^<]*</description>)?`)
 
-// DescribeSnapshot edits the text, so that the definitions inside it, which a revert depends on, keep every byte.
+// DescribeSnapshot sets the description in a snapshot's XML. It edits the text, so that the definitions inside, which a
+// revert depends on, keep every byte.
 func DescribeSnapshot(doc, description string) (string, error) {
 	head := snapshotHead.FindStringSubmatch(doc)
 	if head == nil {

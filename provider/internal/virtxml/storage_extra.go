@@ -6,6 +6,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/extraxml"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
@@ -16,7 +17,7 @@ func PoolWithExtra(args spec.PoolArgs) (*libvirtxml.StoragePool, error) {
 	return def, extraError(err)
 }
 
-// CheckPoolExtra finds what is wrong with a fragment without a host.
+// CheckPoolExtra returns what is wrong with a pool's extraXml, as far as that can be told without a host.
 func CheckPoolExtra(args spec.PoolArgs) []field.Failure {
 	return extraFailures(args.ExtraXML, func() error {
 		_, err := mergePoolExtra(args)
@@ -26,11 +27,11 @@ func CheckPoolExtra(args spec.PoolArgs) []field.Failure {
 
 func mergePoolExtra(args spec.PoolArgs) (*libvirtxml.StoragePool, error) {
 	def := Pool(args)
-	merged, err := withExtra(def, args.ExtraXML)
+	merged, err := extraxml.Merge(def, args.ExtraXML)
 	if err != nil {
 		return nil, err
 	}
-	return merged, fightWith(change.Between(PoolArgs(def, true), PoolArgs(merged, true), nil).Inputs())
+	return merged, conflictError(change.Between(PoolArgs(def, true), PoolArgs(merged, true), nil).Inputs())
 }
 
 // VolumeWithExtra describes a new volume with its fragment.
@@ -39,7 +40,7 @@ func VolumeWithExtra(file VolumeFile) (*libvirtxml.StorageVolume, error) {
 	return def, extraError(err)
 }
 
-// CheckVolumeExtra finds what is wrong with a fragment without a host.
+// CheckVolumeExtra returns what is wrong with a volume's extraXml, as far as that can be told without a host.
 func CheckVolumeExtra(args spec.VolumeArgs) []field.Failure {
 	return extraFailures(args.ExtraXML, func() error {
 		_, err := mergeVolumeExtra(VolumeFile{Format: cmp.Or(args.Format, spec.FormatQCOW2), Extra: args.ExtraXML})
@@ -49,20 +50,23 @@ func CheckVolumeExtra(args spec.VolumeArgs) []field.Failure {
 
 func mergeVolumeExtra(file VolumeFile) (*libvirtxml.StorageVolume, error) {
 	def := Volume(file)
-	_, want, err := trees(def, file.Extra)
+	want, err := extraxml.Parse(def, file.Extra)
 	if err != nil {
 		return nil, err
 	}
-	var fought []string
+	var conflicts []string
 	for _, decided := range []struct{ path, input string }{
-		{"capacity", "size"}, {"target/format", "format"}, {"target/path", "name"}, {"backingStore", "backingVolumeId"},
+		{path: "capacity", input: "size"},
+		{path: "target/format", input: "format"},
+		{path: "target/path", input: "name"},
+		{path: "backingStore", input: "backingVolumeId"},
 	} {
 		if want.FindElement(decided.path) != nil {
-			fought = append(fought, decided.input)
+			conflicts = append(conflicts, decided.input)
 		}
 	}
-	if err := fightWith(fought); err != nil {
+	if err := conflictError(conflicts); err != nil {
 		return nil, err
 	}
-	return withExtra(def, file.Extra)
+	return extraxml.Merge(def, file.Extra)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-// orZero lets an optional element be read without a check for nil.
+// orZero returns an optional element, or its zero value if it is nil.
 func orZero[T any](element *T) (value T) {
 	if element != nil {
 		return *element
@@ -22,7 +22,7 @@ func ensure[T any](element **T) *T {
 	return *element
 }
 
-// unlessDefault is a value that was read, or nothing if it is the default and the inputs did not spell it out.
+// unlessDefault returns found, or the zero value if found is the default.
 func unlessDefault[T comparable](found, byDefault T) (value T) {
 	if found != byDefault {
 		return found
@@ -30,6 +30,7 @@ func unlessDefault[T comparable](found, byDefault T) (value T) {
 	return value
 }
 
+// spelledAs returns known if it means the same as found, and otherwise found.
 func spelledAs[T any](known, found T) T {
 	if change.Same(known, found) {
 		return known
@@ -37,8 +38,8 @@ func spelledAs[T any](known, found T) T {
 	return found
 }
 
-// objectAs leaves out an object that holds only defaults.
-func objectAs[T any](known *T, found T) *T {
+// objectSpelledAs is spelledAs for an optional object. It returns nil for one that holds only defaults.
+func objectSpelledAs[T any](known *T, found T) *T {
 	if change.Same(field.Defaults[T](), found) {
 		return nil
 	}

@@ -1,8 +1,8 @@
 package virtxml
 
 import (
-	"strconv"
-	"time"
+	"cmp"
+	"slices"
 
 	"libvirt.org/go/libvirtxml"
 
@@ -19,16 +19,29 @@ type VolumeFile struct {
 	Backing *VolumeFile
 	// Block is set for anything but a file.
 	Block bool
-	// Allocated is only written. It reserves the whole capacity.
+	// Allocated reserves the whole capacity of a new volume. It is not read back.
 	Allocated bool
-	// Extra is only written, by VolumeWithExtra.
+	// Extra is the fragment that VolumeWithExtra merges in. It is not read back.
 	Extra spec.ExtraXML
-	// Modified is only read. Storage that keeps no times has a zero one.
-	Modified time.Time
+	// Length is the size of an existing volume's file or device, and Allocation how much of that holds data.
+	Length, Allocation uint64
+	// Encrypted is set for an existing volume whose header says so, and HasSecret if libvirt has its key.
+	Encrypted, HasSecret bool
 }
 
-// BackingPath is empty for a volume that is no overlay.
+// BackingPath returns the path of the file under an overlay, or "" for any other volume.
 func (f VolumeFile) BackingPath() string { return orZero(f.Backing).Path }
+
+// imageFormats are the formats that QEMU has a driver for, besides raw.
+var imageFormats = []string{"qcow2", "qcow", "qed", "vmdk", "vdi", "vpc"}
+
+// DriverType returns the type with which a disk's driver opens a volume of the format.
+func DriverType(format spec.VolumeFormat) string {
+	if slices.Contains(imageFormats, string(format)) {
+		return string(format)
+	}
+	return string(spec.FormatRaw)
+}
 
 // Volume describes a new volume.
 func Volume(file VolumeFile) *libvirtxml.StorageVolume {
@@ -54,7 +67,7 @@ func Volume(file VolumeFile) *libvirtxml.StorageVolume {
 	return definition
 }
 
-// VolumeFileOf is the inverse of Volume, for a definition that libvirt wrote, and so one that counts in bytes.
+// VolumeFileOf reads a volume's definition. It must be one that libvirt wrote, whose sizes are in bytes.
 func VolumeFileOf(definition *libvirtxml.StorageVolume) VolumeFile {
 	file := VolumeFile{Name: spec.Name(definition.Name), Format: spec.FormatRaw, Block: definition.Type != "file"}
 	if definition.Capacity != nil {
@@ -62,17 +75,19 @@ func VolumeFileOf(definition *libvirtxml.StorageVolume) VolumeFile {
 	}
 	if target := definition.Target; target != nil {
 		file.Path, file.Format = target.Path, formatOrRaw(target.Format)
-		if seconds, err := strconv.ParseFloat(orZero(target.Timestamps).Mtime, 64); err == nil {
-			file.Modified = time.Unix(int64(seconds), 0)
-		}
+		file.Encrypted, file.HasSecret = target.Encryption != nil, orZero(target.Encryption).Secret != nil
 	}
+	if file.Block && !slices.Contains(imageFormats, string(file.Format)) {
+		file.Format = spec.FormatRaw // libvirt gives a device's partition table as its format.
+	}
+	file.Length, file.Allocation = cmp.Or(orZero(definition.Physical).Value, file.Capacity), orZero(definition.Allocation).Value
 	if backing := definition.BackingStore; backing != nil {
 		file.Backing = &VolumeFile{Path: backing.Path, Format: formatOrRaw(backing.Format)}
 	}
 	return file
 }
 
-// formatOrRaw covers block volumes, which have no format.
+// formatOrRaw returns a volume's format, or raw for one that has none, such as a block volume.
 func formatOrRaw(format *libvirtxml.StorageVolumeTargetFormat) spec.VolumeFormat {
 	if format == nil || format.Type == "none" || format.Type == "unknown" {
 		return spec.FormatRaw

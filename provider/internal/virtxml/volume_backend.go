@@ -13,7 +13,7 @@ import (
 type Backend struct {
 	Type spec.PoolType
 	Pool string
-	// keyPrefix is empty where the storage makes keys up.
+	// keyPrefix is how the keys of the pool's volumes begin. It is empty where they cannot be predicted.
 	keyPrefix string
 }
 
@@ -52,7 +52,7 @@ func (b Backend) Fit(file VolumeFile, content Content) (VolumeFile, error) {
 	if b.Type.HoldsFiles() {
 		return file, nil
 	}
-	if err := b.refusal(file, content); err != nil {
+	if err := b.checkSupported(file, content); err != nil {
 		return file, err
 	}
 	file.Capacity = b.Type.RoundUp(file.Capacity)
@@ -61,7 +61,8 @@ func (b Backend) Fit(file VolumeFile, content Content) (VolumeFile, error) {
 	return file, nil
 }
 
-func (b Backend) refusal(file VolumeFile, content Content) error {
+// checkSupported says why storage that holds only raw disks cannot make the volume, or returns nil.
+func (b Backend) checkSupported(file VolumeFile, content Content) error {
 	pool := fmt.Sprintf("%s pool %q", b.Type, b.Pool)
 	switch raw := file.Format.Key() == string(spec.FormatRaw); {
 	case b.Type.HasFixedVolumes():

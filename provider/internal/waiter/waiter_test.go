@@ -50,16 +50,16 @@ func TestWaitOutcomes(t *testing.T) {
 		"pending then target": {steps: []any{"running", "shutdown", "shutoff"}, value: 3},
 		"gone is done":        {steps: []any{"running", errGone}, value: 1},
 		"transient retried":   {steps: []any{errFlaky, errFlaky, "shutoff"}, value: 3},
-		"other error":         {[]any{"running", errBroken, "shutoff"}, 1, "wait for domain web to shut off: access denied"},
+		"other error":         {steps: []any{"running", errBroken, "shutoff"}, value: 1, err: "wait for domain web to shut off: access denied"},
 		"other state": {
-			[]any{"running", "crashed", "shutoff"},
-			2,
-			`wait for domain web to shut off: unexpected state "crashed" instead of shutoff (it is crashed)`,
+			steps: []any{"running", "crashed", "shutoff"},
+			value: 2,
+			err:   `wait for domain web to shut off: unexpected state "crashed" instead of shutoff (it is crashed)`,
 		},
 		"timeout while failing": {
-			[]any{"running", errFlaky},
-			1,
-			"timed out after 10m0s waiting for domain web to shut off " +
+			steps: []any{"running", errFlaky},
+			value: 1,
+			err: "timed out after 10m0s waiting for domain web to shut off " +
 				"(last seen: it is running, then connection lost); check its console",
 		},
 	} {

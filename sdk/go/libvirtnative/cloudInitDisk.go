@@ -31,7 +31,7 @@ type CloudInitDisk struct {
 	Path pulumi.StringOutput `pulumi:"path"`
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool pulumi.StringOutput `pulumi:"pool"`
-	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
+	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
 	UserData pulumi.StringPtrOutput `pulumi:"userData"`
 	// The `vendor-data` file, whose settings `userData` overrides.
 	VendorData pulumi.StringPtrOutput `pulumi:"vendorData"`
@@ -95,7 +95,7 @@ type cloudInitDiskArgs struct {
 	NetworkConfig *string `pulumi:"networkConfig"`
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool *string `pulumi:"pool"`
-	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
+	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
 	UserData *string `pulumi:"userData"`
 	// The `vendor-data` file, whose settings `userData` overrides.
 	VendorData *string `pulumi:"vendorData"`
@@ -115,7 +115,7 @@ type CloudInitDiskArgs struct {
 	NetworkConfig pulumi.StringPtrInput
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool pulumi.StringPtrInput
-	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
+	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
 	UserData pulumi.StringPtrInput
 	// The `vendor-data` file, whose settings `userData` overrides.
 	VendorData pulumi.StringPtrInput
@@ -193,7 +193,7 @@ func (o CloudInitDiskOutput) Pool() pulumi.StringOutput {
 	return o.ApplyT(func(v *CloudInitDisk) pulumi.StringOutput { return v.Pool }).(pulumi.StringOutput)
 }
 
-// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
+// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
 func (o CloudInitDiskOutput) UserData() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *CloudInitDisk) pulumi.StringPtrOutput { return v.UserData }).(pulumi.StringPtrOutput)
 }

@@ -13,10 +13,12 @@ import (
 
 // A virtual machine. A name, a disk and a network are enough to boot one.
 //
-// An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `name` and `arch` replace it. Import one by its UUID or name.
+// An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `name` and `arch` replace it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
 type Domain struct {
 	pulumi.CustomResourceState
 
+	// Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
+	AllowReplace pulumi.BoolPtrOutput `pulumi:"allowReplace"`
 	// The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
 	Arch pulumi.StringPtrOutput `pulumi:"arch"`
 	// Whether the VM starts when the host does. Defaults to `false`.
@@ -37,7 +39,7 @@ type Domain struct {
 	Description pulumi.StringPtrOutput `pulumi:"description"`
 	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
 	Disks DomainDiskArrayOutput `pulumi:"disks"`
-	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
 	// Folders of the host that the guest can mount. An entry is matched by `target`.
 	Filesystems DomainFilesystemArrayOutput `pulumi:"filesystems"`
@@ -83,13 +85,13 @@ type Domain struct {
 	PendingRestart pulumi.StringArrayOutput `pulumi:"pendingRestart"`
 	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
 	QemuArgs pulumi.StringArrayOutput `pulumi:"qemuArgs"`
-	// Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup pulumi.StringPtrOutput `pulumi:"restartGroup"`
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
 	RestartPolicy RestartPolicyPtrOutput `pulumi:"restartPolicy"`
 	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
 	Running pulumi.BoolOutput `pulumi:"running"`
-	// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout pulumi.StringOutput `pulumi:"shutdownTimeout"`
 	// What the guest reads about its machine from SMBIOS.
 	Smbios DomainSmbiosPtrOutput `pulumi:"smbios"`
@@ -157,6 +159,8 @@ func DomainExists(ctx *pulumi.Context,
 }
 
 type domainArgs struct {
+	// Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
+	AllowReplace *bool `pulumi:"allowReplace"`
 	// The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
 	Arch *string `pulumi:"arch"`
 	// Whether the VM starts when the host does. Defaults to `false`.
@@ -177,7 +181,7 @@ type domainArgs struct {
 	Description *string `pulumi:"description"`
 	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
 	Disks []DomainDisk `pulumi:"disks"`
-	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
 	// Folders of the host that the guest can mount. An entry is matched by `target`.
 	Filesystems []DomainFilesystem `pulumi:"filesystems"`
@@ -211,13 +215,13 @@ type domainArgs struct {
 	Name *string `pulumi:"name"`
 	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
 	QemuArgs []string `pulumi:"qemuArgs"`
-	// Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup *string `pulumi:"restartGroup"`
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
 	RestartPolicy *RestartPolicy `pulumi:"restartPolicy"`
 	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
 	Running *bool `pulumi:"running"`
-	// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout *string `pulumi:"shutdownTimeout"`
 	// What the guest reads about its machine from SMBIOS.
 	Smbios *DomainSmbios `pulumi:"smbios"`
@@ -239,6 +243,8 @@ type domainArgs struct {
 
 // The set of arguments for constructing a Domain resource.
 type DomainArgs struct {
+	// Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
+	AllowReplace pulumi.BoolPtrInput
 	// The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
 	Arch pulumi.StringPtrInput
 	// Whether the VM starts when the host does. Defaults to `false`.
@@ -259,7 +265,7 @@ type DomainArgs struct {
 	Description pulumi.StringPtrInput
 	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
 	Disks DomainDiskArrayInput
-	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrInput
 	// Folders of the host that the guest can mount. An entry is matched by `target`.
 	Filesystems DomainFilesystemArrayInput
@@ -293,13 +299,13 @@ type DomainArgs struct {
 	Name pulumi.StringPtrInput
 	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
 	QemuArgs pulumi.StringArrayInput
-	// Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup pulumi.StringPtrInput
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
 	RestartPolicy RestartPolicyPtrInput
 	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
 	Running pulumi.BoolPtrInput
-	// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout pulumi.StringPtrInput
 	// What the guest reads about its machine from SMBIOS.
 	Smbios DomainSmbiosPtrInput
@@ -356,6 +362,11 @@ func (o DomainOutput) ToDomainOutputWithContext(ctx context.Context) DomainOutpu
 	return o
 }
 
+// Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
+func (o DomainOutput) AllowReplace() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Domain) pulumi.BoolPtrOutput { return v.AllowReplace }).(pulumi.BoolPtrOutput)
+}
+
 // The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
 func (o DomainOutput) Arch() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.Arch }).(pulumi.StringPtrOutput)
@@ -406,7 +417,7 @@ func (o DomainOutput) Disks() DomainDiskArrayOutput {
 	return o.ApplyT(func(v *Domain) DomainDiskArrayOutput { return v.Disks }).(DomainDiskArrayOutput)
 }
 
-// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 func (o DomainOutput) ExtraXml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }
@@ -521,7 +532,7 @@ func (o DomainOutput) QemuArgs() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringArrayOutput { return v.QemuArgs }).(pulumi.StringArrayOutput)
 }
 
-// Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 func (o DomainOutput) RestartGroup() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.RestartGroup }).(pulumi.StringPtrOutput)
 }
@@ -536,7 +547,7 @@ func (o DomainOutput) Running() pulumi.BoolOutput {
 	return o.ApplyT(func(v *Domain) pulumi.BoolOutput { return v.Running }).(pulumi.BoolOutput)
 }
 
-// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 func (o DomainOutput) ShutdownTimeout() pulumi.StringOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringOutput { return v.ShutdownTimeout }).(pulumi.StringOutput)
 }

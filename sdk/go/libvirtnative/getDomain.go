@@ -28,6 +28,8 @@ type LookupDomainArgs struct {
 }
 
 type LookupDomainResult struct {
+	// Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
+	AllowReplace *bool `pulumi:"allowReplace"`
 	// The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
 	Arch *string `pulumi:"arch"`
 	// Whether the VM starts when the host does. Defaults to `false`.
@@ -48,7 +50,7 @@ type LookupDomainResult struct {
 	Description *string `pulumi:"description"`
 	// The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
 	Disks []DomainDisk `pulumi:"disks"`
-	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
 	// Folders of the host that the guest can mount. An entry is matched by `target`.
 	Filesystems []DomainFilesystem `pulumi:"filesystems"`
@@ -96,13 +98,13 @@ type LookupDomainResult struct {
 	PendingRestart []string `pulumi:"pendingRestart"`
 	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
 	QemuArgs []string `pulumi:"qemuArgs"`
-	// Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup *string `pulumi:"restartGroup"`
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
 	RestartPolicy *RestartPolicy `pulumi:"restartPolicy"`
 	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
 	Running bool `pulumi:"running"`
-	// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout string `pulumi:"shutdownTimeout"`
 	// What the guest reads about its machine from SMBIOS.
 	Smbios *DomainSmbios `pulumi:"smbios"`
@@ -150,6 +152,11 @@ func (o LookupDomainResultOutput) ToLookupDomainResultOutput() LookupDomainResul
 
 func (o LookupDomainResultOutput) ToLookupDomainResultOutputWithContext(ctx context.Context) LookupDomainResultOutput {
 	return o
+}
+
+// Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
+func (o LookupDomainResultOutput) AllowReplace() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v LookupDomainResult) *bool { return v.AllowReplace }).(pulumi.BoolPtrOutput)
 }
 
 // The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
@@ -202,7 +209,7 @@ func (o LookupDomainResultOutput) Disks() DomainDiskArrayOutput {
 	return o.ApplyT(func(v LookupDomainResult) []DomainDisk { return v.Disks }).(DomainDiskArrayOutput)
 }
 
-// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 func (o LookupDomainResultOutput) ExtraXml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *string { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }
@@ -322,7 +329,7 @@ func (o LookupDomainResultOutput) QemuArgs() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v LookupDomainResult) []string { return v.QemuArgs }).(pulumi.StringArrayOutput)
 }
 
-// Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 func (o LookupDomainResultOutput) RestartGroup() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *string { return v.RestartGroup }).(pulumi.StringPtrOutput)
 }
@@ -337,7 +344,7 @@ func (o LookupDomainResultOutput) Running() pulumi.BoolOutput {
 	return o.ApplyT(func(v LookupDomainResult) bool { return v.Running }).(pulumi.BoolOutput)
 }
 
-// How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 func (o LookupDomainResultOutput) ShutdownTimeout() pulumi.StringOutput {
 	return o.ApplyT(func(v LookupDomainResult) string { return v.ShutdownTimeout }).(pulumi.StringOutput)
 }

@@ -46,7 +46,7 @@ type LookupNetworkResult struct {
 	DnsmasqOptions []string `pulumi:"dnsmasqOptions"`
 	// The DNS domain of the guests' host names.
 	Domain *string `pulumi:"domain"`
-	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
 	// The host's address in each of the subnets, in the order of `addresses`.
 	Gateways []string `pulumi:"gateways"`
@@ -137,7 +137,7 @@ func (o LookupNetworkResultOutput) Domain() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupNetworkResult) *string { return v.Domain }).(pulumi.StringPtrOutput)
 }
 
-// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 func (o LookupNetworkResultOutput) ExtraXml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupNetworkResult) *string { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }

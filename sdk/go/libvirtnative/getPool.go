@@ -36,7 +36,7 @@ type LookupPoolResult struct {
 	AvailableBytes float64 `pulumi:"availableBytes"`
 	// The size of the storage that holds the pool.
 	CapacityBytes float64 `pulumi:"capacityBytes"`
-	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
 	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
 	Id string `pulumi:"id"`
@@ -98,7 +98,7 @@ func (o LookupPoolResultOutput) CapacityBytes() pulumi.Float64Output {
 	return o.ApplyT(func(v LookupPoolResult) float64 { return v.CapacityBytes }).(pulumi.Float64Output)
 }
 
-// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 func (o LookupPoolResultOutput) ExtraXml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupPoolResult) *string { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }

@@ -38,9 +38,9 @@ type LookupVolumeResult struct {
 	Checksum *string `pulumi:"checksum"`
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf *string `pulumi:"cloneOf"`
-	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
-	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format *string `pulumi:"format"`
 	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
 	Id string `pulumi:"id"`
@@ -108,12 +108,12 @@ func (o LookupVolumeResultOutput) CloneOf() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.CloneOf }).(pulumi.StringPtrOutput)
 }
 
-// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 func (o LookupVolumeResultOutput) ExtraXml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }
 
-// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 func (o LookupVolumeResultOutput) Format() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.Format }).(pulumi.StringPtrOutput)
 }

@@ -18,7 +18,7 @@ import (
 type IgnitionDisk struct {
 	pulumi.CustomResourceState
 
-	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret.
+	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
 	Content pulumi.StringOutput `pulumi:"content"`
 	// The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringOutput `pulumi:"name"`
@@ -84,7 +84,7 @@ func IgnitionDiskExists(ctx *pulumi.Context,
 }
 
 type ignitionDiskArgs struct {
-	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret.
+	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
 	Content string `pulumi:"content"`
 	// The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
@@ -94,7 +94,7 @@ type ignitionDiskArgs struct {
 
 // The set of arguments for constructing a IgnitionDisk resource.
 type IgnitionDiskArgs struct {
-	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret.
+	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
 	Content pulumi.StringInput
 	// The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
@@ -139,7 +139,7 @@ func (o IgnitionDiskOutput) ToIgnitionDiskOutputWithContext(ctx context.Context)
 	return o
 }
 
-// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret.
+// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
 func (o IgnitionDiskOutput) Content() pulumi.StringOutput {
 	return o.ApplyT(func(v *IgnitionDisk) pulumi.StringOutput { return v.Content }).(pulumi.StringOutput)
 }

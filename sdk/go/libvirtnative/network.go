@@ -13,7 +13,7 @@ import (
 
 // A virtual network: a bridge on the host, with optional DHCP, DNS and NAT.
 //
-// DNS records, DHCP ranges and `autostart` change without interrupting anything. Other edits restart the network and reconnect its guests; the preview warns of that. Only a new `name` replaces it. Import it by UUID or by name.
+// DNS records, DHCP ranges and `autostart` change without interrupting anything. Other edits restart the network and reconnect its guests; the preview warns of that. Only a new `name` replaces it, and it cannot be deleted under a running guest. Import it by UUID or by name.
 type Network struct {
 	pulumi.CustomResourceState
 
@@ -35,7 +35,7 @@ type Network struct {
 	DnsmasqOptions pulumi.StringArrayOutput `pulumi:"dnsmasqOptions"`
 	// The DNS domain of the guests' host names.
 	Domain pulumi.StringPtrOutput `pulumi:"domain"`
-	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
 	// The host's address in each of the subnets, in the order of `addresses`.
 	Gateways pulumi.StringArrayOutput `pulumi:"gateways"`
@@ -111,7 +111,7 @@ type networkArgs struct {
 	DnsmasqOptions []string `pulumi:"dnsmasqOptions"`
 	// The DNS domain of the guests' host names.
 	Domain *string `pulumi:"domain"`
-	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
 	// How guests reach the world beyond the host. Defaults to `nat`.
 	Mode *NetworkMode `pulumi:"mode"`
@@ -141,7 +141,7 @@ type NetworkArgs struct {
 	DnsmasqOptions pulumi.StringArrayInput
 	// The DNS domain of the guests' host names.
 	Domain pulumi.StringPtrInput
-	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrInput
 	// How guests reach the world beyond the host. Defaults to `nat`.
 	Mode NetworkModePtrInput
@@ -237,7 +237,7 @@ func (o NetworkOutput) Domain() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Network) pulumi.StringPtrOutput { return v.Domain }).(pulumi.StringPtrOutput)
 }
 
-// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 func (o NetworkOutput) ExtraXml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Network) pulumi.StringPtrOutput { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }

@@ -25,7 +25,7 @@ type Pool struct {
 	AvailableBytes pulumi.Float64Output `pulumi:"availableBytes"`
 	// The size of the storage that holds the pool.
 	CapacityBytes pulumi.Float64Output `pulumi:"capacityBytes"`
-	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringOutput `pulumi:"name"`
@@ -85,7 +85,7 @@ func PoolExists(ctx *pulumi.Context,
 type poolArgs struct {
 	// Whether the pool starts when libvirt does. Defaults to `true`.
 	Autostart *bool `pulumi:"autostart"`
-	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
@@ -101,7 +101,7 @@ type poolArgs struct {
 type PoolArgs struct {
 	// Whether the pool starts when libvirt does. Defaults to `true`.
 	Autostart pulumi.BoolPtrInput
-	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrInput
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
@@ -170,7 +170,7 @@ func (o PoolOutput) CapacityBytes() pulumi.Float64Output {
 	return o.ApplyT(func(v *Pool) pulumi.Float64Output { return v.CapacityBytes }).(pulumi.Float64Output)
 }
 
-// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 func (o PoolOutput) ExtraXml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Pool) pulumi.StringPtrOutput { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }

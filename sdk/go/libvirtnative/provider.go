@@ -48,8 +48,10 @@ func NewProvider(ctx *pulumi.Context,
 }
 
 type providerArgs struct {
-	// The `allowReplace` of volumes that set none. Defaults to false.
+	// The `allowReplace` of volumes and domains that set none. Defaults to false.
 	AllowReplace *bool `pulumi:"allowReplace"`
+	// The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
+	MovedFrom *string `pulumi:"movedFrom"`
 	// The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
 	RestartPolicy *RestartPolicy `pulumi:"restartPolicy"`
 	// Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
@@ -68,8 +70,10 @@ type providerArgs struct {
 
 // The set of arguments for constructing a Provider resource.
 type ProviderArgs struct {
-	// The `allowReplace` of volumes that set none. Defaults to false.
+	// The `allowReplace` of volumes and domains that set none. Defaults to false.
 	AllowReplace pulumi.BoolPtrInput
+	// The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
+	MovedFrom pulumi.StringPtrInput
 	// The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
 	RestartPolicy RestartPolicyPtrInput
 	// Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.

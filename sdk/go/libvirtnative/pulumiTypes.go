@@ -979,9 +979,9 @@ type DomainDisk struct {
 	Rbd *DomainDiskRbd `pulumi:"rbd"`
 	// Whether the guest is kept from writing. A CD drive always is.
 	ReadOnly *bool `pulumi:"readOnly"`
-	// A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+	// A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
 	Serial *string `pulumi:"serial"`
-	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
 	Target *string `pulumi:"target"`
 	// The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
 	Url *string `pulumi:"url"`
@@ -1022,9 +1022,9 @@ type DomainDiskArgs struct {
 	Rbd DomainDiskRbdPtrInput `pulumi:"rbd"`
 	// Whether the guest is kept from writing. A CD drive always is.
 	ReadOnly pulumi.BoolPtrInput `pulumi:"readOnly"`
-	// A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+	// A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
 	Serial pulumi.StringPtrInput `pulumi:"serial"`
-	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
 	Target pulumi.StringPtrInput `pulumi:"target"`
 	// The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
 	Url pulumi.StringPtrInput `pulumi:"url"`
@@ -1131,12 +1131,12 @@ func (o DomainDiskOutput) ReadOnly() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DomainDisk) *bool { return v.ReadOnly }).(pulumi.BoolPtrOutput)
 }
 
-// A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+// A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
 func (o DomainDiskOutput) Serial() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainDisk) *string { return v.Serial }).(pulumi.StringPtrOutput)
 }
 
-// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
 func (o DomainDiskOutput) Target() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainDisk) *string { return v.Target }).(pulumi.StringPtrOutput)
 }

@@ -25,9 +25,9 @@ type Volume struct {
 	Checksum pulumi.StringPtrOutput `pulumi:"checksum"`
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf pulumi.StringPtrOutput `pulumi:"cloneOf"`
-	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
-	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format pulumi.StringPtrOutput `pulumi:"format"`
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringOutput `pulumi:"name"`
@@ -97,9 +97,9 @@ type volumeArgs struct {
 	Checksum *string `pulumi:"checksum"`
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf *string `pulumi:"cloneOf"`
-	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
-	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format *string `pulumi:"format"`
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
@@ -121,9 +121,9 @@ type VolumeArgs struct {
 	Checksum pulumi.StringPtrInput
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf pulumi.StringPtrInput
-	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrInput
-	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format pulumi.StringPtrInput
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
@@ -192,12 +192,12 @@ func (o VolumeOutput) CloneOf() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.CloneOf }).(pulumi.StringPtrOutput)
 }
 
-// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 func (o VolumeOutput) ExtraXml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }
 
-// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 func (o VolumeOutput) Format() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.Format }).(pulumi.StringPtrOutput)
 }

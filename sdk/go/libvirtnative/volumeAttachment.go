@@ -26,9 +26,9 @@ type VolumeAttachment struct {
 	DomainId pulumi.StringOutput `pulumi:"domainId"`
 	// Whether the guest is kept from writing.
 	ReadOnly pulumi.BoolPtrOutput `pulumi:"readOnly"`
-	// A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+	// A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
 	Serial pulumi.StringPtrOutput `pulumi:"serial"`
-	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
 	Target pulumi.StringPtrOutput `pulumi:"target"`
 	// The ID of the Volume to attach.
 	VolumeId pulumi.StringOutput `pulumi:"volumeId"`
@@ -92,9 +92,9 @@ type volumeAttachmentArgs struct {
 	DomainId string `pulumi:"domainId"`
 	// Whether the guest is kept from writing.
 	ReadOnly *bool `pulumi:"readOnly"`
-	// A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+	// A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
 	Serial *string `pulumi:"serial"`
-	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
 	Target *string `pulumi:"target"`
 	// The ID of the Volume to attach.
 	VolumeId string `pulumi:"volumeId"`
@@ -108,9 +108,9 @@ type VolumeAttachmentArgs struct {
 	DomainId pulumi.StringInput
 	// Whether the guest is kept from writing.
 	ReadOnly pulumi.BoolPtrInput
-	// A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+	// A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
 	Serial pulumi.StringPtrInput
-	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
 	Target pulumi.StringPtrInput
 	// The ID of the Volume to attach.
 	VolumeId pulumi.StringInput
@@ -173,12 +173,12 @@ func (o VolumeAttachmentOutput) ReadOnly() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *VolumeAttachment) pulumi.BoolPtrOutput { return v.ReadOnly }).(pulumi.BoolPtrOutput)
 }
 
-// A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+// A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
 func (o VolumeAttachmentOutput) Serial() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *VolumeAttachment) pulumi.StringPtrOutput { return v.Serial }).(pulumi.StringPtrOutput)
 }
 
-// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
 func (o VolumeAttachmentOutput) Target() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *VolumeAttachment) pulumi.StringPtrOutput { return v.Target }).(pulumi.StringPtrOutput)
 }

@@ -11,12 +11,23 @@ declare var exports: any;
 const __config = new pulumi.Config("libvirt-native");
 
 /**
- * The `allowReplace` of volumes that set none. Defaults to false.
+ * The `allowReplace` of volumes and domains that set none. Defaults to false.
  */
 export declare const allowReplace: boolean | undefined;
 Object.defineProperty(exports, "allowReplace", {
     get() {
         return __config.getObject<boolean>("allowReplace");
+    },
+    enumerable: true,
+});
+
+/**
+ * The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
+ */
+export declare const movedFrom: string | undefined;
+Object.defineProperty(exports, "movedFrom", {
+    get() {
+        return __config.get("movedFrom");
     },
     enumerable: true,
 });

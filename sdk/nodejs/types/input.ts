@@ -163,11 +163,11 @@ export interface DomainDiskArgs {
      */
     readOnly?: pulumi.Input<boolean | undefined>;
     /**
-     * A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+     * A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
      */
     serial?: pulumi.Input<string | undefined>;
     /**
-     * The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+     * The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
      */
     target?: pulumi.Input<string | undefined>;
     /**

@@ -610,11 +610,11 @@ class DomainDiskArgsDict(TypedDict):
     """
     serial: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+    A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
     """
     target: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+    The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
     """
     url: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -658,8 +658,8 @@ class DomainDiskArgs:
         :param pulumi.Input[_builtins.str] path: The path on the host of a file or block device to attach.
         :param pulumi.Input['DomainDiskRbdArgs'] rbd: An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
         :param pulumi.Input[_builtins.bool] read_only: Whether the guest is kept from writing. A CD drive always is.
-        :param pulumi.Input[_builtins.str] serial: A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
-        :param pulumi.Input[_builtins.str] target: The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+        :param pulumi.Input[_builtins.str] serial: A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
+        :param pulumi.Input[_builtins.str] target: The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
         :param pulumi.Input[_builtins.str] url: The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
         :param pulumi.Input[_builtins.str] volume_id: The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
         :param pulumi.Input[_builtins.str] wwn: A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
@@ -805,7 +805,7 @@ class DomainDiskArgs:
     @pulumi.getter
     def serial(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+        A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
         """
         return pulumi.get(self, "serial")
 
@@ -817,7 +817,7 @@ class DomainDiskArgs:
     @pulumi.getter
     def target(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+        The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
         """
         return pulumi.get(self, "target")
 

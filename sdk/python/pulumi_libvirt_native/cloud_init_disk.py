@@ -36,7 +36,7 @@ class CloudInitDiskArgs:
         :param pulumi.Input[_builtins.str] name: The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] network_config: The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
-        :param pulumi.Input[_builtins.str] user_data: The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
+        :param pulumi.Input[_builtins.str] user_data: The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
         :param pulumi.Input[_builtins.str] vendor_data: The `vendor-data` file, whose settings `userData` overrides.
         """
         if hostname is not None:
@@ -132,7 +132,7 @@ class CloudInitDiskArgs:
     @pulumi.getter(name="userData")
     def user_data(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
+        The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
         """
         return pulumi.get(self, "user_data")
 
@@ -181,7 +181,7 @@ class CloudInitDisk(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] name: The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] network_config: The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
-        :param pulumi.Input[_builtins.str] user_data: The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
+        :param pulumi.Input[_builtins.str] user_data: The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
         :param pulumi.Input[_builtins.str] vendor_data: The `vendor-data` file, whose settings `userData` overrides.
         """
         ...
@@ -335,7 +335,7 @@ class CloudInitDisk(pulumi.CustomResource):
     @pulumi.getter(name="userData")
     def user_data(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any.
+        The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
         """
         return pulumi.get(self, "user_data")
 

@@ -22,6 +22,7 @@ __all__ = ['DomainArgs', 'Domain']
 @pulumi.input_type
 class DomainArgs:
     def __init__(__self__, *,
+                 allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
                  arch: pulumi.Input[Optional[_builtins.str]] = None,
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
@@ -64,6 +65,7 @@ class DomainArgs:
         """
         The set of arguments for constructing a Domain resource.
 
+        :param pulumi.Input[_builtins.bool] allow_replace: Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
         :param pulumi.Input[_builtins.str] arch: The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] autostart: Whether the VM starts when the host does. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['BootDevice']]] boot_order: The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
@@ -74,7 +76,7 @@ class DomainArgs:
         :param pulumi.Input['DomainCpuArgs'] cpu: The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
         :param pulumi.Input[_builtins.str] description: Free text that libvirt's tools show.
         :param pulumi.Input[Sequence[pulumi.Input['DomainDiskArgs']]] disks: The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
-        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         :param pulumi.Input[Sequence[pulumi.Input['DomainFilesystemArgs']]] filesystems: Folders of the host that the guest can mount. An entry is matched by `target`.
         :param pulumi.Input['DomainFirmwareArgs'] firmware: The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] force_stop: Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
@@ -91,10 +93,10 @@ class DomainArgs:
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] qemu_args: Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
-        :param pulumi.Input[_builtins.str] restart_group: Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
         :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
-        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         :param pulumi.Input['DomainSmbiosArgs'] smbios: What the guest reads about its machine from SMBIOS.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Labels of your own, kept in the domain's metadata.
         :param pulumi.Input['DomainTpmArgs'] tpm: An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
@@ -104,6 +106,8 @@ class DomainArgs:
         :param pulumi.Input['DomainWaitForArgs'] wait_for: What must hold, after every start, before the VM counts as ready.
         :param pulumi.Input['DomainWatchdogArgs'] watchdog: A watchdog. `{}` is an i6300esb that resets the guest.
         """
+        if allow_replace is not None:
+            pulumi.set(__self__, "allow_replace", allow_replace)
         if arch is not None:
             pulumi.set(__self__, "arch", arch)
         if autostart is not None:
@@ -182,6 +186,18 @@ class DomainArgs:
             pulumi.set(__self__, "wait_for", wait_for)
         if watchdog is not None:
             pulumi.set(__self__, "watchdog", watchdog)
+
+    @_builtins.property
+    @pulumi.getter(name="allowReplace")
+    def allow_replace(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
+        """
+        return pulumi.get(self, "allow_replace")
+
+    @allow_replace.setter
+    def allow_replace(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "allow_replace", value)
 
     @_builtins.property
     @pulumi.getter
@@ -307,7 +323,7 @@ class DomainArgs:
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+        Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 
@@ -511,7 +527,7 @@ class DomainArgs:
     @pulumi.getter(name="restartGroup")
     def restart_group(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         """
         return pulumi.get(self, "restart_group")
 
@@ -547,7 +563,7 @@ class DomainArgs:
     @pulumi.getter(name="shutdownTimeout")
     def shutdown_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         """
         return pulumi.get(self, "shutdown_timeout")
 
@@ -658,6 +674,7 @@ class Domain(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
                  arch: pulumi.Input[Optional[_builtins.str]] = None,
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
@@ -701,10 +718,11 @@ class Domain(pulumi.CustomResource):
         """
         A virtual machine. A name, a disk and a network are enough to boot one.
 
-        An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `name` and `arch` replace it. Import one by its UUID or name.
+        An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `name` and `arch` replace it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.bool] allow_replace: Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
         :param pulumi.Input[_builtins.str] arch: The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] autostart: Whether the VM starts when the host does. Defaults to `false`.
         :param pulumi.Input[Sequence[pulumi.Input['BootDevice']]] boot_order: The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
@@ -715,7 +733,7 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']] cpu: The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
         :param pulumi.Input[_builtins.str] description: Free text that libvirt's tools show.
         :param pulumi.Input[Sequence[pulumi.Input[Union['DomainDiskArgs', 'DomainDiskArgsDict', 'outputs.DomainDisk']]]] disks: The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
-        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         :param pulumi.Input[Sequence[pulumi.Input[Union['DomainFilesystemArgs', 'DomainFilesystemArgsDict', 'outputs.DomainFilesystem']]]] filesystems: Folders of the host that the guest can mount. An entry is matched by `target`.
         :param pulumi.Input[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']] firmware: The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] force_stop: Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
@@ -732,10 +750,10 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] qemu_args: Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
-        :param pulumi.Input[_builtins.str] restart_group: Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
         :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
-        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         :param pulumi.Input[Union['DomainSmbiosArgs', 'DomainSmbiosArgsDict', 'outputs.DomainSmbios']] smbios: What the guest reads about its machine from SMBIOS.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Labels of your own, kept in the domain's metadata.
         :param pulumi.Input[Union['DomainTpmArgs', 'DomainTpmArgsDict', 'outputs.DomainTpm']] tpm: An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
@@ -754,7 +772,7 @@ class Domain(pulumi.CustomResource):
         """
         A virtual machine. A name, a disk and a network are enough to boot one.
 
-        An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `name` and `arch` replace it. Import one by its UUID or name.
+        An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `name` and `arch` replace it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
 
         :param str resource_name: The name of the resource.
         :param DomainArgs args: The arguments to use to populate this resource's properties.
@@ -771,6 +789,7 @@ class Domain(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
                  arch: pulumi.Input[Optional[_builtins.str]] = None,
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
@@ -819,6 +838,7 @@ class Domain(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = DomainArgs.__new__(DomainArgs)
 
+            __props__.__dict__["allow_replace"] = allow_replace
             __props__.__dict__["arch"] = arch
             __props__.__dict__["autostart"] = autostart
             __props__.__dict__["boot_order"] = boot_order
@@ -887,6 +907,7 @@ class Domain(pulumi.CustomResource):
 
         __props__ = DomainArgs.__new__(DomainArgs)
 
+        __props__.__dict__["allow_replace"] = None
         __props__.__dict__["arch"] = None
         __props__.__dict__["autostart"] = None
         __props__.__dict__["boot_order"] = None
@@ -940,6 +961,14 @@ class Domain(pulumi.CustomResource):
             opts: Optional[pulumi.ResourceOptions] = None) -> pulumi.Output[bool]:
         __props__: dict = {}
         return pulumi.runtime.exists_resource(None, 'libvirt-native:index:Domain', id, __props__, opts or pulumi.ResourceOptions())
+
+    @_builtins.property
+    @pulumi.getter(name="allowReplace")
+    def allow_replace(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
+        """
+        return pulumi.get(self, "allow_replace")
 
     @_builtins.property
     @pulumi.getter
@@ -1025,7 +1054,7 @@ class Domain(pulumi.CustomResource):
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+        Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 
@@ -1209,7 +1238,7 @@ class Domain(pulumi.CustomResource):
     @pulumi.getter(name="restartGroup")
     def restart_group(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         """
         return pulumi.get(self, "restart_group")
 
@@ -1233,7 +1262,7 @@ class Domain(pulumi.CustomResource):
     @pulumi.getter(name="shutdownTimeout")
     def shutdown_timeout(self) -> pulumi.Output[_builtins.str]:
         """
-        How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         """
         return pulumi.get(self, "shutdown_timeout")
 

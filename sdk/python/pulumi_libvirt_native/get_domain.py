@@ -25,7 +25,10 @@ __all__ = [
 
 @pulumi.output_type
 class GetDomainResult:
-    def __init__(__self__, arch=None, autostart=None, boot_order=None, cloud_init=None, cloud_init_bus=None, cmdline=None, consoles=None, cpu=None, description=None, disks=None, extra_xml=None, filesystems=None, firmware=None, force_stop=None, graphics=None, host_devices=None, huge_pages=None, id=None, ignition=None, initrd=None, interface_status=None, interfaces=None, ip_address=None, ip_addresses=None, kernel=None, loader_path=None, machine=None, max_memory=None, max_vcpus=None, memory=None, name=None, nvram_path=None, pending_restart=None, qemu_args=None, restart_group=None, restart_policy=None, running=None, shutdown_timeout=None, smbios=None, state=None, tags=None, tpm=None, type=None, vcpus=None, video=None, wait_for=None, watchdog=None):
+    def __init__(__self__, allow_replace=None, arch=None, autostart=None, boot_order=None, cloud_init=None, cloud_init_bus=None, cmdline=None, consoles=None, cpu=None, description=None, disks=None, extra_xml=None, filesystems=None, firmware=None, force_stop=None, graphics=None, host_devices=None, huge_pages=None, id=None, ignition=None, initrd=None, interface_status=None, interfaces=None, ip_address=None, ip_addresses=None, kernel=None, loader_path=None, machine=None, max_memory=None, max_vcpus=None, memory=None, name=None, nvram_path=None, pending_restart=None, qemu_args=None, restart_group=None, restart_policy=None, running=None, shutdown_timeout=None, smbios=None, state=None, tags=None, tpm=None, type=None, vcpus=None, video=None, wait_for=None, watchdog=None):
+        if allow_replace and not isinstance(allow_replace, bool):
+            raise TypeError("Expected argument 'allow_replace' to be a bool")
+        pulumi.set(__self__, "allow_replace", allow_replace)
         if arch and not isinstance(arch, str):
             raise TypeError("Expected argument 'arch' to be a str")
         pulumi.set(__self__, "arch", arch)
@@ -169,6 +172,14 @@ class GetDomainResult:
         pulumi.set(__self__, "watchdog", watchdog)
 
     @_builtins.property
+    @pulumi.getter(name="allowReplace")
+    def allow_replace(self) -> Optional[_builtins.bool]:
+        """
+        Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the provider's `allowReplace`.
+        """
+        return pulumi.get(self, "allow_replace")
+
+    @_builtins.property
     @pulumi.getter
     def arch(self) -> Optional[_builtins.str]:
         """
@@ -252,7 +263,7 @@ class GetDomainResult:
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> Optional[_builtins.str]:
         """
-        Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there.
+        Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 
@@ -444,7 +455,7 @@ class GetDomainResult:
     @pulumi.getter(name="restartGroup")
     def restart_group(self) -> Optional[_builtins.str]:
         """
-        Domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         """
         return pulumi.get(self, "restart_group")
 
@@ -468,7 +479,7 @@ class GetDomainResult:
     @pulumi.getter(name="shutdownTimeout")
     def shutdown_timeout(self) -> _builtins.str:
         """
-        How long the guest gets to shut down, or to release a device. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         """
         return pulumi.get(self, "shutdown_timeout")
 
@@ -551,6 +562,7 @@ class AwaitableGetDomainResult(GetDomainResult):
         if False:
             yield self
         return GetDomainResult(
+            allow_replace=self.allow_replace,
             arch=self.arch,
             autostart=self.autostart,
             boot_order=self.boot_order,
@@ -613,6 +625,7 @@ def get_domain(name: Optional[_builtins.str] = None,
     __ret__ = pulumi.runtime.invoke('libvirt-native:index:getDomain', __args__, opts=opts, typ=GetDomainResult).value
 
     return AwaitableGetDomainResult(
+        allow_replace=pulumi.get(__ret__, 'allow_replace'),
         arch=pulumi.get(__ret__, 'arch'),
         autostart=pulumi.get(__ret__, 'autostart'),
         boot_order=pulumi.get(__ret__, 'boot_order'),
@@ -672,6 +685,7 @@ def get_domain_output(name: pulumi.Input[Optional[_builtins.str]] = None,
     opts = pulumi.InvokeOutputOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
     __ret__ = pulumi.runtime.invoke_output('libvirt-native:index:getDomain', __args__, opts=opts, typ=GetDomainResult)
     return __ret__.apply(lambda __response__: GetDomainResult(
+        allow_replace=pulumi.get(__response__, 'allow_replace'),
         arch=pulumi.get(__response__, 'arch'),
         autostart=pulumi.get(__response__, 'autostart'),
         boot_order=pulumi.get(__response__, 'boot_order'),

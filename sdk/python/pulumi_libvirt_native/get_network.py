@@ -154,7 +154,7 @@ class GetNetworkResult:
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> Optional[_builtins.str]:
         """
-        Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+        Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 

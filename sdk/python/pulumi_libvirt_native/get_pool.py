@@ -93,7 +93,7 @@ class GetPoolResult:
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> Optional[_builtins.str]:
         """
-        Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+        Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 

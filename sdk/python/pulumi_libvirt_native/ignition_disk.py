@@ -25,7 +25,7 @@ class IgnitionDiskArgs:
         """
         The set of arguments for constructing a IgnitionDisk resource.
 
-        :param pulumi.Input[_builtins.str] content: An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret.
+        :param pulumi.Input[_builtins.str] content: An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
         :param pulumi.Input[_builtins.str] name: The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of a pool that holds files. Defaults to `default`.
         """
@@ -39,7 +39,7 @@ class IgnitionDiskArgs:
     @pulumi.getter
     def content(self) -> pulumi.Input[_builtins.str]:
         """
-        An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret.
+        An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
         """
         return pulumi.get(self, "content")
 
@@ -89,7 +89,7 @@ class IgnitionDisk(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[_builtins.str] content: An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret.
+        :param pulumi.Input[_builtins.str] content: An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
         :param pulumi.Input[_builtins.str] name: The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of a pool that holds files. Defaults to `default`.
         """
@@ -177,7 +177,7 @@ class IgnitionDisk(pulumi.CustomResource):
     @pulumi.getter
     def content(self) -> pulumi.Output[_builtins.str]:
         """
-        An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret.
+        An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
         """
         return pulumi.get(self, "content")
 

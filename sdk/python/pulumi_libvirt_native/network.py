@@ -45,7 +45,7 @@ class NetworkArgs:
         :param pulumi.Input['NetworkDnsArgs'] dns: The DNS server, which by default resolves the guests' names and passes other queries to the host's resolver.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] dnsmasq_options: Lines to add to dnsmasq's configuration, such as `dhcp-option=option:ntp-server,10.0.0.1`.
         :param pulumi.Input[_builtins.str] domain: The DNS domain of the guests' host names.
-        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         :param pulumi.Input['NetworkMode'] mode: How guests reach the world beyond the host. Defaults to `nat`.
         :param pulumi.Input[_builtins.int] mtu: The bridge's MTU, in bytes. Running guests keep their old one until they restart.
         :param pulumi.Input[_builtins.str] name: The network's name in libvirt.
@@ -167,7 +167,7 @@ class NetworkArgs:
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+        Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 
@@ -259,7 +259,7 @@ class Network(pulumi.CustomResource):
         """
         A virtual network: a bridge on the host, with optional DHCP, DNS and NAT.
 
-        DNS records, DHCP ranges and `autostart` change without interrupting anything. Other edits restart the network and reconnect its guests; the preview warns of that. Only a new `name` replaces it. Import it by UUID or by name.
+        DNS records, DHCP ranges and `autostart` change without interrupting anything. Other edits restart the network and reconnect its guests; the preview warns of that. Only a new `name` replaces it, and it cannot be deleted under a running guest. Import it by UUID or by name.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -270,7 +270,7 @@ class Network(pulumi.CustomResource):
         :param pulumi.Input[Union['NetworkDnsArgs', 'NetworkDnsArgsDict', 'outputs.NetworkDns']] dns: The DNS server, which by default resolves the guests' names and passes other queries to the host's resolver.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] dnsmasq_options: Lines to add to dnsmasq's configuration, such as `dhcp-option=option:ntp-server,10.0.0.1`.
         :param pulumi.Input[_builtins.str] domain: The DNS domain of the guests' host names.
-        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         :param pulumi.Input['NetworkMode'] mode: How guests reach the world beyond the host. Defaults to `nat`.
         :param pulumi.Input[_builtins.int] mtu: The bridge's MTU, in bytes. Running guests keep their old one until they restart.
         :param pulumi.Input[_builtins.str] name: The network's name in libvirt.
@@ -286,7 +286,7 @@ class Network(pulumi.CustomResource):
         """
         A virtual network: a bridge on the host, with optional DHCP, DNS and NAT.
 
-        DNS records, DHCP ranges and `autostart` change without interrupting anything. Other edits restart the network and reconnect its guests; the preview warns of that. Only a new `name` replaces it. Import it by UUID or by name.
+        DNS records, DHCP ranges and `autostart` change without interrupting anything. Other edits restart the network and reconnect its guests; the preview warns of that. Only a new `name` replaces it, and it cannot be deleted under a running guest. Import it by UUID or by name.
 
         :param str resource_name: The name of the resource.
         :param NetworkArgs args: The arguments to use to populate this resource's properties.
@@ -463,7 +463,7 @@ class Network(pulumi.CustomResource):
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there.
+        Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 

@@ -471,8 +471,8 @@ class DomainDisk(dict):
         :param _builtins.str path: The path on the host of a file or block device to attach.
         :param 'DomainDiskRbd' rbd: An image in a Ceph cluster. For one in an `rbd` Pool, `volumeId` is enough.
         :param _builtins.bool read_only: Whether the guest is kept from writing. A CD drive always is.
-        :param _builtins.str serial: A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
-        :param _builtins.str target: The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+        :param _builtins.str serial: A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
+        :param _builtins.str target: The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
         :param _builtins.str url: The HTTP or HTTPS address of an image, which the host reads piece by piece while the VM runs. The disk is read-only.
         :param _builtins.str volume_id: The ID of the Volume to attach. Set one of this, `path`, `url` and `rbd`; a CD drive may have none.
         :param _builtins.str wwn: A World Wide Name of 16 hex digits, as in `/dev/disk/by-id/wwn-0x5000c50015ea71ad`. It needs the `scsi` or `ide` bus.
@@ -582,7 +582,7 @@ class DomainDisk(dict):
     @pulumi.getter
     def serial(self) -> Optional[_builtins.str]:
         """
-        A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+        A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
         """
         return pulumi.get(self, "serial")
 
@@ -590,7 +590,7 @@ class DomainDisk(dict):
     @pulumi.getter
     def target(self) -> Optional[_builtins.str]:
         """
-        The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+        The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
         """
         return pulumi.get(self, "target")
 

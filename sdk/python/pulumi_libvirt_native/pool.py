@@ -32,7 +32,7 @@ class PoolArgs:
         The set of arguments for constructing a Pool resource.
 
         :param pulumi.Input[_builtins.bool] autostart: Whether the pool starts when libvirt does. Defaults to `true`.
-        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         :param pulumi.Input[_builtins.str] name: The pool's name in libvirt. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] path: The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
         :param pulumi.Input['PoolSourceArgs'] source: The existing storage that the pool uses. Every type but `dir` needs it.
@@ -67,7 +67,7 @@ class PoolArgs:
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+        Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 
@@ -145,7 +145,7 @@ class Pool(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] autostart: Whether the pool starts when libvirt does. Defaults to `true`.
-        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         :param pulumi.Input[_builtins.str] name: The pool's name in libvirt. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] path: The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
         :param pulumi.Input[Union['PoolSourceArgs', 'PoolSourceArgsDict', 'outputs.PoolSource']] source: The existing storage that the pool uses. Every type but `dir` needs it.
@@ -276,7 +276,7 @@ class Pool(pulumi.CustomResource):
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options.
+        Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 

@@ -21,6 +21,7 @@ __all__ = ['ProviderArgs', 'Provider']
 class ProviderArgs:
     def __init__(__self__, *,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
+                 moved_from: pulumi.Input[Optional[_builtins.str]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
                  ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
                  ssh_private_key: pulumi.Input[Optional[_builtins.str]] = None,
@@ -31,7 +32,8 @@ class ProviderArgs:
         """
         The set of arguments for constructing a Provider resource.
 
-        :param pulumi.Input[_builtins.bool] allow_replace: The `allowReplace` of volumes that set none. Defaults to false.
+        :param pulumi.Input[_builtins.bool] allow_replace: The `allowReplace` of volumes and domains that set none. Defaults to false.
+        :param pulumi.Input[_builtins.str] moved_from: The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
         :param pulumi.Input['RestartPolicy'] restart_policy: The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
         :param pulumi.Input[_builtins.str] ssh_known_hosts: Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
         :param pulumi.Input[_builtins.str] ssh_private_key: The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
@@ -42,6 +44,8 @@ class ProviderArgs:
         """
         if allow_replace is not None:
             pulumi.set(__self__, "allow_replace", allow_replace)
+        if moved_from is not None:
+            pulumi.set(__self__, "moved_from", moved_from)
         if restart_policy is not None:
             pulumi.set(__self__, "restart_policy", restart_policy)
         if ssh_known_hosts is not None:
@@ -61,13 +65,25 @@ class ProviderArgs:
     @pulumi.getter(name="allowReplace")
     def allow_replace(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        The `allowReplace` of volumes that set none. Defaults to false.
+        The `allowReplace` of volumes and domains that set none. Defaults to false.
         """
         return pulumi.get(self, "allow_replace")
 
     @allow_replace.setter
     def allow_replace(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "allow_replace", value)
+
+    @_builtins.property
+    @pulumi.getter(name="movedFrom")
+    def moved_from(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
+        """
+        return pulumi.get(self, "moved_from")
+
+    @moved_from.setter
+    def moved_from(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "moved_from", value)
 
     @_builtins.property
     @pulumi.getter(name="restartPolicy")
@@ -161,6 +177,7 @@ class Provider(pulumi.ProviderResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
+                 moved_from: pulumi.Input[Optional[_builtins.str]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
                  ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
                  ssh_private_key: pulumi.Input[Optional[_builtins.str]] = None,
@@ -174,7 +191,8 @@ class Provider(pulumi.ProviderResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[_builtins.bool] allow_replace: The `allowReplace` of volumes that set none. Defaults to false.
+        :param pulumi.Input[_builtins.bool] allow_replace: The `allowReplace` of volumes and domains that set none. Defaults to false.
+        :param pulumi.Input[_builtins.str] moved_from: The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
         :param pulumi.Input['RestartPolicy'] restart_policy: The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
         :param pulumi.Input[_builtins.str] ssh_known_hosts: Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
         :param pulumi.Input[_builtins.str] ssh_private_key: The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
@@ -208,6 +226,7 @@ class Provider(pulumi.ProviderResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
+                 moved_from: pulumi.Input[Optional[_builtins.str]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
                  ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
                  ssh_private_key: pulumi.Input[Optional[_builtins.str]] = None,
@@ -225,6 +244,7 @@ class Provider(pulumi.ProviderResource):
             __props__ = ProviderArgs.__new__(ProviderArgs)
 
             __props__.__dict__["allow_replace"] = pulumi.Output.from_input(allow_replace).apply(pulumi.runtime.to_json) if allow_replace is not None else None
+            __props__.__dict__["moved_from"] = moved_from
             __props__.__dict__["restart_policy"] = restart_policy
             __props__.__dict__["ssh_known_hosts"] = None if ssh_known_hosts is None else pulumi.Output.secret(ssh_known_hosts)
             __props__.__dict__["ssh_private_key"] = None if ssh_private_key is None else pulumi.Output.secret(ssh_private_key)

@@ -154,7 +154,7 @@ class Secret(pulumi.CustomResource):
         """
         A password or a key that libvirt keeps for a pool, a disk, TLS or a TPM. Its ID is its UUID.
 
-        A new value is set in place. Import one by UUID or as `USAGE/NAME`; an import never reads the value.
+        A new value is set in place. It cannot be deleted while a domain or a pool names it. Import one by UUID or as `USAGE/NAME`; an import never reads the value.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -175,7 +175,7 @@ class Secret(pulumi.CustomResource):
         """
         A password or a key that libvirt keeps for a pool, a disk, TLS or a TPM. Its ID is its UUID.
 
-        A new value is set in place. Import one by UUID or as `USAGE/NAME`; an import never reads the value.
+        A new value is set in place. It cannot be deleted while a domain or a pool names it. Import one by UUID or as `USAGE/NAME`; an import never reads the value.
 
         :param str resource_name: The name of the resource.
         :param SecretArgs args: The arguments to use to populate this resource's properties.

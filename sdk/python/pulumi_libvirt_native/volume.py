@@ -36,8 +36,8 @@ class VolumeArgs:
         :param pulumi.Input[_builtins.str] backing_volume_id: The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
         :param pulumi.Input[_builtins.str] checksum: The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
         :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
-        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
-        :param pulumi.Input[_builtins.str] format: The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        :param pulumi.Input[_builtins.str] format: The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
         :param pulumi.Input[_builtins.str] name: The volume's name in its pool. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
         :param pulumi.Input[_builtins.str] size: The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
@@ -116,7 +116,7 @@ class VolumeArgs:
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 
@@ -128,7 +128,7 @@ class VolumeArgs:
     @pulumi.getter
     def format(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+        The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
         """
         return pulumi.get(self, "format")
 
@@ -213,8 +213,8 @@ class Volume(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] backing_volume_id: The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
         :param pulumi.Input[_builtins.str] checksum: The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
         :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
-        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
-        :param pulumi.Input[_builtins.str] format: The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        :param pulumi.Input[_builtins.str] format: The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
         :param pulumi.Input[_builtins.str] name: The volume's name in its pool. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
         :param pulumi.Input[_builtins.str] size: The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
@@ -355,7 +355,7 @@ class Volume(pulumi.CustomResource):
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 
@@ -363,7 +363,7 @@ class Volume(pulumi.CustomResource):
     @pulumi.getter
     def format(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`.
+        The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
         """
         return pulumi.get(self, "format")
 

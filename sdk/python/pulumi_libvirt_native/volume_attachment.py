@@ -32,8 +32,8 @@ class VolumeAttachmentArgs:
         :param pulumi.Input[_builtins.str] volume_id: The ID of the Volume to attach.
         :param pulumi.Input[_builtins.str] bus: `virtio`, `scsi` or `usb`; or, on a stopped VM, `sata` or `ide`. Defaults to the bus that `target` suggests, else to `virtio`.
         :param pulumi.Input[_builtins.bool] read_only: Whether the guest is kept from writing.
-        :param pulumi.Input[_builtins.str] serial: A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
-        :param pulumi.Input[_builtins.str] target: The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+        :param pulumi.Input[_builtins.str] serial: A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
+        :param pulumi.Input[_builtins.str] target: The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
         """
         pulumi.set(__self__, "domain_id", domain_id)
         pulumi.set(__self__, "volume_id", volume_id)
@@ -98,7 +98,7 @@ class VolumeAttachmentArgs:
     @pulumi.getter
     def serial(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+        A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
         """
         return pulumi.get(self, "serial")
 
@@ -110,7 +110,7 @@ class VolumeAttachmentArgs:
     @pulumi.getter
     def target(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+        The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
         """
         return pulumi.get(self, "target")
 
@@ -142,8 +142,8 @@ class VolumeAttachment(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] bus: `virtio`, `scsi` or `usb`; or, on a stopped VM, `sata` or `ide`. Defaults to the bus that `target` suggests, else to `virtio`.
         :param pulumi.Input[_builtins.str] domain_id: The ID of the Domain, or the name of one that the stack does not own.
         :param pulumi.Input[_builtins.bool] read_only: Whether the guest is kept from writing.
-        :param pulumi.Input[_builtins.str] serial: A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
-        :param pulumi.Input[_builtins.str] target: The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+        :param pulumi.Input[_builtins.str] serial: A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
+        :param pulumi.Input[_builtins.str] target: The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
         :param pulumi.Input[_builtins.str] volume_id: The ID of the Volume to attach.
         """
         ...
@@ -271,7 +271,7 @@ class VolumeAttachment(pulumi.CustomResource):
     @pulumi.getter
     def serial(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        A serial number by which the guest can find the disk, as in `/dev/disk/by-id/virtio-SERIAL`.
+        A serial number for the disk. In the guest, find a virtio disk by it at `/dev/disk/by-id/virtio-SERIAL`, because a name such as `/dev/vdb` need not match `target`.
         """
         return pulumi.get(self, "serial")
 
@@ -279,7 +279,7 @@ class VolumeAttachment(pulumi.CustomResource):
     @pulumi.getter
     def target(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted.
+        The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to the guest, which names disks in the order that it finds them: hot-plugging several, or a virtio seed, shifts the names. Set `serial`, and find the disk at `/dev/disk/by-id/virtio-SERIAL`.
         """
         return pulumi.get(self, "target")
 

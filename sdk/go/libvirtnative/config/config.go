@@ -11,9 +11,14 @@ import (
 
 var _ = internal.GetEnvOrDefault
 
-// The `allowReplace` of volumes that set none. Defaults to false.
+// The `allowReplace` of volumes and domains that set none. Defaults to false.
 func GetAllowReplace(ctx *pulumi.Context) bool {
 	return config.GetBool(ctx, "libvirt-native:allowReplace")
+}
+
+// The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
+func GetMovedFrom(ctx *pulumi.Context) string {
+	return config.Get(ctx, "libvirt-native:movedFrom")
 }
 
 // The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.

@@ -17,7 +17,12 @@ from .. import _enums as _root_enums
 
 allowReplace: Optional[bool]
 """
-The `allowReplace` of volumes that set none. Defaults to false.
+The `allowReplace` of volumes and domains that set none. Defaults to false.
+"""
+
+movedFrom: Optional[str]
+"""
+The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
 """
 
 restartPolicy: Optional[str]

@@ -24,9 +24,16 @@ class _ExportableConfig(types.ModuleType):
     @_builtins.property
     def allow_replace(self) -> Optional[bool]:
         """
-        The `allowReplace` of volumes that set none. Defaults to false.
+        The `allowReplace` of volumes and domains that set none. Defaults to false.
         """
         return __config__.get_bool('allowReplace')
+
+    @_builtins.property
+    def moved_from(self) -> Optional[str]:
+        """
+        The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
+        """
+        return __config__.get('movedFrom')
 
     @_builtins.property
     def restart_policy(self) -> Optional[str]:

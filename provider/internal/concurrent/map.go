@@ -1,0 +1,22 @@
+package concurrent
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Map calls fn for up to limit items at once, and returns the results in the items' order. After an error it starts
+// no more calls. Those under way are left to finish, because cancelling a libvirt call costs its connection.
+func Map[T, R any](items []T, limit int, fn func(T) (R, error)) ([]R, error) {
+	results := make([]R, len(items))
+	group, untilError := errgroup.WithContext(context.Background())
+	group.SetLimit(limit)
+	for i := 0; i < len(items) && untilError.Err() == nil; i++ {
+		group.Go(func() (err error) {
+			results[i], err = fn(items[i])
+			return err
+		})
+	}
+	return results, group.Wait()
+}

@@ -1,0 +1,70 @@
+package domain
+
+import (
+	"context"
+	"slices"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// Delete shuts the guest down cleanly, since its disks may outlive it, and undefines the domain.
+func (Domain) Delete(ctx context.Context, req infer.DeleteRequest[DomainState]) error {
+	return deleteDomain(ctx, fleet.From(ctx).Default().Host, req.ID, req.State, false)
+}
+
+func deleteDomain(ctx context.Context, h *host.Host, id string, state DomainState, keepNVRAM bool) error {
+	domain, err := state.find(ctx, h, id)
+	if err == nil {
+		err = removeDomain(ctx, domain, state.DomainArgs, keepNVRAM)
+	}
+	if host.IsNotFound(err) {
+		return releaseEntriesOf(ctx, h, id, state)
+	}
+	return err
+}
+
+func removeDomain(ctx context.Context, domain host.Domain, known spec.DomainArgs, keepNVRAM bool) error {
+	unlock, err := domain.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	v, err := readDefinition(ctx, domain, known, false)
+	if err != nil {
+		return err
+	}
+	if err := v.readInstance(ctx); err != nil {
+		return err
+	}
+	if err := v.checkDeletion(ctx, known.Name); err != nil {
+		return err
+	}
+	if err := v.noteLeaving(ctx, everyDisk); err != nil {
+		return err
+	}
+	if err := v.shutDown(ctx, known.ShutdownTimeout, true); err != nil {
+		return err
+	}
+	// The entries go first, because the record of them goes with the domain.
+	if err := syncEntries(ctx, v.Host(), v.ID(), v.record.Entries, nil); err != nil {
+		return err
+	}
+	kept, err := v.nvramOfOthers(ctx, known.Name)
+	if err != nil {
+		return err
+	}
+	if err := v.deleteRetiredNVRAM(ctx, kept); err != nil {
+		return err
+	}
+	if err := v.restoreRetiredTPM(ctx); err != nil {
+		return err
+	}
+	if err := domain.Undefine(ctx, keepNVRAM || virtxml.NVRAMOutlives(v.saved) || slices.Contains(kept, v.nvramPath())); err != nil {
+		return err
+	}
+	return v.awaitGone(ctx)
+}

@@ -1,0 +1,138 @@
+package domain
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// This file judges a deletion by what the domain really has. A preview knows only the state.
+
+// plannedReplacements holds the replacements that this run has announced, by the old domain's name, because the engine does
+// not tell Delete why it is called. Only refusals, and keeping a file, rest on it.
+type plannedReplacements struct{ sync.Map }
+
+// plannedReplacement is the VM that is to take another's place.
+type plannedReplacement struct {
+	next    spec.DomainArgs
+	allowed bool
+}
+
+func plannedReplacementOf(h *host.Host, name spec.Name) (plannedReplacement, bool) {
+	stored, _ := host.Local[plannedReplacements](h).Load(name)
+	planned, found := stored.(plannedReplacement)
+	return planned, found
+}
+
+// holdings is what a domain has that a new one would not get.
+type holdings struct {
+	nvram, tpm, managedSave bool
+	snapshots               []string
+	placements              []virtxml.Placement
+}
+
+// refusal says why the replacement must not delete a domain that has these holdings, or nothing if it may.
+func (p plannedReplacement) refusal(has holdings) string {
+	for _, placed := range has.placements {
+		declared := virtxml.RecordedDisk{Source: placed.Declared}
+		writes := func(d spec.DomainDisk) bool { return declared.SpelledAs(d.Source()) && !d.ReadOnly }
+		if placed.Current != placed.Declared && slices.ContainsFunc(p.next.Disks, writes) {
+			return fmt.Sprintf("the new one would get %s, whose newer data is in %s; first declare that file, or merge it back with %s",
+				placed.Declared, placed.Current, virtxml.MergeCommand(placed.Declared))
+		}
+	}
+	var lost []string
+	if has.nvram {
+		lost = append(lost, "UEFI variables")
+	}
+	if has.tpm {
+		lost = append(lost, "TPM state")
+	}
+	if has.managedSave {
+		lost = append(lost, "managed save")
+	}
+	if len(has.snapshots) > 0 {
+		lost = append(lost, "snapshots "+lifecycle.ShortList(has.snapshots))
+	}
+	if p.allowed || len(lost) == 0 {
+		return ""
+	}
+	return "that erases its " + strings.Join(lost, " and ") + "; undo the change, or set allowReplace to accept that"
+}
+
+// checkDeletion refuses a replacement that would lose more than its preview could see, and warns of lost snapshots. name is
+// the domain's in the state.
+func (v *vm) checkDeletion(ctx context.Context, name spec.Name) error {
+	snapshots, err := v.SnapshotDefinitions(ctx)
+	if err != nil {
+		return err
+	}
+	has := holdings{
+		nvram: len(v.ownNVRAM()) > 0, tpm: virtxml.HasTPMState(v.saved), managedSave: v.power == spec.ShutOff && v.instance != nil,
+		snapshots: slices.Collect(maps.Keys(snapshots)),
+	}
+	if planned, replaced := plannedReplacementOf(v.Host(), name); replaced {
+		if has.placements, err = v.placements(); err != nil {
+			return err
+		}
+		if reason := planned.refusal(has); reason != "" {
+			return fmt.Errorf("domain %q is not replaced, because %s", v.Name, reason)
+		}
+		if err := v.checkDisksCarryOver(ctx, planned.next.Disks, has); err != nil {
+			return fmt.Errorf("domain %q is not replaced, because %w", v.Name, err)
+		}
+		v.warnOfOthersDisks(ctx)
+	}
+	if has.managedSave {
+		infer.GetLogger(ctx).Warningf("the managed save of domain %q is discarded, with what its guest had not yet written", v.Name)
+	}
+	if len(has.snapshots) > 0 {
+		infer.GetLogger(ctx).Warningf("libvirt forgets the snapshots %s with domain %q; their data stays in its disks",
+			lifecycle.ShortList(has.snapshots), v.Name)
+	}
+	return nil
+}
+
+// checkDisksCarryOver fails if a new domain would refuse one of this one's disks, or take it for another format.
+func (v *vm) checkDisksCarryOver(ctx context.Context, next []spec.DomainDisk, has holdings) error {
+	for _, disk := range next {
+		i := slices.IndexFunc(has.placements, func(p virtxml.Placement) bool {
+			return virtxml.RecordedDisk{Source: p.Current}.SpelledAs(disk.Source())
+		})
+		if i < 0 || disk.URL != "" || disk.RBD != nil {
+			continue
+		}
+		disk.ReadOnly = disk.ReadOnly || has.managedSave // That goes with the domain, and must not count against the disk.
+		image, err := diskImage(ctx, v.Host(), disk)
+		if err != nil {
+			return err
+		}
+		if had := has.placements[i].Format; disk.Format == "" && had != "" && image.Format != had {
+			return fmt.Errorf("it has %s as %s, and the new one would take that for %s; set format on the disk", disk.Source(), had, image.Format)
+		}
+	}
+	return nil
+}
+
+// warnOfOthersDisks names the disks that other stacks and tools have attached, which a replacement does not get.
+func (v *vm) warnOfOthersDisks(ctx context.Context) {
+	var files []string
+	for _, disk := range v.saved.Devices.Disks {
+		if _, declared := v.record.Disk(&disk); !declared && disk.ReadOnly == nil {
+			files = append(files, fileOf(&disk))
+		}
+	}
+	if len(files) > 0 {
+		infer.GetLogger(ctx).Warningf("domain %q has disks that are not in disks, so attach those of other stacks and tools to its "+
+			"replacement again: %s", v.Name, lifecycle.ShortList(files))
+	}
+}

@@ -1,0 +1,94 @@
+// Package domain holds the resources of virtual machines: Domain, VolumeAttachment and Snapshot.
+package domain
+
+import (
+	"context"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/network"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// Domain is a virtual machine. A name, a disk and a network are enough to boot one.
+//
+// An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces
+// with a warning that begins `restart required:`. Only `name` and `arch` replace it, which needs `allowReplace` if
+// it has UEFI variables or a TPM. Import one by its UUID or name.
+type Domain struct{}
+
+// DomainState is a Domain's outputs.
+type DomainState struct {
+	spec.DomainArgs
+	lifecycle.Stamp
+
+	// The VM's power state.
+	State spec.PowerState `pulumi:"state"`
+	// The first address of the first interface that has one, or an empty string. Set `waitForLease` to be sure of one.
+	IPAddress string `pulumi:"ipAddress"`
+	// The addresses of all interfaces, without loopback and link-local ones.
+	IPAddresses []string `pulumi:"ipAddresses"`
+	// The MAC and addresses of each entry of `interfaces`, in that order.
+	InterfaceStatus []DomainInterfaceStatus `pulumi:"interfaceStatus"`
+	// The inputs that are saved, but that the running VM will take only when it is next stopped and started.
+	PendingRestart []string `pulumi:"pendingRestart"`
+	// The path on the host of the firmware's code, or an empty string for the built-in one. Before libvirt 9.2, one
+	// that libvirt picks is known only while the VM runs.
+	LoaderPath string `pulumi:"loaderPath"`
+	// The path on the host of the VM's UEFI variables, or an empty string.
+	NVRAMPath string `pulumi:"nvramPath"`
+
+	// Unfinished is set when an update failed or the VM never got ready, and makes the next `up` update it. The engine's
+	// own note of a failure would not do, because a refresh erases it.
+	Unfinished bool `pulumi:"__unfinished,optional"`
+	// ManagedSave is set when starting the VM would resume it with the hardware that it was saved with.
+	ManagedSave bool `pulumi:"__managedSave,optional"`
+	// Instance is libvirt's number for the QEMU process that the addresses were seen in.
+	Instance int `pulumi:"__instance,optional"`
+}
+
+// WorkKinds lists what this package's creations write to the journal.
+func WorkKinds() lifecycle.Registry {
+	return lifecycle.Registry{&domainWork{}, &attachmentWork{}, &snapshotWork{}}
+}
+
+// Check refuses limits that contradict a value which is kept because it was omitted, and a replacement that is not allowed.
+func (Domain) Check(
+	ctx context.Context, req infer.CheckRequest[spec.DomainArgs, DomainState],
+) (infer.CheckResponse[spec.DomainArgs], error) {
+	kept := spec.DomainArgs{VCPUs: spec.DefaultVCPUs, Memory: spec.DefaultMemory}
+	if req.State != nil {
+		kept = req.State.DomainArgs
+	}
+	req.Inputs.DisksUnknownAtCheck = req.Unknown.Covers("disks")
+	failures := field.Apply(change.Keep(kept, req.Inputs).ValidateLimits, req.Unknown)
+	failures = append(failures, virtxml.CheckDomainExtra(change.Keep(kept, req.Inputs))...)
+	if len(failures) == 0 {
+		failures = checkReplacement(ctx, fleet.From(ctx), req)
+	}
+	return infer.CheckResponse[spec.DomainArgs]{Inputs: req.Inputs, Failures: failures}, nil
+}
+
+// Diff plans the changes. A replacement always deletes first, because two VMs cannot share disks.
+func (Domain) Diff(ctx context.Context, req infer.DiffRequest[spec.DomainArgs, DomainState]) (infer.DiffResponse, error) {
+	hosts := fleet.From(ctx)
+	if req.Unknown.Covers("interfaces") {
+		network.FollowsReplacement(hosts.Default().Host, req.ID)
+	}
+	if req.Unknown.Covers("disks") && !req.Inputs.DisksUnknownAtCheck {
+		diff, err := diffForDeletedVolume(hosts.Defaults, req.State)
+		if err == nil {
+			replacement{old: req.State, input: "disks"}.goAheadEarly(ctx, hosts)
+		}
+		return diff, err
+	}
+	plan := planUpdate(hosts.Defaults, req.State, req.Inputs, req.Unknown)
+	holdBackReplacement(ctx, hosts, req, plan.changes)
+	diff := lifecycle.DiffOf(plan.changes, true)
+	diff.HasChanges = req.State.Unfinished || plan.restarts()
+	return diff, nil
+}

@@ -1,0 +1,61 @@
+package domain
+
+import (
+	"context"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// warnOfLostState says when a guest will no longer find what it keeps in its NVRAM or its TPM.
+func (p updatePlan) warnOfLostState(ctx context.Context, unknown field.Paths) {
+	logger, old, next := infer.GetLogger(ctx), p.state.EffectiveFirmware(), p.next.EffectiveFirmware()
+	switch {
+	case unknown.Touches("firmware") || old == next:
+	case old.Type != next.Type:
+		logger.Warningf("domain %q changes from %s to %s, and boots only if its disk has a loader for that", p.state.Name, old.Type, next.Type)
+	case old.Type != spec.UEFI:
+	case next.NVRAM == "" || string(next.NVRAM) != p.state.NVRAMPath:
+		logger.Warningf("domain %q gets another NVRAM file, without the boot entries and keys of its present one, which is kept; "+
+			"to go on with that one, set firmware.nvram to %q", p.state.Name, p.state.NVRAMPath)
+	case old.Build() != next.Build():
+		logger.Warningf("domain %q keeps an NVRAM that another firmware made, so no template is applied and no Secure Boot keys "+
+			"are enrolled; omit firmware.nvram to get a file that fits", p.state.Name)
+	}
+	if tpm := p.state.TPM; tpm != nil && !unknown.Touches("tpm") && (p.next.TPM == nil || p.next.TPM.Version != tpm.Version) {
+		logger.Warningf("domain %q loses its TPM %s, and cannot unlock disks whose keys are sealed to it", p.state.Name, tpm.Version)
+	}
+}
+
+// changingFirmwareOutputs lists the outputs that libvirt may resolve in another way after the update.
+func (p updatePlan) changingFirmwareOutputs() field.Paths {
+	var changing field.Paths
+	uefi := p.next.EffectiveFirmware().Type == spec.UEFI
+	switch {
+	case p.changes.Has("firmware"):
+		changing = append(changing, "firmware", "loaderPath", "nvramPath")
+	case uefi && (p.changes.Has("running", "machine") || p.state.Unfinished):
+		changing = append(changing, "loaderPath", "nvramPath")
+	}
+	if p.next.TPM != nil && p.next.TPM.Model == "" {
+		changing = append(changing, "tpm.model")
+	}
+	return changing
+}
+
+// restoreRetiredTPM gives a domain that is about to be deleted its removed TPM back, so that the state of that goes too.
+func (v *vm) restoreRetiredTPM(ctx context.Context) error {
+	def, err := virtxml.WithRetiredTPM(v.saved)
+	if def == nil {
+		return err
+	}
+	if _, err = v.Host().DefineDomain(ctx, def); host.IsRefusal(err) {
+		infer.GetLogger(ctx).Warningf("the state of the domain's earlier TPM is left on the host, so remove the directory %s "+
+			"from libvirt's swtpm directory: %v", v.ID(), err)
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,72 @@
+package domain
+
+import (
+	"context"
+	"fmt"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/network"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/storage"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// This file looks up the volumes, networks and filters that a domain refers to.
+
+// diskImage looks up what a disk's inputs point at.
+func diskImage(ctx context.Context, h *host.Host, disk spec.DomainDisk) (virtxml.DiskImage, error) {
+	volume, err := h.Volume(ctx, disk.Source())
+	switch {
+	case host.IsNotFound(err) && disk.VolumeID == "":
+		image := virtxml.PathImage(string(disk.Path))
+		return image, storage.CheckLooseFile(ctx, h, disk, image)
+	case host.IsNotFound(err):
+		return virtxml.DiskImage{}, fmt.Errorf("there is no volume %q in a running pool; give the id of a Volume, "+
+			"or use path for a file outside any pool", disk.VolumeID)
+	case err != nil:
+		return virtxml.DiskImage{}, err
+	}
+	def, err := volume.Definition(ctx)
+	if err != nil {
+		return virtxml.DiskImage{}, err
+	}
+	image, err := volumeImage(ctx, h, volume.Pool, def)
+	if err == nil {
+		image.Format, err = storage.DiskFormat(ctx, volume, disk)
+	}
+	return image, err
+}
+
+// volumeImage describes a volume for a disk. One without a path on the host needs its pool's source too.
+func volumeImage(ctx context.Context, h *host.Host, poolName string, volume *libvirtxml.StorageVolume) (virtxml.DiskImage, error) {
+	if volume.Type != "network" {
+		return virtxml.VolumeImage(volume), nil
+	}
+	pool, err := h.Pool(ctx, poolName)
+	if err != nil {
+		return virtxml.DiskImage{}, err
+	}
+	status, err := pool.Status(ctx)
+	return virtxml.NetworkVolumeImage(volume, &status.Definition), err
+}
+
+// newDomainEdit returns an edit that looks up on the host what the inputs refer to.
+func newDomainEdit(ctx context.Context, h *host.Host) *virtxml.DomainEdit {
+	return &virtxml.DomainEdit{
+		LogDir:        h.DomainLogDir(),
+		NVRAMDir:      h.NVRAMDir(),
+		Image:         func(disk spec.DomainDisk) (virtxml.DiskImage, error) { return diskImage(ctx, h, disk) },
+		CheckWritable: func(source string) error { return storage.CheckWritable(ctx, h, source) },
+		RequireFilter: func(name string) error { return network.RequireFilter(ctx, h, name) },
+		NetworkName: func(nameOrUUID string) (string, error) {
+			found, err := h.Network(ctx, nameOrUUID)
+			if host.IsNotFound(err) {
+				return "", fmt.Errorf("there is no network %q; give the name or id of a Network, or one that "+
+					"`virsh net-list --all` shows", nameOrUUID)
+			}
+			return found.Name, err
+		},
+	}
+}

@@ -1,8 +1,0 @@
-//go:build unix && !linux
-
-package host
-
-import "syscall"
-
-// endWithParent has no signal to ask for here. ssh ends when its input closes, or at its own timeouts.
-func endWithParent(*syscall.SysProcAttr) {}

@@ -1,0 +1,145 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// CloudInitDisk is a cloud-init seed: an ISO labelled `cidata`, built by the provider and stored in a pool. Give its ID
+// to a Domain's `cloudInit`.
+//
+// An edit makes a new seed, and the old one goes after the domain has moved over. Import one as a Volume is imported,
+// then add its content to the program: an import does not read the content, which may hold secrets.
+type CloudInitDisk struct{}
+
+// CloudInitDiskState is a CloudInitDisk's outputs.
+type CloudInitDiskState struct {
+	spec.CloudInitDiskArgs
+	lifecycle.Stamp
+	change.Stored
+
+	// The seed's path on the hypervisor.
+	Path string `pulumi:"path"`
+
+	// NameHash is the hash in the volume's name. A seed that another tool made has none.
+	NameHash string `pulumi:"__nameHash,optional"`
+}
+
+func (s *CloudInitDiskState) stored(key string) storedVolume {
+	return storedVolume{key: key, Stored: s.Stored, format: spec.FormatISO}
+}
+
+// Check warns of content that cloud-init would ignore, and of what an edit does to the guest.
+func (CloudInitDisk) Check(
+	ctx context.Context, req infer.CheckRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
+) (infer.CheckResponse[spec.CloudInitDiskArgs], error) {
+	checked := infer.CheckResponse[spec.CloudInitDiskArgs]{Inputs: req.Inputs}
+	for _, warning := range req.Inputs.Warnings() {
+		infer.GetLogger(ctx).Warningf("%s", warning)
+	}
+	if req.State == nil {
+		return checked, nil
+	}
+	const runsAgain = "the seed gets a new instance ID, so cloud-init will run again at the guest's next boot " +
+		"and make new SSH host keys"
+	old, logger := req.State, infer.GetLogger(ctx)
+	edits := change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown).Without("name", "pool")
+	oldID, nextID := old.FixedInstanceID(), req.Inputs.FixedInstanceID()
+	switch {
+	case len(edits) == 0:
+	case edits.Effect() == change.None:
+		if old.NameHash == "" {
+			logger.Warningf("the imported seed is taken to hold this content already, and is not rewritten")
+		}
+	case nextID != "" && nextID == cmp.Or(oldID, old.NameHash):
+	case oldID == "" && !old.Imported:
+		logger.Warningf("%s; to prevent that, set instanceId to %q", runsAgain, old.NameHash)
+	default:
+		logger.Warningf("%s", runsAgain)
+	}
+	return checked, nil
+}
+
+// Diff plans the changes. A replacement has another name or another pool, so it never needs to delete first.
+func (CloudInitDisk) Diff(
+	_ context.Context, req infer.DiffRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
+) (infer.DiffResponse, error) {
+	old := req.State
+	plan := change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown)
+	return lifecycle.DiffOf(plan, false), nil
+}
+
+// Create builds the seed and uploads it.
+func (CloudInitDisk) Create(
+	ctx context.Context, req infer.CreateRequest[spec.CloudInitDiskArgs],
+) (infer.CreateResponse[CloudInitDiskState], error) {
+	var created infer.CreateResponse[CloudInitDiskState]
+	files, err := req.Inputs.Files()
+	if err != nil {
+		return created, err
+	}
+	iso, err := image.BuildSeed(files)
+	if err != nil {
+		return created, err
+	}
+	volume, stored, err := storeSeed(ctx, lifecycle.CreationFrom(ctx), seedFile{
+		resourceType: "CloudInitDisk", pool: req.Inputs.Pool, name: req.Inputs.VolumeName(), format: spec.FormatISO, content: iso,
+	})
+	if err != nil {
+		return created, err
+	}
+	created.ID = volume.handle.Key
+	created.Output = CloudInitDiskState{
+		CloudInitDiskArgs: req.Inputs, Stored: stored, Path: volume.Path, NameHash: req.Inputs.Hash(),
+	}
+	return created, nil
+}
+
+// Read reports a seed that is gone.
+func (CloudInitDisk) Read(
+	ctx context.Context, req infer.ReadRequest[CloudInitDiskState],
+) (infer.ReadResponse[CloudInitDiskState], error) {
+	var read infer.ReadResponse[CloudInitDiskState]
+	h := fleet.From(ctx).Default().Host
+	if req.State != nil && req.State.PoolID != "" {
+		_, exists, err := req.State.stored(req.ID).refresh(ctx, h)
+		if exists {
+			read.ID, read.State = req.ID, *req.State
+		}
+		return read, err
+	}
+	volume, stored, err := importVolume(ctx, h, req.ID)
+	if volume == nil {
+		return read, err
+	}
+	// An edit deletes a seed without asking, so a disk must not pass for one.
+	if volume.Format != spec.FormatISO {
+		return read, fmt.Errorf("volume %q is %s, not an ISO; import it as a Volume", volume.Name, cmp.Or(volume.Format, volume.probed.Format))
+	}
+	read.ID, read.State = volume.handle.Key, CloudInitDiskState{Stored: stored, Path: volume.Path}
+	read.State.Pool = stored.PoolName
+	read.State.Name, read.State.NameHash = spec.SplitSeedName(volume.handle.Name)
+	return read, volume.ensureNote(ctx, stored)
+}
+
+// Update records inputs that describe the same seed in another way.
+func (CloudInitDisk) Update(
+	_ context.Context, req infer.UpdateRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
+) (infer.UpdateResponse[CloudInitDiskState], error) {
+	state := req.State
+	state.CloudInitDiskArgs = req.Inputs
+	return infer.UpdateResponse[CloudInitDiskState]{Output: state}, nil
+}
+
+// Delete deletes the volume, at once or when the last Domain that has it lets go of it.
+func (CloudInitDisk) Delete(ctx context.Context, req infer.DeleteRequest[CloudInitDiskState]) error {
+	return deleteSeed(ctx, fleet.From(ctx).Default().Host, req.State.stored(req.ID))
+}

@@ -1,0 +1,188 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// newVolume is a Volume on its way into a pool.
+type newVolume struct {
+	creation *lifecycle.Creation
+	pool     host.Pool
+	backend  virtxml.Backend
+	args     spec.VolumeArgs
+}
+
+func (n newVolume) create(ctx context.Context) (*poolVolume, error) {
+	switch {
+	case n.args.Source != "":
+		return n.fromSource(ctx)
+	case n.args.CloneOf != "":
+		return n.fromOriginal(ctx)
+	}
+	file := virtxml.VolumeFile{
+		Name: n.args.Name, Format: n.formatOr(spec.FormatQCOW2), Capacity: n.args.Capacity(),
+	}
+	if n.args.BackingVolumeID != "" {
+		backing, err := n.origin(ctx, "backingVolumeId", n.args.BackingVolumeID)
+		if err != nil {
+			return nil, err
+		}
+		file.Backing, file.Capacity = &backing.VolumeFile, max(file.Capacity, backing.Capacity)
+	}
+	return n.make(ctx, file, nil, nil)
+}
+
+func (n newVolume) formatOr(usual spec.VolumeFormat) spec.VolumeFormat {
+	if !n.backend.Type.HoldsFiles() {
+		usual = spec.FormatRaw
+	}
+	return cmp.Or(n.args.Format, usual)
+}
+
+// make creates and fills the volume. A device gets its whole size at once, since it may not be able to grow after it is
+// filled.
+func (n newVolume) make(
+	ctx context.Context, file virtxml.VolumeFile, original *host.Volume, fill func(*poolVolume) error,
+) (*poolVolume, error) {
+	if n.sizedAtOnce() {
+		file.Capacity = max(file.Capacity, n.args.Capacity())
+	}
+	file.Extra = n.args.ExtraXML
+	request := volumeRequest{resourceType: "Volume", pool: n.pool, backend: n.backend, file: file, original: original, fill: fill}
+	return request.make(ctx, n.creation)
+}
+
+// sizedAtOnce reports whether the volume is created at its final size. That holds for devices, but not for Ceph, whose
+// clones start with the size of their original.
+func (n newVolume) sizedAtOnce() bool {
+	return !n.backend.Type.HoldsFiles() && n.backend.Type != spec.PoolRBD
+}
+
+func (n newVolume) fromOriginal(ctx context.Context) (*poolVolume, error) {
+	original, err := n.origin(ctx, "cloneOf", n.args.CloneOf)
+	if err != nil {
+		return nil, err
+	}
+	if n.backend.Type == spec.PoolRBD && original.handle.Pool != n.pool.Name {
+		return nil, fmt.Errorf("cloneOf: libvirt can copy into the rbd pool %q only from that pool; bring the image in with `rbd import`",
+			n.pool.Name)
+	}
+	infer.GetLogger(ctx).InfoStatus(fmt.Sprintf("copying %s", original.Name))
+	file := virtxml.VolumeFile{
+		Name: n.args.Name, Format: n.formatOr(original.Format), Capacity: original.Capacity,
+	}
+	if original.misread {
+		return n.fromBytesOf(ctx, original, file)
+	}
+	return n.make(ctx, file, &original.handle, func(volume *poolVolume) error {
+		if err := checkStillRaw(ctx, original); err != nil {
+			return err
+		}
+		return n.growFrom(ctx, volume, original.Capacity)
+	})
+}
+
+// fromBytesOf copies a raw volume that libvirt would convert, because it takes it for another format.
+func (n newVolume) fromBytesOf(ctx context.Context, original *poolVolume, file virtxml.VolumeFile) (*poolVolume, error) {
+	if !isRaw(file.Format) {
+		return nil, fmt.Errorf("format: volume %q is raw, but its guest has written a header that libvirt takes it by, so it cannot "+
+			"be converted; remove format, or use backingVolumeId", original.Name)
+	}
+	return n.make(ctx, file, nil, func(volume *poolVolume) error {
+		if err := volume.handle.CopyBytesFrom(ctx, original.handle); err != nil {
+			return err
+		}
+		return n.growFrom(ctx, volume, original.Capacity)
+	})
+}
+
+// checkStillRaw fails if a rescan, just before libvirt copied a raw volume, may have made it take that for another format.
+func checkStillRaw(ctx context.Context, original *poolVolume) error {
+	if !isRaw(original.Format) {
+		return nil
+	}
+	now, err := probeVolume(ctx, original.handle)
+	if err == nil && !isRaw(now.probed.Format) {
+		return fmt.Errorf("cloneOf: libvirt took the raw volume %q for %s while it was copied; update again", original.Name, now.probed.Format)
+	}
+	return err
+}
+
+func (n newVolume) fromSource(ctx context.Context) (*poolVolume, error) {
+	source, err := image.Open(ctx, string(n.args.Source), n.args.Checksum.Value())
+	if err != nil {
+		return nil, fmt.Errorf("source: %w", err)
+	}
+	defer source.Close()
+	source.AllowSize(n.args.Capacity())
+
+	// Declared as it will be, so that resizing is right even if libvirt has not yet looked at the upload.
+	file := virtxml.VolumeFile{Name: n.args.Name, Format: spec.VolumeFormat(source.Format), Capacity: source.VirtualSize}
+	if n.args.Format != "" && n.args.Format.Key() != file.Format.Key() {
+		return nil, fmt.Errorf("format: the source is %s, not %s; remove format, or convert the image with a second "+
+			"Volume that has cloneOf and format", file.Format, n.args.Format)
+	}
+	if err := n.checkFits("source", source.VirtualSize); err != nil {
+		return nil, err
+	}
+	return n.make(ctx, file, nil, func(volume *poolVolume) error {
+		upload := &uploadProgress{source: source, room: n.args.Capacity(), logger: infer.GetLogger(ctx)}
+		if err := volume.handle.Upload(ctx, upload); err != nil {
+			return fmt.Errorf("source %s: %w", image.Redact(string(n.args.Source)), err)
+		}
+		return n.growFrom(ctx, volume, cmp.Or(source.VirtualSize, source.Unpacked()))
+	})
+}
+
+func (n newVolume) checkFits(input string, bytes uint64) error {
+	if n.args.Size == "" || n.args.Capacity() >= bytes {
+		return nil
+	}
+	return fmt.Errorf("size: %s is smaller than the disk in %s; set size to %s or more, or remove it",
+		n.args.Size, input, spec.SizeOf(bytes))
+}
+
+// growFrom grows a volume that was filled with so many bytes to the size in the inputs.
+func (n newVolume) growFrom(ctx context.Context, volume *poolVolume, bytes uint64) error {
+	if n.args.Size.Bytes() <= bytes || n.sizedAtOnce() {
+		return nil
+	}
+	size := n.backend.Type.RoundUp(n.args.Capacity())
+	if isRaw(volume.Format) && !volume.Block && !volume.Encrypted {
+		// libvirt probes what was just written, at a moment of its own choosing.
+		return volume.handle.Extend(ctx, size)
+	}
+	return volume.handle.Grow(ctx, size)
+}
+
+// uploadProgress shows how far an upload is as the resource's status line, and ends one that outgrows the volume.
+type uploadProgress struct {
+	source  *image.Image
+	room    uint64 // zero for a volume that takes the image's size
+	logger  *infer.Logger
+	shownAt time.Time
+}
+
+func (p *uploadProgress) Read(buffer []byte) (int, error) {
+	// Without a terminal, every status is a line of the log.
+	const interval = 5 * time.Second
+	if time.Since(p.shownAt) >= interval {
+		p.shownAt = time.Now()
+		p.logger.InfoStatus("uploading: " + p.source.Progress())
+	}
+	n, err := p.source.Read(buffer)
+	if p.source.VirtualSize == 0 && p.room != 0 && p.source.Unpacked() > p.room {
+		return 0, fmt.Errorf("size: %s is smaller than the disk in source; raise size, or remove it", spec.SizeOf(p.room))
+	}
+	return n, err
+}

@@ -1,0 +1,86 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/usage"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+)
+
+// origin finds the volume that an input refers to.
+func (n newVolume) origin(ctx context.Context, input, id string) (*poolVolume, error) {
+	var volume *poolVolume
+	handle, err := n.pool.Host().Volume(ctx, id)
+	if err == nil {
+		volume, err = describeVolume(ctx, handle)
+	}
+	if err == nil {
+		err = volume.settleFormat(ctx)
+	}
+	if host.IsNotFound(err) {
+		return nil, fmt.Errorf("%s: no running pool has a volume %q; give a Volume's id, or the path of a volume in a pool",
+			input, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if volume.Format == "" {
+		return nil, fmt.Errorf("%s: %w", input, volume.unknownFormat("import it as a Volume that has format"))
+	}
+	if err := checkAtRest(ctx, input, volume); err != nil {
+		return nil, err
+	}
+	return volume, n.checkFits(input, volume.Capacity)
+}
+
+// checkAtRest refuses to copy a volume, or lay another over it, while a guest writes to it. It warns where the result
+// may not be what the program means.
+func checkAtRest(ctx context.Context, input string, volume *poolVolume) error {
+	h := volume.handle.Host()
+	running, err := usage.RunningDomains(ctx, h)
+	if err != nil {
+		return err
+	}
+	for _, use := range running.Of(volume.keys()...) {
+		if use.Disk != nil && use.Disk.Writable {
+			return fmt.Errorf("%s: the running %s writes to volume %q, so the result would be torn; stop that VM first", input, use, volume.Name)
+		}
+	}
+	all, err := usage.RecentDomains(ctx, h)
+	if err != nil {
+		return err
+	}
+	for _, use := range all.Of(volume.keys()...) {
+		if input == "backingVolumeId" && use.View == host.ViewSaved && use.Disk != nil && use.Disk.Writable {
+			infer.GetLogger(ctx).Warningf("%s: %s writes to volume %q when it next starts, which would damage this overlay; "+
+				"take the volume out of that VM, or use cloneOf", input, use, volume.Name)
+		}
+	}
+	return warnOfStaleOrigin(ctx, input, volume, all)
+}
+
+// warnOfStaleOrigin warns if a volume is declared as a disk whose newer data another tool has put elsewhere.
+func warnOfStaleOrigin(ctx context.Context, input string, volume *poolVolume, index *usage.Index) error {
+	var newer []string
+	noted, err := volume.file().successor(ctx, index)
+	if noted.File != "" {
+		newer = append(newer, noted.File)
+	}
+	for _, definition := range index.Definitions {
+		for _, displaced := range virtxml.Displacements(definition.Def) {
+			if slices.Contains(volume.keys(), usage.FileKey(displaced.Declared)) {
+				newer = append(newer, displaced.Current)
+			}
+		}
+	}
+	if len(newer) > 0 {
+		infer.GetLogger(ctx).Warningf("%s: the new volume lacks what the guest of volume %q has written to %s",
+			input, volume.Name, lifecycle.ShortList(newer))
+	}
+	return err
+}

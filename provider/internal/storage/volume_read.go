@@ -1,0 +1,82 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// observe takes the volume's path and size into the state, and its format if the state has none.
+func (s *VolumeState) observe(volume *poolVolume) {
+	// Block storage rounds up, which is no drift as long as the volume keeps the size that it was made with.
+	rounded := volume.Block && s.Size != "" && volume.Capacity > s.Capacity() && cmp.Or(s.SizeBytes, volume.Capacity) == volume.Capacity
+	s.Path, s.SizeBytes, s.Format = volume.Path, volume.Capacity, cmp.Or(s.Format, volume.Format)
+	if !rounded && volume.Capacity != s.Size.Bytes() && volume.Capacity != s.Capacity() {
+		s.Size = spec.SizeOf(volume.Capacity)
+	}
+}
+
+// Read reports a volume that is gone or has another size. It cannot see where the content came from.
+func (Volume) Read(ctx context.Context, req infer.ReadRequest[VolumeState]) (infer.ReadResponse[VolumeState], error) {
+	h := fleet.From(ctx).Default().Host
+	if req.State == nil || req.State.PoolID == "" {
+		return readImportedVolume(ctx, h, req)
+	}
+	volume, exists, err := req.State.stored(req.ID).refresh(ctx, h)
+	if !exists {
+		return infer.ReadResponse[VolumeState]{}, err
+	}
+	state := *req.State
+	if volume != nil {
+		state.observe(volume)
+	}
+	return infer.ReadResponse[VolumeState]{ID: req.ID, State: state}, nil
+}
+
+func readImportedVolume(ctx context.Context, h *host.Host, req infer.ReadRequest[VolumeState]) (infer.ReadResponse[VolumeState], error) {
+	volume, stored, err := importVolume(ctx, h, req.ID)
+	if volume == nil {
+		return infer.ReadResponse[VolumeState]{}, err
+	}
+	if req.URN == "" {
+		volume.Format = cmp.Or(volume.Format, volume.probed.Format) // A function only looks, and has no URN.
+	} else if err := noteImport(ctx, volume, stored); err != nil {
+		return infer.ReadResponse[VolumeState]{}, err
+	}
+	state := VolumeState{VolumeArgs: spec.VolumeArgs{Name: volume.Name, Pool: stored.PoolName}, Stored: stored}
+	state.observe(volume)
+	pool, err := h.Pool(ctx, stored.PoolID)
+	if err != nil {
+		return infer.ReadResponse[VolumeState]{}, err
+	}
+	backend, err := backendOf(ctx, pool)
+	if err != nil {
+		return infer.ReadResponse[VolumeState]{}, err
+	}
+	state.PoolType = string(backend.Type)
+	if volume.Backing != nil {
+		backing, err := h.Volume(ctx, volume.Backing.Path)
+		if err != nil && !host.IsNotFound(err) {
+			return infer.ReadResponse[VolumeState]{}, err
+		}
+		state.BackingVolumeID = cmp.Or(backing.Key, volume.Backing.Path)
+	}
+	return infer.ReadResponse[VolumeState]{ID: volume.handle.Key, State: state}, nil
+}
+
+// noteImport records an imported volume's format, and warns where that is unknown or not what libvirt shows.
+func noteImport(ctx context.Context, volume *poolVolume, stored change.Stored) error {
+	switch logger := infer.GetLogger(ctx); {
+	case volume.Format == "":
+		logger.Warningf("%v", volume.unknownFormat("set format before you use it"))
+	case volume.misread && volume.isNoted():
+		logger.Warningf("volume %q is on record as raw, although libvirt takes it for %s; if the file was replaced by hand, run %s "+
+			"and import it again", volume.Name, volume.probed.Format, forgetNoteHint(volume.handle.Key))
+	}
+	return volume.ensureNote(ctx, stored)
+}

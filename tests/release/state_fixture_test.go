@@ -1,0 +1,135 @@
+package release
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/tests/harness"
+	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
+)
+
+const (
+	stateFixture = "../testdata/state.json"
+	// fixtureImage stands for the small guest's image, whose path is the checkout's.
+	fixtureImage = "/srv/images/guest.qcow2"
+)
+
+// declareEveryResource is the program of the state fixture. Only "front" boots.
+func declareEveryResource(s *harness.Stack, image string) {
+	s.Set("pool", "Pool", props{"path": "/var/lib/libvirt/images/fixture"})
+	s.Set("base", "Volume", props{"pool": "${pool.name}", "source": image})
+	s.Set("root", "Volume", props{"pool": "${pool.name}", "backingVolumeId": "${base.id}", "size": "2G"})
+	s.Set("data", "Volume", props{"pool": "${pool.id}", "name": "data.qcow2", "size": "16MiB"})
+	s.Set("seed", "CloudInitDisk", props{
+		"pool": "${pool.name}", "hostname": "db", "userData": harness.Secret("#cloud-config\npassword: example\n"),
+	})
+	s.Set("ignition", "IgnitionDisk", props{"pool": "${pool.name}", "content": `{"ignition": {"version": "3.4.0"}}`})
+	s.Set("key", "Secret", props{"usage": "ceph", "value": harness.Secret("example-key"), "description": "A key"})
+	s.Set("net", "Network", props{
+		"addresses": list{"10.17.9.0/24"}, "domain": "fixture.internal",
+		"dhcp": props{"ranges": list{props{"start": "10.17.9.100", "end": "10.17.9.199"}}},
+		"dns":  props{"hosts": list{props{"ip": "10.17.9.1", "hostnames": list{"gateway"}}}},
+	})
+	s.Set("reservation", "DhcpReservation", props{"network": "${net.name}", "ip": "10.17.9.20", "mac": "52:54:00:AA:BB:CC"})
+	s.Set("record", "DnsRecord", props{"network": "${net.id}", "ip": "10.17.9.21", "hostnames": list{"registry"}})
+	s.Set("filter", "NetworkFilter", props{
+		"rules": list{props{"action": "drop", "direction": "in", "protocol": "tcp", "destinationPort": "23"}},
+	})
+	s.Set("db", "Domain", props{
+		"type": "qemu", "running": false, "vcpus": 2, "memory": "512M", "maxMemory": "1GiB", "tags": props{"role": "db"},
+		"cpu":   props{"sockets": 1, "cores": 2, "threads": 1},
+		"disks": list{props{"volumeId": "${root.id}", "limits": props{"iops": 500}}}, "cloudInit": "${seed.id}",
+		"interfaces": list{props{
+			"network": "${net.name}", "addresses": list{"10.17.9.10"}, "hostname": "db", "filter": props{"name": "${filter.name}"},
+		}},
+		"graphics": props{"type": "vnc", "password": harness.Secret("example")}, "extraXml": "<on_crash>restart</on_crash>",
+	})
+	s.Set("coreos", "Domain", props{"type": "qemu", "running": false, "ignition": "${ignition.id}"})
+	s.Set("attachment", "VolumeAttachment", props{"domainId": "${coreos.id}", "volumeId": "${data.id}", "serial": "data"})
+	s.Set("snapshot", "Snapshot", props{"domainId": "${db.id}", "description": "At first"})
+
+	s.Set("front", "VirtualMachine", props{
+		"baseVolumeId": "${base.id}", "pool": "${pool.name}", "network": "${net.name}", "memory": "256MiB", "waitFor": props{"agent": true},
+	})
+	s.Set("lb", "lb:LoadBalancer", props{"domainId": "${front.domainId}"})
+	s.Set("servers", "lb:Pool", props{"loadBalancerId": "${lb.id}", "protocol": "http"})
+	s.Set("listener", "lb:Listener", props{"loadBalancerId": "${lb.id}", "protocol": "http", "port": 8080, "defaultPoolId": "${servers.id}"})
+	s.Set("member", "lb:Member", props{"poolId": "${servers.id}", "address": "${front.ipAddress}", "port": 80, "weight": 2})
+	s.Set("monitor", "lb:Monitor", props{"poolId": "${servers.id}", "type": "http", "interval": "3s"})
+}
+
+func readJSON[T any](t *testing.T, path string) (decoded T) {
+	t.Helper()
+	require.NoError(t, json.Unmarshal([]byte(lab.Read(t, path)), &decoded))
+	return decoded
+}
+
+func TestStateFixtureHasEveryResource(t *testing.T) {
+	t.Parallel()
+	stored := map[string]bool{}
+	for _, state := range readJSON[struct{ Deployment apitype.DeploymentV3 }](t, stateFixture).Deployment.Resources {
+		stored[string(state.Type)] = true
+	}
+	schema := readJSON[struct{ Resources map[string]any }](t, "../../schema.json")
+	require.NotEmpty(t, schema.Resources)
+	for token := range schema.Resources {
+		assert.True(t, stored[token], "add %s to declareEveryResource, and run `make state-fixture`", token)
+	}
+}
+
+func TestStateFixtureHasNoDiff(t *testing.T) {
+	t.Parallel()
+	s := harness.NewStack(t)
+	s.SetEnv("LIBVIRT_DEFAULT_URI", "qemu+unix:///system?socket="+filepath.Join(s.Dir, "no-daemon"))
+	t.Cleanup(s.ForgetAll) // The objects do not exist, so there is nothing to destroy.
+	require.NoError(t, s.Engine.Import(t.Context(), readJSON[apitype.UntypedDeployment](t, stateFixture)))
+	require.True(t, s.IsSecret("key", "value"))
+	declareEveryResource(s, fixtureImage)
+	s.RequireNoDiff()
+
+	s.Patch("db", props{"tags": props{"role": "cache"}})
+	assert.Equal(t, map[string]string{"tags.role": "update"}, s.Preview().Diffs["db"])
+}
+
+func TestRemakeStateFixture(t *testing.T) {
+	t.Parallel()
+	if os.Getenv("LIBVIRT_REMAKE_FIXTURE") == "" {
+		t.Skip("rewrites " + stateFixture + ": run `make state-fixture`")
+	}
+	s := harness.NewStackOn(t, lab.Start(t))
+	s.ReserveGuests(1)
+	declareEveryResource(s, s.Lab.GuestImage)
+	s.Up()
+	exported, err := s.Engine.Export(t.Context())
+	require.NoError(t, err)
+
+	var deployment apitype.DeploymentV3
+	require.NoError(t, json.Unmarshal(exported.Deployment, &deployment))
+	for i := range deployment.Resources {
+		anonymize(&deployment.Resources[i])
+	}
+	encoded, err := json.MarshalIndent(props{"version": exported.Version, "deployment": deployment}, "", "  ")
+	require.NoError(t, err)
+	text := strings.ReplaceAll(string(encoded), s.Lab.GuestImage, fixtureImage)
+	for _, local := range []string{s.Lab.Root, s.Lab.Dir, s.Dir, `"` + s.Lab.Virsh(t, "hostname") + `"`} {
+		require.NotContains(t, text, local)
+	}
+	require.Contains(t, text, resource.SecretSig)
+	require.NoError(t, os.WriteFile(stateFixture, []byte(text+"\n"), 0o600))
+}
+
+// anonymize takes out what tells of the machine that made the state.
+func anonymize(state *apitype.ResourceV3) {
+	state.SourcePosition, state.StackTrace = "", nil
+	if host, placed := state.Outputs["__host"].(props); placed {
+		host["hostname"], host["uuid"], host["route"] = "kvm1.example", "11111111-2222-4333-8444-555555555555", "0123456789ab"
+	}
+}
