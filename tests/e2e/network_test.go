@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -180,6 +181,15 @@ func TestNetworkEditsKeepGuestsConnected(t *testing.T) {
 	assert.NotEqual(t, index, harness.BridgeIndex(t, l, bridge))
 	require.NotEmpty(t, l.Exec(t, "ip", "link", "show", "master", bridge), "the guest was not reconnected")
 	assert.Equal(t, bootID, l.Get(t, page))
+	detour := "pulumi-detour-" + id
+	assert.NotContains(t, l.Virsh(t, "net-list", "--all", "--name"), detour)
+
+	// This is what a run leaves that is killed halfway through reconnecting.
+	leaveOnDetour(t, l, name, detour)
+	s.Patch("net", props{"domain": "again.test"})
+	s.Up()
+	assert.Equal(t, bootID, l.Get(t, page))
+	assert.NotContains(t, l.Virsh(t, "net-list", "--all", "--name"), detour)
 
 	s.Patch("net", props{"addresses": list{"10.61.10.0/24", "10.61.11.0/24"}})
 	s.UpFails("the network runs with its previous definition")
@@ -205,6 +215,20 @@ func TestNetworkEditsKeepGuestsConnected(t *testing.T) {
 		assert.NotEmpty(t, l.Exec(t, "ip", "link", "show", "master", hostBridge), "the guest was not moved: %v", warnings)
 		assert.NotContains(t, strings.Join(warnings, "\n"), "not reconnected")
 	}
+}
+
+// leaveOnDetour moves a running domain's only interface to a new transient network.
+func leaveOnDetour(t *testing.T, l *lab.Lab, domain, detour string) {
+	t.Helper()
+	nic := l.LiveDomain(t, domain).Devices.Interfaces[0]
+	nic.Source.Network.Network, nic.Source.Network.Bridge, nic.Source.Network.PortID = detour, "", ""
+	moved, err := nic.Marshal()
+	require.NoError(t, err)
+	networkFile, nicFile := filepath.Join(t.TempDir(), "network.xml"), filepath.Join(t.TempDir(), "nic.xml")
+	require.NoError(t, os.WriteFile(networkFile, []byte("<network><name>"+detour+"</name><bridge name='nettest-detour'/></network>"), 0o600))
+	require.NoError(t, os.WriteFile(nicFile, []byte(moved), 0o600))
+	l.Virsh(t, "net-create", networkFile)
+	l.Virsh(t, "update-device", domain, nicFile, "--live")
 }
 
 func TestNetworkImport(t *testing.T) {

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
@@ -24,8 +26,10 @@ func (n Network) ReconnectGuests(ctx context.Context) error {
 		return networkError("list the guests of", n.Name, err)
 	}
 
+	detour := virtxml.Detour(def)
+	openDetour := sync.OnceValue(func() error { return n.host.startTransientNetwork(ctx, detour) })
 	failures, err := concurrent.Map(domains, SurveyWidth, func(domain Domain) (failure, fatal error) {
-		err := domain.reconnect(ctx, n.Name, def.Bridge.Name)
+		err := domain.reconnect(ctx, def, openDetour)
 		if err == nil || IsConnection(err) {
 			return nil, err
 		}
@@ -34,29 +38,54 @@ func (n Network) ReconnectGuests(ctx context.Context) error {
 		}
 		return fmt.Errorf("reconnect domain %q to network %q: %w", domain.Name, n.Name, err), nil
 	})
-	return cmp.Or(err, errors.Join(failures...))
+	if err != nil {
+		return err
+	}
+	return cmp.Or(n.host.stopTransientNetwork(ctx, detour.Name), errors.Join(failures...))
 }
 
-// reconnect moves each interface on the network to its bare bridge and back, which makes libvirt attach the tap again.
-func (d Domain) reconnect(ctx context.Context, network, bridge string) error {
+// reconnect moves each interface away from the network and back, which makes libvirt attach the tap again.
+func (d Domain) reconnect(ctx context.Context, network *libvirtxml.Network, openDetour func() error) error {
 	doc, err := call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) { return l.DomainGetXMLDesc(d.Domain, 0) })
 	if err != nil {
 		return err
 	}
-	nics, err := virtxml.Reconnections(doc, network, bridge)
-	if err != nil || len(nics) == 0 {
+	plan, err := virtxml.Reconnect(doc, network)
+	if plan.NeedsDetour {
+		err = openDetour()
+	}
+	if err != nil || len(plan.Updates) == 0 {
 		return err
 	}
 	return d.host.doSlow(ctx, func(l *libvirt.Libvirt) error {
-		for _, nic := range nics {
-			for _, update := range []string{nic.ToBridge, nic.ToNetwork} {
-				if err := l.DomainUpdateDeviceFlags(d.Domain, update, libvirt.DomainDeviceModifyLive); err != nil {
-					return err
-				}
+		for _, update := range plan.Updates {
+			if err := l.DomainUpdateDeviceFlags(d.Domain, update, libvirt.DomainDeviceModifyLive); err != nil {
+				return err
 			}
 		}
 		return nil
 	})
+}
+
+// startTransientNetwork starts a network that has no saved definition, unless one of its name is there already.
+func (h *Host) startTransientNetwork(ctx context.Context, def *libvirtxml.Network) error {
+	if _, err := h.Network(ctx, def.Name); !IsNotFound(err) {
+		return err
+	}
+	doc, err := def.Marshal()
+	if err == nil {
+		_, err = callSlow(ctx, h, func(l *libvirt.Libvirt) (libvirt.Network, error) { return l.NetworkCreateXML(doc) })
+	}
+	return networkError("start", def.Name, err)
+}
+
+// stopTransientNetwork stops the network of that name, if there is one.
+func (h *Host) stopTransientNetwork(ctx context.Context, name string) error {
+	network, err := h.Network(ctx, name)
+	if err == nil {
+		err = network.Stop(ctx)
+	}
+	return IgnoreNotFound(err)
 }
 
 func hasStopped(l *libvirt.Libvirt, domain libvirt.Domain) bool {
