@@ -52,6 +52,12 @@ func (p *hotplug) editInterface(ctx context.Context, old, next spec.DomainInterf
 	mac := string(next.MAC)
 	moved := virtxml.NetworkOf(p.vm.instance, mac) != virtxml.NetworkOf(p.vm.saved, mac) ||
 		(old.Network == "" && old.Source() != next.Source())
+	if moved {
+		// This comes first, or a refused move would leave the guest without the interface.
+		if err := p.vm.requireNetworks(ctx, mac); err != nil {
+			return err
+		}
+	}
 	needsLease, err := p.needsNewLease(ctx, next, moved)
 	if err != nil {
 		return err
@@ -87,6 +93,9 @@ func (p *hotplug) needsNewLease(ctx context.Context, nic spec.DomainInterface, m
 }
 
 func (p *hotplug) plugInterface(ctx context.Context, mac string) error {
+	if err := p.vm.requireNetworks(ctx, mac); err != nil {
+		return err
+	}
 	stale, err := p.vm.leaseExpiries(ctx, mac)
 	if err != nil {
 		return err

@@ -61,12 +61,20 @@ func newDomainEdit(ctx context.Context, h *host.Host) *virtxml.DomainEdit {
 		CheckWritable: func(source string) error { return storage.CheckWritable(ctx, h, source) },
 		RequireFilter: func(name string) error { return network.RequireFilter(ctx, h, name) },
 		NetworkName: func(nameOrUUID string) (string, error) {
-			found, err := h.Network(ctx, nameOrUUID)
-			if host.IsNotFound(err) {
-				return "", fmt.Errorf("there is no network %q; give the name or id of a Network, or one that "+
-					"`virsh net-list --all` shows", nameOrUUID)
-			}
+			found, err := network.Require(ctx, h, nameOrUUID)
 			return found.Name, err
 		},
 	}
+}
+
+// requireNetworks checks that the networks of the saved interfaces with these MACs are running.
+func (v *vm) requireNetworks(ctx context.Context, macs ...string) error {
+	for _, mac := range macs {
+		if name := virtxml.NetworkOf(v.saved, mac); name != "" {
+			if err := network.RequireRunning(ctx, v.Host(), name); err != nil {
+				return fmt.Errorf("interfaces: %w", err)
+			}
+		}
+	}
+	return nil
 }

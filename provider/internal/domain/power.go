@@ -12,8 +12,16 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/waiter"
 )
 
-// start boots the saved definition. Leases outlive their guests, so those from before are noted as stale first.
+// start checks that the VM's networks are running, and boots it.
 func (v *vm) start(ctx context.Context) error {
+	if err := v.requireNetworks(ctx, virtxml.ModelledInterfaces(v.saved)...); err != nil {
+		return err
+	}
+	return v.boot(ctx)
+}
+
+// boot starts the saved definition. Leases outlive their guests, so those from before are noted as stale first.
+func (v *vm) boot(ctx context.Context) error {
 	if v.power == spec.Crashed {
 		if err := v.ForceOff(ctx); err != nil {
 			return err

@@ -17,6 +17,9 @@ func (u *update) restart(ctx context.Context) error {
 	if err := u.vm.checkBootGoesOn(); err != nil {
 		return err
 	}
+	if err := u.vm.requireNetworks(ctx, virtxml.ModelledInterfaces(u.vm.saved)...); err != nil {
+		return err
+	}
 	if err := u.vm.setUnfinished(ctx, true); err != nil {
 		return err
 	}
@@ -24,7 +27,7 @@ func (u *update) restart(ctx context.Context) error {
 		return err
 	}
 	u.started = true
-	err := u.vm.start(ctx)
+	err := u.vm.boot(ctx)
 	if !host.IsRefusal(err) {
 		return err
 	}

@@ -16,3 +16,11 @@ func (h *Host) NVRAMDir() string {
 	}
 	return "/var/lib/libvirt/qemu/nvram"
 }
+
+// ImageDir is the usual directory of the daemon's default pool, or empty if that is unknown, as it is for a session daemon.
+func (h *Host) ImageDir() string {
+	if !h.endpoint.IsSystem() {
+		return ""
+	}
+	return "/var/lib/libvirt/images"
+}

@@ -128,6 +128,12 @@ func (n Network) Status(ctx context.Context) (NetworkStatus, error) {
 	return status, networkError("read the status of", n.Name, err)
 }
 
+// Active reports whether the network is running.
+func (n Network) Active(ctx context.Context) (bool, error) {
+	active, err := call(ctx, n.host, func(l *libvirt.Libvirt) (int32, error) { return l.NetworkIsActive(n.Network) })
+	return active != 0, networkError("read the status of", n.Name, err)
+}
+
 // Start starts an inactive network.
 func (n Network) Start(ctx context.Context) error {
 	err := n.host.doSlow(ctx, func(l *libvirt.Libvirt) error { return l.NetworkCreate(n.Network) })

@@ -30,18 +30,28 @@ func (v *poolVolume) storedIn(pool host.Pool) change.Stored {
 	return stored
 }
 
-// poolForNewVolume finds the running pool that a pool input names.
+// poolForNewVolume finds the running pool that a pool input names. It sets up the default pool of a system daemon.
 func poolForNewVolume(ctx context.Context, h *host.Host, nameOrUUID string) (host.Pool, error) {
 	pool, err := h.Pool(ctx, nameOrUUID)
 	if err == nil {
-		return pool, requireRunningPool(ctx, pool)
+		err = requireRunningPool(ctx, pool)
 	}
-	if !host.IsNotFound(err) {
+	unusable := host.IsNotFound(err) || errors.Is(err, errPoolStopped)
+	switch {
+	case unusable && nameOrUUID == defaultPool && h.ImageDir() != "":
+		return setUpDefaultPool(ctx, h)
+	case host.IsNotFound(err):
+		return pool, noSuchPool(ctx, h, nameOrUUID)
+	default:
 		return pool, err
 	}
+}
+
+// noSuchPool returns the error for a pool input that names none, with the pools that there are.
+func noSuchPool(ctx context.Context, h *host.Host, nameOrUUID string) error {
 	pools, err := h.Pools(ctx)
 	if err != nil {
-		return pool, err
+		return err
 	}
 	fix := "create one with a Pool resource"
 	if len(pools) > 0 {
@@ -51,7 +61,7 @@ func poolForNewVolume(ctx context.Context, h *host.Host, nameOrUUID string) (hos
 		}
 		fix += ", or use one of: " + lifecycle.ShortList(names)
 	}
-	return pool, fmt.Errorf("pool: there is no pool %q at %s; %s", nameOrUUID, h.URI(), fix)
+	return fmt.Errorf("pool: there is no pool %q at %s; %s", nameOrUUID, h.URI(), fix)
 }
 
 func requireRunningPool(ctx context.Context, pool host.Pool) error {
