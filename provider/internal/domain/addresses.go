@@ -172,8 +172,8 @@ func (s *observedAddresses) observeInterface(
 		return newStatus(nic, fromAgent, addresses), nil
 	}
 	record, err := virtxml.RecordOf(live)
-	if addresses := leasedAddresses(leases, nic, record.StaleLeases); len(addresses) > 0 || len(leases) > 0 || err != nil {
-		return newStatus(nic, fromLease, addresses), err
+	if usesDHCP(leases, nic) || err != nil {
+		return newStatus(nic, fromLease, leasedAddresses(leases, nic, record.StaleLeases)), err
 	}
 	// The ARP lookup fails on some hosts, and is only a last resort.
 	neighbours, _ := domain.ARPInterfaces(ctx)
@@ -215,6 +215,12 @@ func leasedAddresses(leases []host.Lease, nic spec.DomainInterface, stale []int6
 		addresses = append(addresses, lease.IP)
 	}
 	return addresses
+}
+
+// usesDHCP reports whether an interface has a lease, even a stale one. The ARP table is not asked about such an interface,
+// because it may still hold the address from before the start.
+func usesDHCP(leases []host.Lease, nic spec.DomainInterface) bool {
+	return slices.ContainsFunc(leases, func(lease host.Lease) bool { return isLeaseOf(lease, nic) })
 }
 
 func isLeaseOf(lease host.Lease, nic spec.DomainInterface) bool {

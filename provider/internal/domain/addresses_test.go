@@ -34,6 +34,12 @@ func TestWhichLeasesAreAnInterfaces(t *testing.T) {
 	}
 }
 
+func TestAnotherGuestsLeaseDoesNotRuleOutAStaticAddress(t *testing.T) {
+	nic, others := spec.DomainInterface{MAC: firstMAC}, host.Lease{IP: "10.0.0.9", MAC: secondMAC}
+	assert.False(t, usesDHCP([]host.Lease{others}, nic))
+	assert.True(t, usesDHCP([]host.Lease{others, {IP: "10.0.0.5", MAC: firstMAC}}, nic))
+}
+
 func TestAddressesAreUsableAndInAStableOrder(t *testing.T) {
 	nic := spec.DomainInterface{MAC: firstMAC, Addresses: []spec.IP{"10.0.0.7", "fd00::7"}}
 	found := []string{"fe80::1", "fd00::5", "127.0.0.1", "fd00::7", "10.0.0.5", "169.254.1.1", "10.0.0.7", "10.0.0.5"}
