@@ -18,6 +18,9 @@ func Domain(old, next spec.DomainArgs, unknown field.Paths) (Plan, spec.DomainAr
 	}
 	plan = refineGrowth(plan, unknown, "vcpus", "maxVcpus",
 		amount{value: uint64(old.VCPUs), limit: uint64(old.VCPULimit())}, amount{value: uint64(next.VCPUs), limit: uint64(next.VCPULimit())})
+	if old.Arch == spec.AArch64 {
+		plan.Set("vcpus", Restart, "") // QEMU cannot plug a CPU into that machine.
+	}
 	plan = refineGrowth(plan, unknown, "memory", "maxMemory",
 		amount{value: old.Memory.WholeMiB(), limit: old.MemoryLimitMiB()}, amount{value: next.Memory.WholeMiB(), limit: next.MemoryLimitMiB()})
 

@@ -202,3 +202,13 @@ func TestPendingFollowsEditsAndTheirUndoing(t *testing.T) {
 	}
 	assert.EqualValues(t, "1GiB", pending.Memory(saved.Memory), "the VM still runs with what it booted with")
 }
+
+func TestMoreCPUsRestartAnARMGuest(t *testing.T) {
+	for arch, want := range map[spec.Token]Effect{"x86_64": Live, spec.AArch64: Restart} {
+		old := vmArgs{Arch: arch, VCPUs: 1, MaxVCPUs: 4}
+		plan, _ := Domain(old, vmArgs{VCPUs: 2, MaxVCPUs: 4}, nil)
+		assert.Equal(t, want, plan.Effect(), arch)
+		plan, _ = Domain(old, old, nil)
+		assert.Empty(t, plan, arch)
+	}
+}
