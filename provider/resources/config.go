@@ -24,6 +24,8 @@ type Config struct {
 	TLSClientCert string `pulumi:"tlsClientCert,optional" provider:"secret"`
 	// The PEM key of `tlsClientCert`, without a passphrase.
 	TLSClientKey string `pulumi:"tlsClientKey,optional" provider:"secret"`
+	// How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+	ConnectTimeout spec.Duration `pulumi:"connectTimeout,optional"`
 	// The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
 	RestartPolicy spec.RestartPolicy `pulumi:"restartPolicy,optional"`
 	// The `allowReplace` of volumes and domains that set none. Defaults to false.
@@ -39,6 +41,8 @@ func (c Config) Open() (*fleet.Fleet, error) {
 		URI: c.URI,
 		SSH: transport.SSHCredentials{PrivateKey: c.SSHPrivateKey, KnownHosts: c.SSHKnownHosts},
 		TLS: transport.TLSCredentials{CACert: c.TLSCACert, ClientCert: c.TLSClientCert, ClientKey: c.TLSClientKey},
+
+		Timeout: c.ConnectTimeout.Value(),
 	}
 	hosts, err := fleet.New(connection, fleet.Defaults{RestartPolicy: c.RestartPolicy, AllowReplace: c.AllowReplace})
 	if err != nil {

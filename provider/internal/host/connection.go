@@ -59,7 +59,9 @@ func (c *connection) open(h *Host, closer *sync.WaitGroup) error {
 	if !c.alive() {
 		return context.Cause(c.life)
 	}
-	timer := time.AfterFunc(transport.DialTimeout, func() { c.end(noAnswer(transport.DialTimeout)) })
+	timer := time.AfterFunc(h.endpoint.Timeout, func() {
+		c.end(fmt.Errorf("%w, or raise the provider's connectTimeout", noAnswer(h.endpoint.Timeout)))
+	})
 	defer timer.Stop()
 
 	socket, err := h.endpoint.Dial(c.life)
@@ -165,6 +167,10 @@ func explainRefusal(ctx context.Context, endpoint transport.Endpoint, err error)
 	// go-libvirt skips a login that it does not know, and the daemon's answer to that has no code of its own.
 	if HasCode(err, libvirt.ErrRPC, libvirt.ErrAuthFailed) && endpoint.DemandsSASL(ctx) {
 		return fmt.Errorf("the daemon demands a SASL login: %w", transport.ErrSASL)
+	}
+	if HasCode(err, libvirt.ErrAuthUnavailable) {
+		return fmt.Errorf("the daemon refused to open %s: %w; polkit wants a password, which the provider cannot give; on the host, "+
+			"run `sudo usermod -aG libvirt $USER` as that user, and log in again", endpoint.Daemon, err)
 	}
 	return fmt.Errorf("the daemon refused to open %s: %w; check that virsh can connect to this URI as this user", endpoint.Daemon, err)
 }

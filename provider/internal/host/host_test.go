@@ -32,6 +32,15 @@ func TestUnreachableDaemon(t *testing.T) {
 	assert.False(t, IsNotFound(err))
 }
 
+func TestPolkitsRefusalNamesTheGroup(t *testing.T) {
+	refusal := libvirt.Error{Code: uint32(libvirt.ErrAuthUnavailable), Message: "no polkit agent available"}
+
+	err := explainRefusal(t.Context(), transport.Endpoint{Daemon: "qemu:///system"}, refusal)
+
+	assert.ErrorContains(t, err, "usermod -aG libvirt")
+	assert.NotContains(t, err.Error(), "virsh", "virsh can ask for the password, so it works")
+}
+
 func TestErrorKinds(t *testing.T) {
 	answer := func(code libvirt.ErrorNumber) error {
 		return fmt.Errorf("look up: %w", libvirt.Error{Code: uint32(code), Message: "introuvable"})

@@ -9,8 +9,7 @@ import (
 	"time"
 )
 
-// DialTimeout is how long a daemon gets to accept a connection and its login.
-const DialTimeout = 30 * time.Second
+const defaultTimeout = 30 * time.Second
 
 // Config says which daemon to use, and how to log in to it.
 type Config struct {
@@ -18,6 +17,8 @@ type Config struct {
 	URI string
 	SSH SSHCredentials
 	TLS TLSCredentials
+	// Timeout is the Endpoint's. Zero means 30 seconds.
+	Timeout time.Duration
 }
 
 // Endpoint is a checked libvirt URI that can be dialed.
@@ -25,7 +26,9 @@ type Endpoint struct {
 	// URI is the URI as messages show it. One with a password is refused.
 	URI string
 	// Daemon is the URI that the daemon is asked to open: no transport, host or client parameters.
-	Daemon    string
+	Daemon string
+	// Timeout is how long the daemon gets to accept a connection and its login.
+	Timeout   time.Duration
 	transport transport
 }
 

@@ -45,7 +45,7 @@ func greet(ctx context.Context, conn net.Conn) (logins []uint32, err error) {
 
 // DemandsSASL reports whether the daemon asks for a SASL login. It opens a connection of its own to find out.
 func (e Endpoint) DemandsSASL(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, DialTimeout)
+	ctx, cancel := context.WithTimeout(ctx, e.Timeout)
 	defer cancel()
 	conn, err := e.Dial(ctx)
 	if err != nil {

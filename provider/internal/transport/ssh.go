@@ -25,7 +25,6 @@ const (
 // sshOptions override ssh_config, because a setting that suits a login can break a tunnel.
 var sshOptions = []string{
 	"BatchMode=yes",
-	"ConnectTimeout=20", // below DialTimeout, so that ssh gets to say what went wrong
 	"ServerAliveInterval=15", "ServerAliveCountMax=4",
 	"ControlMaster=no", // closing a master would cut the connections that share it
 	"ClearAllForwardings=yes", "PermitLocalCommand=no", "RemoteCommand=none",
@@ -45,9 +44,10 @@ type sshTransport struct {
 	to          target
 	command     string // for the remote shell
 	credentials SSHCredentials
+	timeout     time.Duration
 }
 
-func newSSHTransport(to target, credentials SSHCredentials) (transport, error) {
+func newSSHTransport(to target, credentials SSHCredentials, timeout time.Duration) (transport, error) {
 	if to.user != "" && !userPattern.MatchString(to.user) {
 		return nil, errors.New("the user must be a name of letters, digits and _.@+- that starts with a letter or digit; " +
 			"set any other as User in ssh_config")
@@ -62,7 +62,7 @@ func newSSHTransport(to target, credentials SSHCredentials) (transport, error) {
 		return nil, err
 	}
 	command, err := remoteCommand(to)
-	return sshTransport{to: to, command: command, credentials: credentials}, err
+	return sshTransport{to: to, command: command, credentials: credentials, timeout: timeout}, err
 }
 
 func checkPrivateKey(key string) error {
@@ -134,6 +134,8 @@ func (t sshTransport) arguments(credentialsDir string) []string {
 		add("-i", filepath.Join(credentialsDir, "key"))
 	}
 	add("-i", t.to.params["keyfile"])
+	// ssh gives up before the provider does, so that it gets to say what went wrong.
+	add("-o", fmt.Sprintf("ConnectTimeout=%d", max(1, t.timeout/time.Second*2/3)))
 	for _, option := range slices.Concat(sshOptions, t.loginOptions(), t.hostKeyOptions(credentialsDir)) {
 		add("-o", option)
 	}
@@ -191,6 +193,8 @@ func sshAdvice(err error) string {
 		return "; check the host's key, and record it in known_hosts or in the sshKnownHosts config"
 	case strings.Contains(said, "Permission denied ("):
 		return "; the provider cannot answer a prompt, so offer a key through an ssh agent, keyfile= or the sshPrivateKey config"
+	case strings.Contains(said, "timed out"):
+		return "; if the host is only slow, raise the provider's connectTimeout"
 	default:
 		return ""
 	}

@@ -67,12 +67,12 @@ func resolveURI(u *url.URL, config Config, getenv func(string) string) (Endpoint
 		}
 	}
 
-	e := Endpoint{Daemon: to.name}
+	e := Endpoint{Daemon: to.name, Timeout: cmp.Or(config.Timeout, defaultTimeout)}
 	switch kind {
 	case "unix":
 		e.transport, err = newUnixTransport(to, getenv)
 	case "ssh", "sshcmd", "libssh", "libssh2":
-		e.transport, err = newSSHTransport(to, config.SSH)
+		e.transport, err = newSSHTransport(to, config.SSH, e.Timeout)
 	case "tls":
 		e.transport, err = newTLSTransport(to, config.TLS, getenv)
 	case "tcp":
