@@ -100,3 +100,31 @@ func TestSeedsAreTidiedAndChecked(t *testing.T) {
 	refused := s.PreviewFails("correct it near line 3")
 	assert.NotContains(t, strings.Join(refused.Errors, "\n"), "hunter2")
 }
+
+func TestWhatAnInstallerNeedsArrivesAsPublished(t *testing.T) {
+	t.Parallel()
+	s := harness.NewStack(t)
+	pool, _ := harness.HandMadePool(t, s)
+	// Like Debian's, this initrd has a compressed part and a plain one.
+	initrd, iso := filepath.Join(s.Dir, "initrd.gz"), filepath.Join(s.Dir, "installer.iso")
+	packed, err := exec.CommandContext(t.Context(), "gzip", "-c", sparseDisk(t, 1<<20)).Output()
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(initrd, append(packed, "070701 and the firmware"...), 0o600))
+	require.NoError(t, exec.CommandContext(t.Context(), "genisoimage", "-quiet", "-o", iso, initrd).Run())
+
+	s.Set("initrd", "Volume", props{"pool": pool, "source": initrd})
+	s.UpFails("set unpack to false")
+
+	s.Patch("initrd", props{"unpack": false})
+	s.Set("iso", "Volume", props{"pool": pool, "source": iso})
+	s.Set("right", "Domain", harness.IdleVM(props{"running": false, "disks": list{props{"volumeId": "${iso.id}", "device": "cdrom"}}}))
+	assert.Empty(t, s.Up().Warnings)
+	s.Lab.Exec(t, "cmp", initrd, s.Output("initrd", "path"))
+	s.RequireNoDiff()
+
+	s.Set("wrong", "Domain", harness.IdleVM(props{"running": false, "disks": list{harness.Disk("iso")}}))
+	assert.Len(t, s.Up().WarningsWith("is an ISO image, but the guest gets it as a hard disk"), 1)
+
+	s.Patch("initrd", props{"unpack": nil})
+	s.PreviewFails("changing unpack replaces volume")
+}

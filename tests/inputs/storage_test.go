@@ -70,6 +70,8 @@ var _ = walkInputs("Volume", inputTable{
 		vary("checksum", nil, tinyChecksum("one")).with(props{"source": "{stack}/one.raw"}).inert(),
 		vary("checksum", tinyChecksum("one"), tinyChecksum("two")).with(props{"source": "{stack}/one.raw"}).
 			and(props{"source": "{stack}/two.raw"}).in(volumeContent).replaces("image two"),
+		vary("unpack", nil, false).with(props{"source": "{stack}/one.raw"}).and(props{"source": "{stack}/two.raw"}).
+			in(volumeContent).replaces("image two"),
 		vary("backingVolumeId", nil, "${origin.id}").replaces("<backingStore> <path>${origin.path}</path>"),
 		vary("cloneOf", nil, "${origin.id}").and(props{"size": "3MiB"}).replaces(">3145728</capacity>"),
 		vary("allowReplace", true, false).inert(),

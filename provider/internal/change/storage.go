@@ -24,8 +24,14 @@ func (s Stored) InPool(pool string) bool {
 	return pool == s.PoolName || (err == nil && id.String() == s.PoolID)
 }
 
+// Pool plans a pool's changes. A server's usual port is the same as none, because libvirt may fill it in.
+func Pool(old, next spec.PoolArgs, unknown field.Paths) Plan {
+	return Between(old.WithUsualPorts(), next.WithUsualPorts(), unknown)
+}
+
 // Volume plans a volume's changes.
 func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan {
+	old.Unpack, next.Unpack = new(old.Unpacks()), new(next.Unpacks())
 	plan := Between(old, next, unknown)
 	if stored.InPool(next.Pool) {
 		plan.Set("pool", None, "")
@@ -40,6 +46,7 @@ func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan 
 	}
 	if stored.Imported && len(old.Origins()) == 0 {
 		plan.Set("source", None, "")
+		plan.Set("unpack", None, "")
 		plan.Set("cloneOf", None, "")
 	}
 	if stored.Imported && len(next.Origins()) == 0 {

@@ -34,6 +34,9 @@ func TestVolumeEffects(t *testing.T) {
 			old: args{Source: "a", Checksum: "1"}, next: args{Source: "a", Checksum: "2"}, imported: false, want: Replace,
 		},
 		"a source with a first sum":   {old: args{Source: "a"}, next: args{Source: "b", Checksum: "1"}, imported: false, want: Replace},
+		"unpack spelled out":          {old: args{Source: "a"}, next: args{Source: "a", Unpack: new(true)}, imported: false, want: None},
+		"no longer unpacked":          {old: args{Source: "a"}, next: args{Source: "a", Unpack: new(false)}, imported: false, want: Replace},
+		"packed, after import":        {old: args{}, next: args{Source: "a", Unpack: new(false)}, imported: true, want: None},
 		"a source for a blank":        {old: args{}, next: args{Source: "a"}, imported: false, want: Replace},
 		"a source after import":       {old: args{}, next: args{Source: "a", Checksum: "1"}, imported: true, want: None},
 		"an original after import":    {old: args{}, next: args{CloneOf: "a"}, imported: true, want: None},
@@ -58,4 +61,16 @@ func TestImportedSeedsAcceptOnlyPlausibleContent(t *testing.T) {
 	assert.Equal(t, Replace, Seed(empty, filled, imported, empty.Hash(), nil).Effect())
 	assert.Equal(t, Replace, Seed(filled, empty, imported, "", nil).Effect())
 	assert.Equal(t, Replace, Seed(empty, filled, Stored{}, "", nil).Effect())
+}
+
+func TestTheUsualISCSIPortIsNoChange(t *testing.T) {
+	pool := func(kind spec.PoolType, port int) spec.PoolArgs {
+		return spec.PoolArgs{Type: kind, Source: &spec.PoolSource{Hosts: []spec.PoolHost{{Name: "san", Port: port}}}}
+	}
+	omitted := pool(spec.PoolISCSI, 0)
+	assert.Empty(t, Pool(pool(spec.PoolISCSI, 3260), omitted, nil))
+	assert.Empty(t, Pool(omitted, pool(spec.PoolISCSI, 3260), nil))
+	assert.Zero(t, omitted.Source.Hosts[0].Port, "the inputs were edited")
+	assert.Equal(t, Replace, Pool(pool(spec.PoolISCSI, 3261), omitted, nil).Effect())
+	assert.Equal(t, Replace, Pool(pool(spec.PoolRBD, 3260), pool(spec.PoolRBD, 0), nil).Effect())
 }

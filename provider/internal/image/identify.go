@@ -72,6 +72,18 @@ type Header struct {
 
 // Identify reads the first 64 KiB of an image, or all of a shorter one. It refuses what cannot serve as a disk.
 func Identify(head []byte) (Header, error) {
+	header, err := identifyFile(head)
+	if err != nil || header.Format == QCOW2 {
+		return header, err
+	}
+	if err := refusePackedContent(head); err != nil {
+		return Header{}, err
+	}
+	return header, nil
+}
+
+// identifyFile is Identify for a file that need not be a disk, and so may be compressed or an archive.
+func identifyFile(head []byte) (Header, error) {
 	switch {
 	case len(head) == 0:
 		return Header{}, errors.New("it is empty")
@@ -97,6 +109,10 @@ func refuseOtherContent(head []byte) error {
 			return fmt.Errorf("it is a %s image; convert it with `qemu-img convert -O qcow2`", format.name)
 		}
 	}
+	return nil
+}
+
+func refusePackedContent(head []byte) error {
 	for _, archive := range archives {
 		if hasMagic(head, archive.offset, archive.magic) {
 			return fmt.Errorf("it is a %s archive; extract the image, and give its path", archive.name)

@@ -34,18 +34,33 @@ type Image struct {
 // Open starts to read the image at location, which is an HTTP(S) URL or a local path. The checksum, which may be
 // zero, covers the bytes as they are published, before unpacking.
 func Open(ctx context.Context, location string, checksum spec.Digest) (*Image, error) {
+	return open(ctx, location, checksum, unpack, Identify)
+}
+
+// OpenAsPublished is Open for a file that is not unpacked, such as an initrd. A compressed file or an archive is raw.
+func OpenAsPublished(ctx context.Context, location string, checksum spec.Digest) (*Image, error) {
+	return open(ctx, location, checksum, leavePacked, identifyFile)
+}
+
+// The two steps in which Open and OpenAsPublished differ.
+type (
+	unpackStep   func(published io.Reader, length uint64) (io.ReadCloser, uint64, error)
+	identifyStep func(head []byte) (Header, error)
+)
+
+func open(ctx context.Context, location string, checksum spec.Digest, unpack unpackStep, identify identifyStep) (*Image, error) {
 	published, err := fetch(ctx, location)
 	if err != nil {
 		return nil, err
 	}
 	img := &Image{published: published, closers: []io.Closer{published}, limit: MaxSize}
-	if err := img.prepare(checksum); err != nil {
+	if err := img.prepare(checksum, unpack, identify); err != nil {
 		return nil, errors.Join(fmt.Errorf("read %s: %w", Redact(location), err), img.Close())
 	}
 	return img, nil
 }
 
-func (i *Image) prepare(checksum spec.Digest) error {
+func (i *Image) prepare(checksum spec.Digest, unpack unpackStep, identify identifyStep) error {
 	unpacked, length, err := unpack(verify(i.published, checksum), i.published.length)
 	if err != nil {
 		return err
@@ -58,7 +73,7 @@ func (i *Image) prepare(checksum spec.Digest) error {
 		return err
 	}
 	i.content, i.length = content, length
-	i.Header, err = Identify(head)
+	i.Header, err = identify(head)
 	if i.Format == QCOW2 {
 		i.qcow2Limit = qcow2LengthLimit(head)
 	} else {

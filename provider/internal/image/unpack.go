@@ -66,7 +66,11 @@ func unpack(published io.Reader, length uint64) (io.ReadCloser, uint64, error) {
 		}
 		return &unpacker{ReadCloser: decoder, name: compression.name, packed: packed}, 0, nil
 	}
-	return io.NopCloser(packed), length, nil
+	return leavePacked(packed, length)
+}
+
+func leavePacked(published io.Reader, length uint64) (io.ReadCloser, uint64, error) {
+	return io.NopCloser(published), length, nil
 }
 
 type unpacker struct {
@@ -86,6 +90,8 @@ func (u *unpacker) Read(p []byte) (int, error) {
 	}
 	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
 		err = errWindow
+	} else if errors.Is(err, gzip.ErrHeader) {
+		err = fmt.Errorf("%w; if the file has several parts, as an initrd may, set unpack to false", err)
 	}
 	if err != nil {
 		return n, fmt.Errorf("unpack %s: %w", u.name, err)

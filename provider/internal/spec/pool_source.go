@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -108,6 +109,23 @@ func (a PoolAuth) Validate(r field.Report) {
 		}
 		validateLine(r, input[0], input[1])
 	}
+}
+
+// iscsiPort is the port that libvirt writes into an iscsi pool's definition when it starts one that has none.
+const iscsiPort = 3260
+
+// WithUsualPorts returns the inputs with the port that libvirt fills in for a server that has none.
+func (p PoolArgs) WithUsualPorts() PoolArgs {
+	if p.Type != PoolISCSI || p.Source == nil {
+		return p
+	}
+	source := *p.Source
+	source.Hosts = slices.Clone(source.Hosts)
+	for i, server := range source.Hosts {
+		source.Hosts[i].Port = cmp.Or(server.Port, iscsiPort)
+	}
+	p.Source = &source
+	return p
 }
 
 // Overlaps reports whether two pools use the same directory or storage, and so cannot both be defined.

@@ -30,6 +30,9 @@ type VolumeArgs struct {
 	// The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at
 	// creation. Adding or removing it keeps the volume.
 	Checksum Checksum `pulumi:"checksum,optional" effect:"replace,none"`
+	// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is
+	// published, such as an initrd.
+	Unpack *bool `pulumi:"unpack,optional" effect:"replace,none"`
 	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
 	BackingVolumeID string `pulumi:"backingVolumeId,optional" effect:"replace"`
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
@@ -56,6 +59,9 @@ func (v VolumeArgs) Origins() []string {
 	return origins
 }
 
+// Unpacks reports whether a compressed source is unpacked.
+func (v VolumeArgs) Unpacks() bool { return v.Unpack == nil || *v.Unpack }
+
 // Capacity is Size rounded up as libvirt rounds a new qcow2 file, so that every format ends up the same.
 func (v VolumeArgs) Capacity() uint64 { return (v.Size.Bytes() + KiB - 1) / KiB * KiB }
 
@@ -67,6 +73,9 @@ func (v VolumeArgs) Validate(r field.Report) {
 	}
 	if v.Checksum != "" && v.Source == "" {
 		r.Failf("checksum", "has nothing to verify; give a source, or remove it")
+	}
+	if !v.Unpacks() && v.Source == "" {
+		r.Failf("unpack", "applies only to a source; give one, or remove it")
 	}
 	if v.BackingVolumeID != "" && v.Format != "" && v.Format != FormatQCOW2 {
 		r.Failf("format", "an overlay cannot be %s; use \"qcow2\", or cloneOf for a full copy", v.Format)

@@ -63,7 +63,7 @@ func (Pool) Check(
 // Diff plans the changes, and asks for an update of a stopped pool. A replacement deletes first when it needs the same
 // name, directory or storage.
 func (Pool) Diff(_ context.Context, req infer.DiffRequest[spec.PoolArgs, PoolState]) (infer.DiffResponse, error) {
-	plan := change.Between(req.State.PoolArgs, req.Inputs, req.Unknown)
+	plan := change.Pool(req.State.PoolArgs, req.Inputs, req.Unknown)
 	sameName := !req.Autonamed && !plan.Has("name")
 	mayOverlap := req.Inputs.Overlaps(req.State.PoolArgs) || req.Unknown.Touches("path") || req.Unknown.Touches("source")
 	diff := lifecycle.DiffOf(plan, sameName || mayOverlap)

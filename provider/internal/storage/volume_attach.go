@@ -36,6 +36,10 @@ func DiskFormat(ctx context.Context, handle host.Volume, disk spec.DomainDisk) (
 	if volume.Format == "" {
 		return "", volume.unknownFormat("set format on the Domain's disk, or on a Volume that imports it")
 	}
+	if volume.Format == spec.FormatISO && !disk.ReadOnly && !disk.AlwaysReadOnly() {
+		infer.GetLogger(ctx).Warningf("volume %q is an ISO image, but the guest gets it as a hard disk that it can write to, and may "+
+			"not boot from it; list it in the Domain's disks with device \"cdrom\", or set readOnly", volume.Name)
+	}
 	return virtxml.DriverType(volume.Format), nil
 }
 

@@ -119,7 +119,11 @@ func checkStillRaw(ctx context.Context, original *poolVolume) error {
 }
 
 func (n newVolume) fromSource(ctx context.Context) (*poolVolume, error) {
-	source, err := image.Open(ctx, string(n.args.Source), n.args.Checksum.Value())
+	open := image.Open
+	if !n.args.Unpacks() {
+		open = image.OpenAsPublished
+	}
+	source, err := open(ctx, string(n.args.Source), n.args.Checksum.Value())
 	if err != nil {
 		return nil, fmt.Errorf("source: %w", err)
 	}
