@@ -79,6 +79,10 @@ export interface GetVolumeResult {
      * The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
      */
     readonly source?: string;
+    /**
+     * Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
+     */
+    readonly unpack?: boolean;
 }
 /**
  * Describes an existing volume.

@@ -38,6 +38,7 @@ export class Provider extends pulumi.ProviderResource {
         opts = opts || {};
         {
             resourceInputs["allowReplace"] = pulumi.output(args?.allowReplace).apply(JSON.stringify);
+            resourceInputs["connectTimeout"] = args?.connectTimeout;
             resourceInputs["movedFrom"] = args?.movedFrom;
             resourceInputs["restartPolicy"] = args?.restartPolicy;
             resourceInputs["sshKnownHosts"] = args?.sshKnownHosts ? pulumi.secret(args.sshKnownHosts) : undefined;
@@ -60,6 +61,10 @@ export interface ProviderArgs {
      * The `allowReplace` of volumes and domains that set none. Defaults to false.
      */
     allowReplace?: pulumi.Input<boolean | undefined>;
+    /**
+     * How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+     */
+    connectTimeout?: pulumi.Input<string | undefined>;
     /**
      * The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
      */

@@ -94,6 +94,10 @@ export class Volume extends pulumi.CustomResource {
      * The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
      */
     declare public readonly source: pulumi.Output<string | undefined>;
+    /**
+     * Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
+     */
+    declare public readonly unpack: pulumi.Output<boolean | undefined>;
 
     /**
      * Create a Volume resource with the given unique name, arguments, and options.
@@ -116,6 +120,7 @@ export class Volume extends pulumi.CustomResource {
             resourceInputs["pool"] = args?.pool;
             resourceInputs["size"] = args?.size;
             resourceInputs["source"] = args?.source;
+            resourceInputs["unpack"] = args?.unpack;
             resourceInputs["path"] = undefined /*out*/;
             resourceInputs["sizeBytes"] = undefined /*out*/;
         } else {
@@ -131,6 +136,7 @@ export class Volume extends pulumi.CustomResource {
             resourceInputs["size"] = undefined /*out*/;
             resourceInputs["sizeBytes"] = undefined /*out*/;
             resourceInputs["source"] = undefined /*out*/;
+            resourceInputs["unpack"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(Volume.__pulumiType, name, resourceInputs, opts);
@@ -181,4 +187,8 @@ export interface VolumeArgs {
      * The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
      */
     source?: pulumi.Input<string | undefined>;
+    /**
+     * Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
+     */
+    unpack?: pulumi.Input<boolean | undefined>;
 }

@@ -56,6 +56,8 @@ type LookupVolumeResult struct {
 	SizeBytes float64 `pulumi:"sizeBytes"`
 	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
 	Source *string `pulumi:"source"`
+	// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
+	Unpack *bool `pulumi:"unpack"`
 }
 
 func LookupVolumeOutput(ctx *pulumi.Context, args LookupVolumeOutputArgs, opts ...pulumi.InvokeOption) LookupVolumeResultOutput {
@@ -151,6 +153,11 @@ func (o LookupVolumeResultOutput) SizeBytes() pulumi.Float64Output {
 // The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
 func (o LookupVolumeResultOutput) Source() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.Source }).(pulumi.StringPtrOutput)
+}
+
+// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
+func (o LookupVolumeResultOutput) Unpack() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v LookupVolumeResult) *bool { return v.Unpack }).(pulumi.BoolPtrOutput)
 }
 
 func init() {

@@ -50,6 +50,8 @@ func NewProvider(ctx *pulumi.Context,
 type providerArgs struct {
 	// The `allowReplace` of volumes and domains that set none. Defaults to false.
 	AllowReplace *bool `pulumi:"allowReplace"`
+	// How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+	ConnectTimeout *string `pulumi:"connectTimeout"`
 	// The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
 	MovedFrom *string `pulumi:"movedFrom"`
 	// The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
@@ -72,6 +74,8 @@ type providerArgs struct {
 type ProviderArgs struct {
 	// The `allowReplace` of volumes and domains that set none. Defaults to false.
 	AllowReplace pulumi.BoolPtrInput
+	// How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+	ConnectTimeout pulumi.StringPtrInput
 	// The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
 	MovedFrom pulumi.StringPtrInput
 	// The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.

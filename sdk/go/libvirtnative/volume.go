@@ -41,6 +41,8 @@ type Volume struct {
 	SizeBytes pulumi.Float64Output `pulumi:"sizeBytes"`
 	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
 	Source pulumi.StringPtrOutput `pulumi:"source"`
+	// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
+	Unpack pulumi.BoolPtrOutput `pulumi:"unpack"`
 }
 
 // NewVolume registers a new resource with the given unique name, arguments, and options.
@@ -109,6 +111,8 @@ type volumeArgs struct {
 	Size *string `pulumi:"size"`
 	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
 	Source *string `pulumi:"source"`
+	// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
+	Unpack *bool `pulumi:"unpack"`
 }
 
 // The set of arguments for constructing a Volume resource.
@@ -133,6 +137,8 @@ type VolumeArgs struct {
 	Size pulumi.StringPtrInput
 	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
 	Source pulumi.StringPtrInput
+	// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
+	Unpack pulumi.BoolPtrInput
 }
 
 func (VolumeArgs) ElementType() reflect.Type {
@@ -230,6 +236,11 @@ func (o VolumeOutput) SizeBytes() pulumi.Float64Output {
 // The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
 func (o VolumeOutput) Source() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.Source }).(pulumi.StringPtrOutput)
+}
+
+// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
+func (o VolumeOutput) Unpack() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Volume) pulumi.BoolPtrOutput { return v.Unpack }).(pulumi.BoolPtrOutput)
 }
 
 func init() {

@@ -22,6 +22,17 @@ Object.defineProperty(exports, "allowReplace", {
 });
 
 /**
+ * How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+ */
+export declare const connectTimeout: string | undefined;
+Object.defineProperty(exports, "connectTimeout", {
+    get() {
+        return __config.get("connectTimeout");
+    },
+    enumerable: true,
+});
+
+/**
  * The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
  */
 export declare const movedFrom: string | undefined;

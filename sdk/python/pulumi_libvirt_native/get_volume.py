@@ -23,7 +23,7 @@ __all__ = [
 
 @pulumi.output_type
 class GetVolumeResult:
-    def __init__(__self__, allow_replace=None, backing_volume_id=None, checksum=None, clone_of=None, extra_xml=None, format=None, id=None, name=None, path=None, pool=None, size=None, size_bytes=None, source=None):
+    def __init__(__self__, allow_replace=None, backing_volume_id=None, checksum=None, clone_of=None, extra_xml=None, format=None, id=None, name=None, path=None, pool=None, size=None, size_bytes=None, source=None, unpack=None):
         if allow_replace and not isinstance(allow_replace, bool):
             raise TypeError("Expected argument 'allow_replace' to be a bool")
         pulumi.set(__self__, "allow_replace", allow_replace)
@@ -63,6 +63,9 @@ class GetVolumeResult:
         if source and not isinstance(source, str):
             raise TypeError("Expected argument 'source' to be a str")
         pulumi.set(__self__, "source", source)
+        if unpack and not isinstance(unpack, bool):
+            raise TypeError("Expected argument 'unpack' to be a bool")
+        pulumi.set(__self__, "unpack", unpack)
 
     @_builtins.property
     @pulumi.getter(name="allowReplace")
@@ -168,6 +171,14 @@ class GetVolumeResult:
         """
         return pulumi.get(self, "source")
 
+    @_builtins.property
+    @pulumi.getter
+    def unpack(self) -> Optional[_builtins.bool]:
+        """
+        Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
+        """
+        return pulumi.get(self, "unpack")
+
 
 class AwaitableGetVolumeResult(GetVolumeResult):
     # pylint: disable=using-constant-test
@@ -187,7 +198,8 @@ class AwaitableGetVolumeResult(GetVolumeResult):
             pool=self.pool,
             size=self.size,
             size_bytes=self.size_bytes,
-            source=self.source)
+            source=self.source,
+            unpack=self.unpack)
 
 
 def get_volume(name: Optional[_builtins.str] = None,
@@ -218,7 +230,8 @@ def get_volume(name: Optional[_builtins.str] = None,
         pool=pulumi.get(__ret__, 'pool'),
         size=pulumi.get(__ret__, 'size'),
         size_bytes=pulumi.get(__ret__, 'size_bytes'),
-        source=pulumi.get(__ret__, 'source'))
+        source=pulumi.get(__ret__, 'source'),
+        unpack=pulumi.get(__ret__, 'unpack'))
 def get_volume_output(name: pulumi.Input[Optional[_builtins.str]] = None,
                       pool: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                       opts: Optional[Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]] = None) -> pulumi.Output[GetVolumeResult]:
@@ -246,4 +259,5 @@ def get_volume_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         pool=pulumi.get(__response__, 'pool'),
         size=pulumi.get(__response__, 'size'),
         size_bytes=pulumi.get(__response__, 'size_bytes'),
-        source=pulumi.get(__response__, 'source')))
+        source=pulumi.get(__response__, 'source'),
+        unpack=pulumi.get(__response__, 'unpack')))

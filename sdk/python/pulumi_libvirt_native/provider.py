@@ -21,6 +21,7 @@ __all__ = ['ProviderArgs', 'Provider']
 class ProviderArgs:
     def __init__(__self__, *,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
+                 connect_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  moved_from: pulumi.Input[Optional[_builtins.str]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
                  ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
@@ -33,6 +34,7 @@ class ProviderArgs:
         The set of arguments for constructing a Provider resource.
 
         :param pulumi.Input[_builtins.bool] allow_replace: The `allowReplace` of volumes and domains that set none. Defaults to false.
+        :param pulumi.Input[_builtins.str] connect_timeout: How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
         :param pulumi.Input[_builtins.str] moved_from: The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
         :param pulumi.Input['RestartPolicy'] restart_policy: The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
         :param pulumi.Input[_builtins.str] ssh_known_hosts: Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
@@ -44,6 +46,8 @@ class ProviderArgs:
         """
         if allow_replace is not None:
             pulumi.set(__self__, "allow_replace", allow_replace)
+        if connect_timeout is not None:
+            pulumi.set(__self__, "connect_timeout", connect_timeout)
         if moved_from is not None:
             pulumi.set(__self__, "moved_from", moved_from)
         if restart_policy is not None:
@@ -72,6 +76,18 @@ class ProviderArgs:
     @allow_replace.setter
     def allow_replace(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "allow_replace", value)
+
+    @_builtins.property
+    @pulumi.getter(name="connectTimeout")
+    def connect_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+        """
+        return pulumi.get(self, "connect_timeout")
+
+    @connect_timeout.setter
+    def connect_timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "connect_timeout", value)
 
     @_builtins.property
     @pulumi.getter(name="movedFrom")
@@ -177,6 +193,7 @@ class Provider(pulumi.ProviderResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
+                 connect_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  moved_from: pulumi.Input[Optional[_builtins.str]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
                  ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
@@ -192,6 +209,7 @@ class Provider(pulumi.ProviderResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] allow_replace: The `allowReplace` of volumes and domains that set none. Defaults to false.
+        :param pulumi.Input[_builtins.str] connect_timeout: How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
         :param pulumi.Input[_builtins.str] moved_from: The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
         :param pulumi.Input['RestartPolicy'] restart_policy: The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
         :param pulumi.Input[_builtins.str] ssh_known_hosts: Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
@@ -226,6 +244,7 @@ class Provider(pulumi.ProviderResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
+                 connect_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  moved_from: pulumi.Input[Optional[_builtins.str]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
                  ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
@@ -244,6 +263,7 @@ class Provider(pulumi.ProviderResource):
             __props__ = ProviderArgs.__new__(ProviderArgs)
 
             __props__.__dict__["allow_replace"] = pulumi.Output.from_input(allow_replace).apply(pulumi.runtime.to_json) if allow_replace is not None else None
+            __props__.__dict__["connect_timeout"] = connect_timeout
             __props__.__dict__["moved_from"] = moved_from
             __props__.__dict__["restart_policy"] = restart_policy
             __props__.__dict__["ssh_known_hosts"] = None if ssh_known_hosts is None else pulumi.Output.secret(ssh_known_hosts)

@@ -28,7 +28,8 @@ class VolumeArgs:
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  size: pulumi.Input[Optional[_builtins.str]] = None,
-                 source: pulumi.Input[Optional[_builtins.str]] = None):
+                 source: pulumi.Input[Optional[_builtins.str]] = None,
+                 unpack: pulumi.Input[Optional[_builtins.bool]] = None):
         """
         The set of arguments for constructing a Volume resource.
 
@@ -42,6 +43,7 @@ class VolumeArgs:
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
         :param pulumi.Input[_builtins.str] size: The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.str] source: The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+        :param pulumi.Input[_builtins.bool] unpack: Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
         """
         if allow_replace is not None:
             pulumi.set(__self__, "allow_replace", allow_replace)
@@ -63,6 +65,8 @@ class VolumeArgs:
             pulumi.set(__self__, "size", size)
         if source is not None:
             pulumi.set(__self__, "source", source)
+        if unpack is not None:
+            pulumi.set(__self__, "unpack", unpack)
 
     @_builtins.property
     @pulumi.getter(name="allowReplace")
@@ -184,6 +188,18 @@ class VolumeArgs:
     def source(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "source", value)
 
+    @_builtins.property
+    @pulumi.getter
+    def unpack(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
+        """
+        return pulumi.get(self, "unpack")
+
+    @unpack.setter
+    def unpack(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "unpack", value)
+
 
 @pulumi.type_token("libvirt-native:index:Volume")
 class Volume(pulumi.CustomResource):
@@ -201,6 +217,7 @@ class Volume(pulumi.CustomResource):
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  size: pulumi.Input[Optional[_builtins.str]] = None,
                  source: pulumi.Input[Optional[_builtins.str]] = None,
+                 unpack: pulumi.Input[Optional[_builtins.bool]] = None,
                  __props__=None):
         """
         A disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
@@ -219,6 +236,7 @@ class Volume(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
         :param pulumi.Input[_builtins.str] size: The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.str] source: The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+        :param pulumi.Input[_builtins.bool] unpack: Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
         """
         ...
     @overload
@@ -256,6 +274,7 @@ class Volume(pulumi.CustomResource):
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  size: pulumi.Input[Optional[_builtins.str]] = None,
                  source: pulumi.Input[Optional[_builtins.str]] = None,
+                 unpack: pulumi.Input[Optional[_builtins.bool]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -275,6 +294,7 @@ class Volume(pulumi.CustomResource):
             __props__.__dict__["pool"] = pool
             __props__.__dict__["size"] = size
             __props__.__dict__["source"] = source
+            __props__.__dict__["unpack"] = unpack
             __props__.__dict__["path"] = None
             __props__.__dict__["size_bytes"] = None
         super(Volume, __self__).__init__(
@@ -311,6 +331,7 @@ class Volume(pulumi.CustomResource):
         __props__.__dict__["size"] = None
         __props__.__dict__["size_bytes"] = None
         __props__.__dict__["source"] = None
+        __props__.__dict__["unpack"] = None
         return Volume(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -414,4 +435,12 @@ class Volume(pulumi.CustomResource):
         The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
         """
         return pulumi.get(self, "source")
+
+    @_builtins.property
+    @pulumi.getter
+    def unpack(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
+        """
+        return pulumi.get(self, "unpack")
 

@@ -16,6 +16,11 @@ func GetAllowReplace(ctx *pulumi.Context) bool {
 	return config.GetBool(ctx, "libvirt-native:allowReplace")
 }
 
+// How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+func GetConnectTimeout(ctx *pulumi.Context) string {
+	return config.Get(ctx, "libvirt-native:connectTimeout")
+}
+
 // The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
 func GetMovedFrom(ctx *pulumi.Context) string {
 	return config.Get(ctx, "libvirt-native:movedFrom")

@@ -20,6 +20,11 @@ allowReplace: Optional[bool]
 The `allowReplace` of volumes and domains that set none. Defaults to false.
 """
 
+connectTimeout: Optional[str]
+"""
+How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+"""
+
 movedFrom: Optional[str]
 """
 The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.

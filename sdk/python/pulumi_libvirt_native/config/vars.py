@@ -29,6 +29,13 @@ class _ExportableConfig(types.ModuleType):
         return __config__.get_bool('allowReplace')
 
     @_builtins.property
+    def connect_timeout(self) -> Optional[str]:
+        """
+        How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+        """
+        return __config__.get('connectTimeout')
+
+    @_builtins.property
     def moved_from(self) -> Optional[str]:
         """
         The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
