@@ -26,7 +26,7 @@ func (s Stored) InPool(pool string) bool {
 
 // Pool plans a pool's changes. A server's usual port is the same as none, because libvirt may fill it in.
 func Pool(old, next spec.PoolArgs, unknown field.Paths) Plan {
-	return Between(old.WithUsualPorts(), next.WithUsualPorts(), unknown)
+	return Between(old.WithoutUsualPorts(), next.WithoutUsualPorts(), unknown)
 }
 
 // Volume plans a volume's changes.

@@ -67,10 +67,10 @@ func TestTheUsualISCSIPortIsNoChange(t *testing.T) {
 	pool := func(kind spec.PoolType, port int) spec.PoolArgs {
 		return spec.PoolArgs{Type: kind, Source: &spec.PoolSource{Hosts: []spec.PoolHost{{Name: "san", Port: port}}}}
 	}
-	omitted := pool(spec.PoolISCSI, 0)
-	assert.Empty(t, Pool(pool(spec.PoolISCSI, 3260), omitted, nil))
-	assert.Empty(t, Pool(omitted, pool(spec.PoolISCSI, 3260), nil))
-	assert.Zero(t, omitted.Source.Hosts[0].Port, "the inputs were edited")
+	omitted, usual := pool(spec.PoolISCSI, 0), pool(spec.PoolISCSI, 3260)
+	assert.Empty(t, Pool(usual, omitted, nil))
+	assert.Empty(t, Pool(omitted, usual, nil))
+	assert.Equal(t, 3260, usual.Source.Hosts[0].Port, "the inputs were edited")
 	assert.Equal(t, Replace, Pool(pool(spec.PoolISCSI, 3261), omitted, nil).Effect())
 	assert.Equal(t, Replace, Pool(pool(spec.PoolRBD, 3260), pool(spec.PoolRBD, 0), nil).Effect())
 }

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -114,15 +113,17 @@ func (a PoolAuth) Validate(r field.Report) {
 // iscsiPort is the port that libvirt writes into an iscsi pool's definition when it starts one that has none.
 const iscsiPort = 3260
 
-// WithUsualPorts returns the inputs with the port that libvirt fills in for a server that has none.
-func (p PoolArgs) WithUsualPorts() PoolArgs {
+// WithoutUsualPorts returns the inputs without the port that libvirt fills in for a server that has none.
+func (p PoolArgs) WithoutUsualPorts() PoolArgs {
 	if p.Type != PoolISCSI || p.Source == nil {
 		return p
 	}
 	source := *p.Source
 	source.Hosts = slices.Clone(source.Hosts)
 	for i, server := range source.Hosts {
-		source.Hosts[i].Port = cmp.Or(server.Port, iscsiPort)
+		if server.Port == iscsiPort {
+			source.Hosts[i].Port = 0
+		}
 	}
 	p.Source = &source
 	return p
