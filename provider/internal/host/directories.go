@@ -1,5 +1,7 @@
 package host
 
+import "github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+
 // DomainLogDir is where the daemon keeps its logs of domains, or empty if that is unknown. A session daemon's is under
 // its user's home on the hypervisor, which no call reveals.
 func (h *Host) DomainLogDir() string {
@@ -22,5 +24,5 @@ func (h *Host) ImageDir() string {
 	if !h.endpoint.IsSystem() {
 		return ""
 	}
-	return "/var/lib/libvirt/images"
+	return spec.ImagesDirectory
 }

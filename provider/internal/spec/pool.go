@@ -27,8 +27,8 @@ type PoolArgs struct {
 	Autostart bool `pulumi:"autostart,optional" default:"true" effect:"live"`
 }
 
-// imagesDirectory is where SELinux and AppArmor already let QEMU open disks.
-const imagesDirectory = "/var/lib/libvirt/images"
+// ImagesDirectory is where SELinux and AppArmor already let QEMU open disks.
+const ImagesDirectory = "/var/lib/libvirt/images"
 
 // Directory is the path that a new pool gets.
 func (p PoolArgs) Directory() Directory {
@@ -44,7 +44,7 @@ func (p PoolArgs) Directory() Directory {
 	case p.Type == PoolISCSI:
 		return "/dev/disk/by-path"
 	default:
-		return Directory(path.Join(imagesDirectory, string(p.Name)))
+		return Directory(path.Join(ImagesDirectory, string(p.Name)))
 	}
 }
 
