@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -159,22 +158,9 @@ func TestSSHCredentialsArePrivateAndShortLived(t *testing.T) {
 
 func TestSSHStaysWithinMaxStartups(t *testing.T) {
 	// sshd may count a login for a moment after it is done.
-	s := lab.Require(t).StartSSH(t, "MaxStartups 8")
+	s := lab.Require(t).StartSSH(t, "MaxStartups 8", "MaxSessions 1")
 	h := openHost(t, s.URI("direct", "proxy=netcat"))
-	var open, callers sync.WaitGroup
-	open.Add(24)
-	for range 24 {
-		callers.Go(func() {
-			arrive := sync.OnceFunc(open.Done)
-			defer arrive()
-			assert.NoError(t, h.stream(t.Context(), func(l *libvirt.Libvirt) error {
-				arrive()
-				open.Wait()
-				return askVersion(l)
-			}))
-		})
-	}
-	callers.Wait()
+	holdConnections(t, h, 24)
 	assert.NotContains(t, s.Log(t), "MaxStartups")
 	require.NoError(t, h.Close())
 	assert.Empty(t, s.Clients())

@@ -45,3 +45,6 @@ func (e Endpoint) Dial(ctx context.Context) (net.Conn, error) { return e.transpo
 
 // IsSystem reports whether the endpoint is a host's system-wide QEMU daemon.
 func (e Endpoint) IsSystem() bool { return e.Daemon == defaultURI }
+
+// IsSession reports whether the endpoint is one user's own QEMU daemon.
+func (e Endpoint) IsSession() bool { return e.Daemon == sessionURI }

@@ -33,7 +33,10 @@ func newExtTransport(to target) (transport, error) {
 func (t extTransport) dial(ctx context.Context) (net.Conn, error) { return dialProcess(ctx, t.command) }
 
 // ExitError is the end of a program that carried a connection, in the program's own words.
-type ExitError struct{ program, status, stderr string }
+type ExitError struct {
+	program, status, stderr string
+	code                    int // -1 after a signal
+}
 
 func (e *ExitError) Error() string {
 	return fmt.Sprintf("%s ended: %s", e.program, cmp.Or(e.stderr, e.status))
@@ -50,9 +53,9 @@ type processConn struct {
 
 // dialProcess starts a program, and returns once a daemon has answered through it.
 func dialProcess(ctx context.Context, program string, args ...string) (net.Conn, error) {
-	conn, err := startProcess(program, args)
+	conn, err := startProgram(program, args)
 	if err != nil {
-		return nil, fmt.Errorf("%w; install it, or give its path as command= in the provider's uri", err)
+		return nil, err
 	}
 	if _, err = greet(ctx, conn); err == nil {
 		return conn, nil
@@ -62,6 +65,15 @@ func dialProcess(ctx context.Context, program string, args ...string) (net.Conn,
 		return nil, fmt.Errorf("%w (%w)", context.Cause(ctx), conn.exit)
 	}
 	return nil, err
+}
+
+// startProgram is startProcess for a program that the URI can name.
+func startProgram(program string, args []string) (*processConn, error) {
+	conn, err := startProcess(program, args)
+	if err != nil {
+		return nil, fmt.Errorf("%w; install it, or give its path as command= in the provider's uri", err)
+	}
+	return conn, nil
 }
 
 func startProcess(program string, args []string) (*processConn, error) {
@@ -106,7 +118,9 @@ func (c *processConn) supervise(cmd *exec.Cmd, started chan<- error) {
 	if err == nil {
 		_ = cmd.Wait() // ProcessState says the same.
 		words := strings.Join(strings.Fields(string(stderr)), " ")
-		c.exit = &ExitError{program: filepath.Base(cmd.Path), status: cmd.ProcessState.String(), stderr: words}
+		c.exit = &ExitError{
+			program: filepath.Base(cmd.Path), status: cmd.ProcessState.String(), stderr: words, code: cmd.ProcessState.ExitCode(),
+		}
 	}
 }
 

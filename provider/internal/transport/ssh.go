@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -45,6 +46,7 @@ type sshTransport struct {
 	command     string // for the remote shell
 	credentials SSHCredentials
 	timeout     time.Duration
+	masters     *sshMasters
 }
 
 func newSSHTransport(to target, credentials SSHCredentials, timeout time.Duration) (transport, error) {
@@ -62,7 +64,7 @@ func newSSHTransport(to target, credentials SSHCredentials, timeout time.Duratio
 		return nil, err
 	}
 	command, err := remoteCommand(to)
-	return sshTransport{to: to, command: command, credentials: credentials, timeout: timeout}, err
+	return sshTransport{to: to, command: command, credentials: credentials, timeout: timeout, masters: &sshMasters{}}, err
 }
 
 func checkPrivateKey(key string) error {
@@ -93,7 +95,7 @@ func (t sshTransport) dial(ctx context.Context) (net.Conn, error) {
 		return nil, fmt.Errorf("write the ssh credentials to a temporary directory: %w", err)
 	}
 	for attempt := 1; ; attempt++ {
-		conn, err := dialProcess(ctx, cmp.Or(t.to.params["command"], "ssh"), t.arguments(dir)...)
+		conn, err := t.dialOnce(ctx, t.arguments(dir))
 		if err == nil {
 			return conn, nil
 		}
@@ -106,6 +108,24 @@ func (t sshTransport) dial(ctx context.Context) (net.Conn, error) {
 			return nil, err
 		}
 	}
+}
+
+// dialOnce runs ssh through a shared login if there can be one. The first value of an option wins, so the master's go first.
+func (t sshTransport) dialOnce(ctx context.Context, args []string) (net.Conn, error) {
+	program := cmp.Or(t.to.params["command"], "ssh")
+	master, err := t.masters.join(ctx, program, args[:len(args)-1])
+	if err != nil {
+		return nil, err
+	}
+	if master == nil {
+		return dialProcess(ctx, program, args...)
+	}
+	conn, err := dialProcess(ctx, program, slices.Concat(master.option(), args)...)
+	if err != nil {
+		t.masters.leave(master, true)
+		return nil, err
+	}
+	return sharedConn{Conn: conn, leave: sync.OnceFunc(func() { t.masters.leave(master, false) })}, nil
 }
 
 // write returns a private directory with the two files, or "" if there is nothing to write.
@@ -121,6 +141,7 @@ func (c SSHCredentials) write() (dir string, err error) {
 		os.WriteFile(filepath.Join(dir, "known_hosts"), asFile(c.KnownHosts), 0o600))
 }
 
+// arguments returns those of a plain login. The last is the remote command.
 func (t sshTransport) arguments(credentialsDir string) []string {
 	args := []string{"-T", "-e", "none"}
 	add := func(flag, value string) {
@@ -144,7 +165,7 @@ func (t sshTransport) arguments(credentialsDir string) []string {
 
 func (t sshTransport) loginOptions() (options []string) {
 	if t.credentials != (SSHCredentials{}) {
-		options = append(options, "ControlPath=none") // A shared session would bypass them.
+		options = append(options, "ControlPath=none") // The user's own master would bypass them.
 	}
 	if t.credentials.PrivateKey != "" {
 		options = append(options, "IdentitiesOnly=yes") // A full agent would use up the server's MaxAuthTries first.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"os/exec"
 	"path/filepath"
 	"strings"
 )
@@ -18,6 +19,8 @@ type unixTransport struct {
 	sockets  []string
 	explicit bool
 	session  bool
+	// onDemand is set for a daemon that its clients start.
+	onDemand bool
 }
 
 func newUnixTransport(to target, getenv func(string) string) (transport, error) {
@@ -34,7 +37,7 @@ func newUnixTransport(to target, getenv func(string) string) (transport, error) 
 			return nil, err
 		}
 	}
-	t := unixTransport{session: to.session}
+	t := unixTransport{session: to.session, onDemand: to.name == sessionURI}
 	for _, name := range to.socketNames() {
 		t.sockets = append(t.sockets, filepath.Join(dir, name))
 	}
@@ -52,6 +55,15 @@ func sessionSocketDir(getenv func(string) string) (string, error) {
 }
 
 func (t unixTransport) dial(ctx context.Context) (net.Conn, error) {
+	conn, err := t.dialSockets(ctx)
+	// A session daemon exits when it is idle, and libvirt's own clients start it again.
+	if err != nil && t.onDemand && exec.CommandContext(ctx, "virsh", "--connect", sessionURI, "uri").Run() == nil {
+		return t.dialSockets(ctx)
+	}
+	return conn, err
+}
+
+func (t unixTransport) dialSockets(ctx context.Context) (net.Conn, error) {
 	var dialer net.Dialer
 	var tried []string
 	for _, socket := range t.sockets {
@@ -73,7 +85,7 @@ func (t unixTransport) fix() string {
 	case t.explicit:
 		return "start the daemon that listens there, or correct socket= in the provider's uri"
 	case t.session:
-		return "start the session daemon (`virsh -c qemu:///session version` does), or set the provider's uri"
+		return "start the session daemon (`virsh -c qemu:///session version` does, or says why not), or set the provider's uri"
 	default:
 		return "start the daemon (`sudo systemctl start libvirtd`, or virtqemud.socket), or set the provider's uri"
 	}

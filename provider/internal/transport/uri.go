@@ -11,7 +11,10 @@ import (
 	"strings"
 )
 
-const defaultURI = "qemu:///system"
+const (
+	defaultURI = "qemu:///system"
+	sessionURI = "qemu:///session"
+)
 
 var (
 	// A password with a / ? or # in it ends the authority early, so the URL parser does not see it as one.
