@@ -31,7 +31,7 @@ func (a adapter[I, O]) check(ctx context.Context, req *pulumirpc.CheckRequest) (
 		if hasProperties(stored) {
 			request.State = &old.value
 		}
-		checked, err := a.checker.Check(ctx, request)
+		checked, err := a.checkNow(ctx, request, hasProperties(req.OldOutputs))
 		if err != nil {
 			return nil, err
 		}

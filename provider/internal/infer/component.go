@@ -23,6 +23,7 @@ type ConstructRequest[I any] struct {
 	Parent  pulumi.Resource
 	Inputs  I
 	Unknown field.Paths
+	Secret  field.Paths
 	// Given keeps each input's dependencies and secrecy.
 	Given pulumi.Map
 }
@@ -44,7 +45,8 @@ func Component[I, O any](token string, component CustomComponent[I]) InferredCom
 		if len(inputs.failures) > 0 {
 			return nil, fmt.Errorf("%s %q: %w", req.Type, req.Name, failuresError(inputs.failures))
 		}
-		return constructor(component, ConstructRequest[I]{Name: req.Name, Inputs: inputs.value, Unknown: inputs.unknown}), nil
+		request := ConstructRequest[I]{Name: req.Name, Inputs: inputs.value, Unknown: inputs.unknown, Secret: inputs.secret}
+		return constructor(component, request), nil
 	}
 	return InferredComponent{Signature: signatureOf[I, O](token, component), prepare: prepare}
 }

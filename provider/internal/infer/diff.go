@@ -25,6 +25,10 @@ func (a adapter[I, O]) diff(ctx context.Context, req *pulumirpc.DiffRequest) (*p
 	}
 	ignored := Ignored(req.IgnoreChanges)
 	inputs.value = withIgnoredFrom(ignored, old.value, inputs.value)
+	check := CheckRequest[I, O]{Name: req.Name, Inputs: inputs.value, Unknown: inputs.unknown, State: &old.value}
+	if err := a.checkLate(ctx, check); err != nil {
+		return nil, err
+	}
 	diff, err := a.resource.Diff(ctx, DiffRequest[I, O]{
 		ID: req.Id, State: old.value, Inputs: inputs.value, Unknown: inputs.unknown, Autonamed: isAutonamed(req.News),
 	})

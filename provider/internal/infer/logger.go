@@ -54,6 +54,9 @@ func (l *Logger) InfoStatus(line string) {
 	}
 }
 
+// IsSecret reports whether a value is a secret of the request or of the config.
+func (l *Logger) IsSecret(value string) bool { return slices.Contains(l.secrets, value) }
+
 // clearStatus removes the status line, so that a finished resource does not show what it last waited for.
 func (l *Logger) clearStatus() {
 	if l.hasStatus.Load() {

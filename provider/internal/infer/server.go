@@ -38,6 +38,7 @@ type Server struct {
 	cancel   context.CancelFunc
 	// reportsEnd is Run.ReportsEnd, from the handshake.
 	reportsEnd atomic.Bool
+	lateChecks lateChecks
 	// engineAddress is Origin.Engine, from the handshake.
 	engineAddress atomic.Value
 }
@@ -77,6 +78,9 @@ func serve[R any](
 	logger := &Logger{engine: s.engine, urn: resource.URN(urn), secrets: slices.Clone(config.secrets), public: slices.Clone(config.public)}
 	defer logger.clearStatus()
 	ctx = context.WithValue(context.WithValue(ctx, loggerKey{}, logger), configKey{}, config.value)
+	if !s.reportsEnd.Load() { // That flag is the one by which an engine says that Check gets the state.
+		ctx = context.WithValue(ctx, lateChecksKey{}, &s.lateChecks)
+	}
 	engine, _ := s.engineAddress.Load().(string)
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, originKey{}, Origin{URN: urn, Engine: engine}))
 	defer cancel()
