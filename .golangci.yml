@@ -53,10 +53,13 @@ linters:
           files: ["**/provider/internal/**", "!**/internal/{machine,lb,query,domain}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/guest
-        storage-network-secret:
+        storage:
           files: ["**/provider/internal/**", "!**/internal/{machine,lb,query,domain,guest}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/storage
+        network-secret:
+          files: ["**/provider/internal/**", "!**/internal/{machine,lb,query,domain,guest,storage}/**"]
+          deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/network
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/secret
         usage:

@@ -2,6 +2,9 @@
 // *** Do not edit by hand unless you're certain you know what you are doing! ***
 
 import * as pulumi from "@pulumi/pulumi";
+import * as inputs from "./types/input";
+import * as outputs from "./types/output";
+import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
@@ -71,6 +74,10 @@ export class CloudInitDisk extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly path: pulumi.Output<string>;
     /**
+     * The owner and mode of the file, as NFS with `root_squash` needs.
+     */
+    declare public readonly permissions: pulumi.Output<outputs.VolumePermissions | undefined>;
+    /**
      * The name or UUID of the pool. Defaults to `default`.
      */
     declare public readonly pool: pulumi.Output<string>;
@@ -79,7 +86,7 @@ export class CloudInitDisk extends pulumi.CustomResource {
      */
     declare public readonly userData: pulumi.Output<string | undefined>;
     /**
-     * The `vendor-data` file, whose settings `userData` overrides.
+     * The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
      */
     declare public readonly vendorData: pulumi.Output<string | undefined>;
 
@@ -99,6 +106,7 @@ export class CloudInitDisk extends pulumi.CustomResource {
             resourceInputs["metaData"] = args?.metaData;
             resourceInputs["name"] = args?.name;
             resourceInputs["networkConfig"] = args?.networkConfig;
+            resourceInputs["permissions"] = args?.permissions;
             resourceInputs["pool"] = args?.pool;
             resourceInputs["userData"] = args?.userData;
             resourceInputs["vendorData"] = args?.vendorData;
@@ -110,6 +118,7 @@ export class CloudInitDisk extends pulumi.CustomResource {
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["networkConfig"] = undefined /*out*/;
             resourceInputs["path"] = undefined /*out*/;
+            resourceInputs["permissions"] = undefined /*out*/;
             resourceInputs["pool"] = undefined /*out*/;
             resourceInputs["userData"] = undefined /*out*/;
             resourceInputs["vendorData"] = undefined /*out*/;
@@ -144,6 +153,10 @@ export interface CloudInitDiskArgs {
      */
     networkConfig?: pulumi.Input<string | undefined>;
     /**
+     * The owner and mode of the file, as NFS with `root_squash` needs.
+     */
+    permissions?: pulumi.Input<inputs.VolumePermissionsArgs | undefined>;
+    /**
      * The name or UUID of the pool. Defaults to `default`.
      */
     pool?: pulumi.Input<string | undefined>;
@@ -152,7 +165,7 @@ export interface CloudInitDiskArgs {
      */
     userData?: pulumi.Input<string | undefined>;
     /**
-     * The `vendor-data` file, whose settings `userData` overrides.
+     * The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
      */
     vendorData?: pulumi.Input<string | undefined>;
 }

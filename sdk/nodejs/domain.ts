@@ -82,7 +82,7 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly consoles: pulumi.Output<outputs.DomainConsole[] | undefined>;
     /**
-     * The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+     * The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
      */
     declare public readonly cpu: pulumi.Output<outputs.DomainCpu | undefined>;
     /**
@@ -387,7 +387,7 @@ export interface DomainArgs {
      */
     consoles?: pulumi.Input<pulumi.Input<inputs.DomainConsoleArgs>[] | undefined>;
     /**
-     * The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+     * The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
      */
     cpu?: pulumi.Input<inputs.DomainCpuArgs | undefined>;
     /**

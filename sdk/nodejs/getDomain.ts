@@ -58,7 +58,7 @@ export interface GetDomainResult {
      */
     readonly consoles?: outputs.DomainConsole[];
     /**
-     * The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+     * The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
      */
     readonly cpu?: outputs.DomainCpu;
     /**

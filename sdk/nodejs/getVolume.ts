@@ -2,6 +2,9 @@
 // *** Do not edit by hand unless you're certain you know what you are doing! ***
 
 import * as pulumi from "@pulumi/pulumi";
+import * as inputs from "./types/input";
+import * as outputs from "./types/output";
+import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
@@ -44,7 +47,7 @@ export interface GetVolumeResult {
      */
     readonly cloneOf?: string;
     /**
-     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     readonly extraXml?: string;
     /**
@@ -63,6 +66,10 @@ export interface GetVolumeResult {
      * The volume's path on the hypervisor.
      */
     readonly path: string;
+    /**
+     * The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+     */
+    readonly permissions?: outputs.VolumePermissions;
     /**
      * The name or UUID of the pool. Defaults to `default`.
      */

@@ -2,6 +2,9 @@
 // *** Do not edit by hand unless you're certain you know what you are doing! ***
 
 import * as pulumi from "@pulumi/pulumi";
+import * as inputs from "./types/input";
+import * as outputs from "./types/output";
+import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
@@ -59,6 +62,10 @@ export class IgnitionDisk extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly path: pulumi.Output<string>;
     /**
+     * The owner and mode of the file, as NFS with `root_squash` needs.
+     */
+    declare public readonly permissions: pulumi.Output<outputs.VolumePermissions | undefined>;
+    /**
      * The name or UUID of a pool that holds files. Defaults to `default`.
      */
     declare public readonly pool: pulumi.Output<string>;
@@ -79,12 +86,14 @@ export class IgnitionDisk extends pulumi.CustomResource {
             }
             resourceInputs["content"] = args?.content ? pulumi.secret(args.content) : undefined;
             resourceInputs["name"] = args?.name;
+            resourceInputs["permissions"] = args?.permissions;
             resourceInputs["pool"] = args?.pool;
             resourceInputs["path"] = undefined /*out*/;
         } else {
             resourceInputs["content"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["path"] = undefined /*out*/;
+            resourceInputs["permissions"] = undefined /*out*/;
             resourceInputs["pool"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -106,6 +115,10 @@ export interface IgnitionDiskArgs {
      * The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
      */
     name?: pulumi.Input<string | undefined>;
+    /**
+     * The owner and mode of the file, as NFS with `root_squash` needs.
+     */
+    permissions?: pulumi.Input<inputs.VolumePermissionsArgs | undefined>;
     /**
      * The name or UUID of a pool that holds files. Defaults to `default`.
      */

@@ -10,7 +10,7 @@ import * as utilities from "./utilities";
 /**
  * A VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain on one network.
  *
- * It waits for the guest's address, and gives the guest the resource's name as its host name. A change to `user`, `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the three resources themselves.
+ * It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user`, `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the three resources themselves.
  */
 export class VirtualMachine extends pulumi.ComponentResource {
     /** @internal */
@@ -32,13 +32,17 @@ export class VirtualMachine extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly domainId: pulumi.Output<string>;
     /**
-     * The guest's address.
+     * The guest's address. With user-mode networking it is the hypervisor's loopback address.
      */
     declare public /*out*/ readonly ipAddress: pulumi.Output<string>;
     /**
-     * The command that logs in, from a machine that can reach the network.
+     * The command that logs in. With a `+ssh` URI it goes through the hypervisor; with another, run it where the guest's address can be reached.
      */
     declare public /*out*/ readonly sshCommand: pulumi.Output<string>;
+    /**
+     * The port at `ipAddress` that leads to the guest's SSH server.
+     */
+    declare public readonly sshPort: pulumi.Output<number>;
     /**
      * The ID of the Volume that is the disk.
      */
@@ -62,8 +66,10 @@ export class VirtualMachine extends pulumi.ComponentResource {
             resourceInputs["image"] = args?.image;
             resourceInputs["memory"] = args?.memory;
             resourceInputs["network"] = args?.network;
+            resourceInputs["permissions"] = args?.permissions;
             resourceInputs["pool"] = args?.pool;
             resourceInputs["sshKeys"] = args?.sshKeys;
+            resourceInputs["sshPort"] = args?.sshPort;
             resourceInputs["user"] = args?.user;
             resourceInputs["userData"] = args?.userData;
             resourceInputs["vcpus"] = args?.vcpus;
@@ -76,6 +82,7 @@ export class VirtualMachine extends pulumi.ComponentResource {
             resourceInputs["domainId"] = undefined /*out*/;
             resourceInputs["ipAddress"] = undefined /*out*/;
             resourceInputs["sshCommand"] = undefined /*out*/;
+            resourceInputs["sshPort"] = undefined /*out*/;
             resourceInputs["volumeId"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -112,9 +119,13 @@ export interface VirtualMachineArgs {
      */
     memory?: pulumi.Input<string | undefined>;
     /**
-     * The name or UUID of the network. Defaults to `default`.
+     * The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
      */
     network?: pulumi.Input<string | undefined>;
+    /**
+     * The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
+     */
+    permissions?: pulumi.Input<inputs.VolumePermissionsArgs | undefined>;
     /**
      * The name or UUID of the pool for the disk and the seed. Defaults to `default`.
      */
@@ -123,6 +134,10 @@ export interface VirtualMachineArgs {
      * The public keys that may log in as `user`, each a line of an `authorized_keys` file.
      */
     sshKeys?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server. On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack and the resource.
+     */
+    sshPort?: pulumi.Input<number | undefined>;
     /**
      * The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
      */

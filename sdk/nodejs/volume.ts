@@ -2,6 +2,9 @@
 // *** Do not edit by hand unless you're certain you know what you are doing! ***
 
 import * as pulumi from "@pulumi/pulumi";
+import * as inputs from "./types/input";
+import * as outputs from "./types/output";
+import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
@@ -63,7 +66,7 @@ export class Volume extends pulumi.CustomResource {
      */
     declare public readonly cloneOf: pulumi.Output<string | undefined>;
     /**
-     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     declare public readonly extraXml: pulumi.Output<string | undefined>;
     /**
@@ -78,6 +81,10 @@ export class Volume extends pulumi.CustomResource {
      * The volume's path on the hypervisor.
      */
     declare public /*out*/ readonly path: pulumi.Output<string>;
+    /**
+     * The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+     */
+    declare public readonly permissions: pulumi.Output<outputs.VolumePermissions | undefined>;
     /**
      * The name or UUID of the pool. Defaults to `default`.
      */
@@ -117,6 +124,7 @@ export class Volume extends pulumi.CustomResource {
             resourceInputs["extraXml"] = args?.extraXml;
             resourceInputs["format"] = args?.format;
             resourceInputs["name"] = args?.name;
+            resourceInputs["permissions"] = args?.permissions;
             resourceInputs["pool"] = args?.pool;
             resourceInputs["size"] = args?.size;
             resourceInputs["source"] = args?.source;
@@ -132,6 +140,7 @@ export class Volume extends pulumi.CustomResource {
             resourceInputs["format"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["path"] = undefined /*out*/;
+            resourceInputs["permissions"] = undefined /*out*/;
             resourceInputs["pool"] = undefined /*out*/;
             resourceInputs["size"] = undefined /*out*/;
             resourceInputs["sizeBytes"] = undefined /*out*/;
@@ -164,7 +173,7 @@ export interface VolumeArgs {
      */
     cloneOf?: pulumi.Input<string | undefined>;
     /**
-     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+     * Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     extraXml?: pulumi.Input<string | undefined>;
     /**
@@ -175,6 +184,10 @@ export interface VolumeArgs {
      * The volume's name in its pool. Defaults to the resource's name with a random suffix.
      */
     name?: pulumi.Input<string | undefined>;
+    /**
+     * The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+     */
+    permissions?: pulumi.Input<inputs.VolumePermissionsArgs | undefined>;
     /**
      * The name or UUID of the pool. Defaults to `default`.
      */

@@ -6,6 +6,7 @@ var (
 	withDisk = props{"disks": list{props{"path": "/srv/{name}.img"}}}
 	withNIC  = props{"interfaces": list{props{"network": "${net.name}"}}}
 
+	withForward   = props{"interfaces": list{props{"user": props{"portForwards": list{props{"hostPort": 2222, "guestPort": 22}}}}}}
 	withCephDisk  = props{"disks": list{props{"rbd": props{"image": "vms/a", "user": "a", "secretId": harness.CephKeyID}}}}
 	withShapedNIC = props{"interfaces": list{props{
 		"network": "${net.name}", "bandwidth": props{"inbound": props{"average": "1MiB"}, "outbound": props{"average": "1MiB"}},
@@ -76,6 +77,13 @@ var _ = walkInputs("Domain", inputTable{
 		vary("interfaces[0].bridge", "br0", "br1").shows("<source bridge='br1'/>"),
 		vary("interfaces[0].direct.device", "eth0", "eth1").shows("<source dev='eth1'"),
 		vary("interfaces[0].direct.mode", nil, "vepa").with(props{"interfaces[0].direct.device": "eth0"}).shows("mode='vepa'"),
+		vary("interfaces[0].user.portForwards[0].hostPort", 2222, 2223).with(withForward).shows("<range start='2223' to='22'/>"),
+		vary("interfaces[0].user.portForwards[0].guestPort", 22, 80).with(withForward).shows("<range start='2222' to='80'/>"),
+		vary("interfaces[0].user.portForwards[0].protocol", nil, "udp").with(withForward).shows("<portForward proto='udp'"),
+		vary("interfaces[0].user.portForwards[0].hostAddress", nil, "0.0.0.0").with(withForward).shows("address='0.0.0.0'"),
+		vary("interfaces[1].boot", nil, true).
+			with(props{"bootOrder": list{"network"}, "interfaces": list{props{"bridge": "br0"}, props{"bridge": "br1"}}}).
+			shows("<source bridge='br1'/> <model type='virtio'/> <boot order='1'/>"),
 		vary("interfaces[0].name", nil, "front").with(withNIC).shows(`name="front"`),
 		vary("interfaces[0].mac", nil, "52:54:00:AA:00:01").with(withNIC).shows("<mac address='52:54:00:aa:00:01'/>"),
 		vary("interfaces[0].model", nil, "e1000").with(withNIC).shows("<model type='e1000'/>"),

@@ -45,6 +45,9 @@ var _ = walkInputs("IgnitionDisk", inputTable{
 		vary("name", nil, "{name}").in(virshSays("vol-name ID")).replaces("{name}-"),
 		vary("pool", "${pool.name}", "${pool2.name}").in(virshSays("vol-pool ID")).replaces("${pool2.name}"),
 		vary("pool", "${pool.name}", "${pool.id}").inert(),
+		vary("permissions.owner", nil, 107).in(virshSays("vol-dumpxml ID")).replaces("<owner>107</owner>"),
+		vary("permissions.group", nil, "108").in(virshSays("vol-dumpxml ID")).replaces("<group>108</group>"),
+		vary("permissions.mode", nil, "0640").in(virshSays("vol-dumpxml ID")).replaces("<mode>0640</mode>"),
 		vary("content", harness.EmptyIgnition, "#!/bin/sh\necho hello").replaces("echo hello"),
 	},
 })

@@ -74,6 +74,10 @@ var _ = walkInputs("Volume", inputTable{
 			in(volumeContent).replaces("image two"),
 		vary("backingVolumeId", nil, "${origin.id}").replaces("<backingStore> <path>${origin.path}</path>"),
 		vary("cloneOf", nil, "${origin.id}").and(props{"size": "3MiB"}).replaces(">3145728</capacity>"),
+		vary("permissions.owner", nil, 107).replaces("<owner>107</owner>"),
+		vary("permissions.group", nil, "108").replaces("<group>108</group>"),
+		vary("permissions.mode", nil, "0640").replaces("<mode>0640</mode>"),
+		vary("permissions.mode", "0640", nil).inert(),
 		vary("allowReplace", true, false).inert(),
 	},
 })
@@ -97,6 +101,9 @@ var _ = walkInputs("CloudInitDisk", inputTable{
 	cases: []inputCase{
 		vary("name", nil, "{name}").in(virshSays("vol-name ID")).replaces("{name}-"),
 		vary("pool", "${pool.name}", "${pool2.name}").in(virshSays("vol-pool ID")).replaces("${pool2.name}"),
+		vary("permissions.owner", nil, 107).in(virshSays("vol-dumpxml ID")).replaces("<owner>107</owner>"),
+		vary("permissions.group", nil, "108").in(virshSays("vol-dumpxml ID")).replaces("<group>108</group>"),
+		vary("permissions.mode", nil, "0640").in(virshSays("vol-dumpxml ID")).with(props{"name": "{name}"}).replaces("<mode>0640</mode>"),
 		vary("userData", nil, "#cloud-config\nlocale: C").replaces("locale: C"),
 		vary("metaData", nil, "zone: attic").replaces("zone: attic"),
 		vary("networkConfig", nil, "version: 2").replaces("version: 2"),

@@ -36,10 +36,10 @@ func inputEffectsOf(served infer.Provider) map[string]effectsByPath {
 	disk, vm := all["Volume"].of, all["Domain"].of
 	all["VirtualMachine"] = effectsByPath{
 		"image": disk("source"), "checksum": disk("checksum"), "baseVolumeId": disk("backingVolumeId"), "diskSize": disk("size"),
-		"allowReplace": disk("allowReplace"), "pool": disk("pool"),
+		"allowReplace": disk("allowReplace"), "pool": disk("pool"), "permissions": disk("permissions"),
 		// Its domain has no room to grow live, so the limits change too.
 		"vcpus": vm("maxVcpus"), "memory": vm("maxMemory"),
-		"waitFor": vm("waitFor"), "network": vm("interfaces[].network"),
+		"waitFor": vm("waitFor"), "network": vm("interfaces[].network"), "sshPort": vm("interfaces[].user"),
 		"user": vm("cloudInit"), "sshKeys": vm("cloudInit"), "userData": vm("cloudInit"),
 	}
 	return all

@@ -92,7 +92,13 @@ func planDisk(at string, old, next spec.DomainDisk, swap Effect, unknown field.P
 func Interfaces(old, next []spec.DomainInterface, unknown field.Paths) ([]ItemChange, []spec.DomainInterface) {
 	next = slices.Clone(next)
 	live := func(int) Effect { return Live }
-	items := pairInterfaces(old, next).changes("interfaces", len(old), live, live, func(at string, o, n int) Plan {
+	add := func(n int) Effect {
+		if next[n].Boot || unknown.Covers(field.Index("interfaces", n)+".boot") {
+			return Restart // QEMU takes its boot order when it starts.
+		}
+		return Live
+	}
+	items := pairInterfaces(old, next).changes("interfaces", len(old), add, live, func(at string, o, n int) Plan {
 		if next[n].MAC != "" {
 			return compareItems(at, old[o], next[n], unknown)
 		}

@@ -50,7 +50,7 @@ var (
 	itemGroups = []field.Paths{
 		{"volumeId", "path", "url", "rbd", "format"},
 		{"bus", "target", "device"},
-		{"network", "bridge", "direct", "addresses", "hostname"},
+		{"network", "bridge", "direct", "user", "addresses", "hostname"},
 		{"filter"},
 		{"vlan"},
 		{"driver", "accessMode"},

@@ -1,6 +1,8 @@
 package change
 
 import (
+	"cmp"
+
 	"github.com/google/uuid"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
@@ -32,9 +34,12 @@ func Pool(old, next spec.PoolArgs, unknown field.Paths) Plan {
 // Volume plans a volume's changes.
 func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan {
 	old.Unpack, next.Unpack = new(old.Unpacks()), new(next.Unpacks())
-	plan := Between(old, next, unknown)
+	plan := Between(old, next, unknown).Without("__forNetwork")
 	if stored.InPool(next.Pool) {
 		plan.Set("pool", None, "")
+	}
+	if !unknown.Touches("permissions") && asksNothingNew(field.OrDefaults(old.Permissions), field.OrDefaults(next.Permissions)) {
+		plan.Set("permissions", None, "")
 	}
 	if old.Format == "" {
 		plan.Set("format", None, "") // The import could not tell it, so this declares it.
@@ -56,15 +61,19 @@ func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan 
 	return plan
 }
 
+func asksNothingNew(old, next spec.VolumePermissions) bool {
+	return cmp.Or(next.Owner, old.Owner) == old.Owner && cmp.Or(next.Group, old.Group) == old.Group && cmp.Or(next.Mode, old.Mode) == old.Mode
+}
+
 // Seed plans a seed's changes. An import cannot tell the inputs from the volume, so an imported seed is taken to hold
 // the first content that it is given, unless the hash in its name (which may be "") shows that it holds something else.
 func Seed(old, next spec.CloudInitDiskArgs, stored Stored, hash string, unknown field.Paths) Plan {
-	plan := Between(old, next, unknown)
+	plan := Between(old, next, unknown).Without("__account")
 	if stored.InPool(next.Pool) {
 		plan.Set("pool", None, "")
 	}
 	if stored.Imported && old.SeedContent == (spec.SeedContent{}) && (hash == "" || hash == next.Hash()) {
-		for _, input := range plan.Without("name", "pool").Inputs() {
+		for _, input := range plan.Without("name", "pool", "permissions").Inputs() {
 			plan.Set(input, None, "")
 		}
 	}

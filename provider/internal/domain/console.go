@@ -14,8 +14,8 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
-// launch starts QEMU. If libvirt cannot open the default console log, it drops the log and starts again. The log's
-// directory is only a guess, which is wrong when libvirt is installed under another prefix.
+// launch starts QEMU. If libvirt cannot open the default console log even once it has made its log directory, launch drops
+// the log and starts again. The directory is only a guess, which is wrong when libvirt is installed under another prefix.
 func (v *vm) launch(ctx context.Context) error {
 	refusal := v.Start(ctx)
 	if !host.IsRefusal(refusal) {
@@ -35,6 +35,12 @@ func (v *vm) launch(ctx context.Context) error {
 	}
 	if log == "" || !strings.Contains(refusal.Error(), log) {
 		return refusal
+	}
+	if strings.Contains(refusal.Error(), "No such file or directory") {
+		_ = v.Host().MakeDomainLogDir(ctx) // The start tells whether that has helped.
+		if refusal = v.Start(ctx); !host.IsRefusal(refusal) || !strings.Contains(refusal.Error(), log) {
+			return refusal
+		}
 	}
 	if err := v.write(ctx, currentDefinitions{saved: saved}, doc); err != nil {
 		return errors.Join(refusal, err)

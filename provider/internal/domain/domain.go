@@ -64,6 +64,7 @@ func (Domain) Check(
 	if req.State != nil {
 		kept = req.State.DomainArgs
 	}
+	req.Inputs = stayOnFormerNetwork(kept, req.Inputs)
 	req.Inputs.DisksUnknownAtCheck = req.Unknown.Covers("disks")
 	failures := field.Apply(change.Keep(kept, req.Inputs).ValidateLimits, req.Unknown)
 	failures = append(failures, virtxml.CheckDomainExtra(change.Keep(kept, req.Inputs))...)
@@ -71,6 +72,18 @@ func (Domain) Check(
 		failures = checkReplacement(ctx, fleet.From(ctx), req)
 	}
 	return infer.CheckResponse[spec.DomainArgs]{Inputs: req.Inputs, Failures: failures}, nil
+}
+
+// stayOnFormerNetwork keeps a VirtualMachine on the network that it has, in place of the user-mode interface that a new
+// one would get. Only the Domain can tell, since a component has no state.
+func stayOnFormerNetwork(old, next spec.DomainArgs) spec.DomainArgs {
+	if next.FormerNetwork != "" && len(old.Interfaces) > 0 && old.Interfaces[0].Network == next.FormerNetwork {
+		nic := field.Defaults[spec.DomainInterface]()
+		nic.Network, nic.WaitForLease = next.FormerNetwork, true
+		next.Interfaces = []spec.DomainInterface{nic}
+	}
+	next.FormerNetwork = ""
+	return next
 }
 
 // Diff plans the changes. A replacement always deletes first, because two VMs cannot share disks.

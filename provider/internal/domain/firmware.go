@@ -25,6 +25,9 @@ func (p updatePlan) warnOfLostState(ctx context.Context, unknown field.Paths) {
 		logger.Warningf("domain %q keeps an NVRAM that another firmware made, so no template is applied and no Secure Boot keys "+
 			"are enrolled; omit firmware.nvram to get a file that fits", p.state.Name)
 	}
+	if old.SecureBoot && !next.SecureBoot && next.Type == spec.UEFI && !unknown.Touches("firmware") {
+		logger.Warningf("domain %q has Secure Boot, which this turns off; to keep it, set firmware.secureBoot", p.state.Name)
+	}
 	if tpm := p.state.TPM; tpm != nil && !unknown.Touches("tpm") && (p.next.TPM == nil || p.next.TPM.Version != tpm.Version) {
 		logger.Warningf("domain %q loses its TPM %s, and cannot unlock disks whose keys are sealed to it", p.state.Name, tpm.Version)
 	}

@@ -62,7 +62,8 @@ func (p *hotplug) editInterface(ctx context.Context, old, next spec.DomainInterf
 	if err != nil {
 		return err
 	}
-	if !needsLease {
+	// libvirt cannot change a user-mode backend in place.
+	if !needsLease && change.Same(old.User, next.User) {
 		old.Addresses, old.Hostname, old.Name, old.WaitForLease = next.Addresses, next.Hostname, next.Name, next.WaitForLease
 		if !moved && change.Same(old, next) {
 			return nil
@@ -103,7 +104,7 @@ func (p *hotplug) plugInterface(ctx context.Context, mac string) error {
 	p.vm.instanceRecord.StaleLeases = append(p.vm.instanceRecord.StaleLeases, stale...)
 	nic := *virtxml.InterfaceWith(p.vm.saved, mac)
 	nic.Boot = nil
-	return plug(ctx, p.vm.Domain, virtxml.PatchedInterface{DomainInterface: &nic, In: p.vm.savedXML}, &nic.Address)
+	return withStartHint(p.vm.saved, plug(ctx, p.vm.Domain, virtxml.PatchedInterface{DomainInterface: &nic, In: p.vm.savedXML}, &nic.Address))
 }
 
 func (p *hotplug) unplugInterface(ctx context.Context, mac string) error {

@@ -36,6 +36,9 @@ func diskImage(ctx context.Context, h *host.Host, disk spec.DomainDisk) (virtxml
 	if err == nil {
 		image.Format, err = storage.DiskFormat(ctx, volume, disk)
 	}
+	if err == nil && image.Format == string(spec.FormatQCOW2) {
+		image.Chain, err = storage.ChainToDeclare(ctx, volume)
+	}
 	return image, err
 }
 
@@ -55,16 +58,28 @@ func volumeImage(ctx context.Context, h *host.Host, poolName string, volume *lib
 // newDomainEdit returns an edit that looks up on the host what the inputs refer to.
 func newDomainEdit(ctx context.Context, h *host.Host) *virtxml.DomainEdit {
 	return &virtxml.DomainEdit{
-		LogDir:        h.DomainLogDir(),
-		NVRAMDir:      h.NVRAMDir(),
-		Image:         func(disk spec.DomainDisk) (virtxml.DiskImage, error) { return diskImage(ctx, h, disk) },
-		CheckWritable: func(source string) error { return storage.CheckWritable(ctx, h, source) },
-		RequireFilter: func(name string) error { return network.RequireFilter(ctx, h, name) },
+		LogDir:              h.DomainLogDir(),
+		NVRAMDir:            h.NVRAMDir(),
+		Image:               func(disk spec.DomainDisk) (virtxml.DiskImage, error) { return diskImage(ctx, h, disk) },
+		CheckWritable:       func(source string) error { return storage.CheckWritable(ctx, h, source) },
+		RequireFilter:       func(name string) error { return network.RequireFilter(ctx, h, name) },
+		RequirePortForwards: func() error { return requirePortForwards(ctx, h) },
+		MACSource:           func(disk string) (virtxml.MACSource, error) { return macSource(ctx, h, disk) },
 		NetworkName: func(nameOrUUID string) (string, error) {
 			found, err := network.Require(ctx, h, nameOrUUID)
 			return found.Name, err
 		},
 	}
+}
+
+func requirePortForwards(ctx context.Context, h *host.Host) error {
+	const firstWithPasst = 9
+	major, err := h.MajorVersion(ctx)
+	if err == nil && major < firstWithPasst {
+		return fmt.Errorf("they need libvirt %d, and the host has libvirt %d; upgrade it, or use a network of qemu:///system",
+			firstWithPasst, major)
+	}
+	return err
 }
 
 // requireNetworks checks that the networks of the saved interfaces with these MACs are running.

@@ -153,6 +153,9 @@ func describeLeases(nic spec.DomainInterface, leases []host.Lease) string {
 				lease.IP, lease.MAC)
 		}
 	}
+	if nic.User != nil {
+		return "only the guest agent can tell the address there"
+	}
 	if nic.Network == "" {
 		return "libvirt has no DHCP leases there, and the host's ARP table shows no more"
 	}

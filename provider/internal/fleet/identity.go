@@ -64,6 +64,9 @@ func (h *Host) Configured() Identity {
 // LeadsNowhere reports whether the host's URI names a local socket that does not exist.
 func (h *Host) LeadsNowhere() bool { return h.endpoint.LeadsNowhere() }
 
+// SSHJump returns the option with which a user's own ssh goes through this host. It is empty unless the URI uses ssh.
+func (h *Host) SSHJump() string { return h.endpoint.SSHJump() }
+
 // Identity asks the daemon who it is, once.
 func (h *Host) Identity(ctx context.Context) (Identity, error) {
 	return h.identity.Get(ctx, "the host's identity", func(ctx context.Context) (Identity, error) {

@@ -1,9 +1,19 @@
 package host
 
-import "github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path"
+	"regexp"
 
-// DomainLogDir is where the daemon keeps its logs of domains, or empty if that is unknown. A session daemon's is under
-// its user's home on the hypervisor, which no call reveals.
+	"github.com/digitalocean/go-libvirt"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// DomainLogDir is where the daemon keeps its logs of domains, or empty if that is unknown, as it is for a session daemon.
 func (h *Host) DomainLogDir() string {
 	if !h.endpoint.IsSystem() {
 		return ""
@@ -19,10 +29,55 @@ func (h *Host) NVRAMDir() string {
 	return "/var/lib/libvirt/qemu/nvram"
 }
 
-// ImageDir is the usual directory of the daemon's default pool, or empty if that is unknown, as it is for a session daemon.
-func (h *Host) ImageDir() string {
-	if !h.endpoint.IsSystem() {
-		return ""
+// HasImageDir reports whether the daemon is of a kind whose default pool has a usual directory.
+func (h *Host) HasImageDir() bool { return h.endpoint.IsSystem() || h.IsSession() }
+
+// ImageDir is the usual directory of the daemon's default pool.
+func (h *Host) ImageDir(ctx context.Context) (string, error) {
+	if !h.IsSession() {
+		return spec.ImagesDirectory, nil
 	}
-	return spec.ImagesDirectory
+	home, err := h.home(ctx)
+	return path.Join(home, ".local/share/libvirt/images"), objectError("find", "the home directory of the session daemon", err)
+}
+
+// emptyDomain is the smallest definition that QEMU can run.
+const emptyDomain = `<domain type='qemu'><name>pulumi-libvirt-native-probe</name><memory unit='MiB'>16</memory>
+<os><type>hvm</type></os></domain>`
+
+// MakeDomainLogDir has libvirt make its directory for the logs of domains. It does so at a host's first start of a domain,
+// but only after it has tried to open that domain's console log. So this starts an empty one, paused, for a moment.
+func (h *Host) MakeDomainLogDir(ctx context.Context) error {
+	unlock, err := Local[probeTurn](h).Lock(ctx, "the log directory")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return objectError("make", "the directory for the logs of domains", h.doSlow(ctx, func(l *libvirt.Libvirt) error {
+		probe, err := l.DomainCreateXML(emptyDomain, libvirt.DomainStartPaused|libvirt.DomainStartAutodestroy)
+		if err != nil {
+			return err
+		}
+		return l.DomainDestroy(probe)
+	}))
+}
+
+type probeTurn struct{ concurrent.Mutex }
+
+var homeVariable = regexp.MustCompile(`(?:^|\s)HOME=(?:'(/[^']*)'|(/\S*))\s`)
+
+// home returns the home directory of a session daemon's user. No call asks for that, but libvirt passes it on to QEMU, and
+// shows the command that a definition would run.
+func (h *Host) home(ctx context.Context) (string, error) {
+	command, err := callSlow(ctx, h, func(l *libvirt.Libvirt) (string, error) {
+		return l.ConnectDomainXMLToNative("qemu-argv", emptyDomain, 0)
+	})
+	if err != nil {
+		return "", err
+	}
+	match := homeVariable.FindStringSubmatch(command)
+	if match == nil {
+		return "", errors.New("libvirt does not show it; declare a Pool with a path")
+	}
+	return cmp.Or(match[1], match[2]), nil
 }

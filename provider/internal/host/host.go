@@ -57,6 +57,7 @@ type Host struct {
 	definingNetwork concurrent.Mutex
 
 	capabilities concurrent.Once[*libvirtxml.Caps]
+	hostname     concurrent.Once[string]
 	leases       concurrent.PerKey[string, concurrent.Fresh[[]Lease]] // by the network's name
 	locals       sync.Map                                             // reflect.Type -> a pointer to that type
 }
@@ -81,6 +82,9 @@ func (h *Host) URI() string { return h.endpoint.URI }
 
 // Daemon returns the URI without its transport and host name, such as qemu:///system.
 func (h *Host) Daemon() string { return h.endpoint.Daemon }
+
+// IsSession reports whether the daemon is one user's own, without root.
+func (h *Host) IsSession() bool { return h.endpoint.IsSession() }
 
 // Local returns the host's one value of type T, which starts as zero. It lets a package above this one keep a cache or a
 // queue for each host, under a private type of its own. T must be safe for concurrent use.

@@ -94,8 +94,16 @@ func (h *Host) Capabilities(ctx context.Context) (*libvirtxml.Caps, error) {
 	})
 }
 
-// Hostname is the name that the machine gives itself.
+// Hostname is the name that the machine gives itself. It is asked once.
 func (h *Host) Hostname(ctx context.Context) (string, error) {
-	name, err := call(ctx, h, (*libvirt.Libvirt).ConnectGetHostname)
-	return name, objectError("read", "the host's name", err)
+	return h.hostname.Get(ctx, "the host's name", func(ctx context.Context) (string, error) {
+		name, err := call(ctx, h, (*libvirt.Libvirt).ConnectGetHostname)
+		return name, objectError("read", "the host's name", err)
+	})
+}
+
+// MajorVersion is the first number of libvirt's version on the host.
+func (h *Host) MajorVersion(ctx context.Context) (int, error) {
+	version, err := call(ctx, h, (*libvirt.Libvirt).ConnectGetLibVersion)
+	return int(version / 1_000_000), objectError("read", "libvirt's version", err)
 }

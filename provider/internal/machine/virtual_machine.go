@@ -2,6 +2,8 @@
 package machine
 
 import (
+	"maps"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
@@ -10,16 +12,20 @@ import (
 
 // VirtualMachine is a VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain on one network.
 //
-// It waits for the guest's address, and gives the guest the resource's name as its host name. A change to `user`,
+// It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses
+// user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user`,
 // `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the
 // three resources themselves.
 type VirtualMachine struct{}
 
 // VirtualMachineOutputs are a VirtualMachine's outputs.
 type VirtualMachineOutputs struct {
-	// The guest's address.
+	// The guest's address. With user-mode networking it is the hypervisor's loopback address.
 	IPAddress string `pulumi:"ipAddress"`
-	// The command that logs in, from a machine that can reach the network.
+	// The port at `ipAddress` that leads to the guest's SSH server.
+	SSHPort int `pulumi:"sshPort"`
+	// The command that logs in. With a `+ssh` URI it goes through the hypervisor; with another, run it where the guest's
+	// address can be reached.
 	SSHCommand string `pulumi:"sshCommand"`
 	// The ID of the Domain, for a VolumeAttachment or a Snapshot.
 	DomainID string `pulumi:"domainId"`
@@ -33,7 +39,8 @@ type machineRequest = infer.ConstructRequest[spec.VirtualMachineArgs]
 type machineDomain struct {
 	pulumi.CustomResourceState
 
-	IPAddress pulumi.StringOutput `pulumi:"ipAddress"`
+	IPAddress  pulumi.StringOutput `pulumi:"ipAddress"`
+	Interfaces pulumi.AnyOutput    `pulumi:"interfaces"`
 }
 
 // Construct registers the Volume, the CloudInitDisk and the Domain.
@@ -45,8 +52,10 @@ func (VirtualMachine) Construct(ctx *pulumi.Context, req machineRequest) (pulumi
 	}
 	diskInputs := passedOn(req, map[string]string{
 		"source": "image", "checksum": "checksum", "backingVolumeId": "baseVolumeId", "size": "diskSize",
-		"allowReplace": "allowReplace", "pool": "pool",
+		"allowReplace": "allowReplace", "pool": "pool", "permissions": "permissions",
 	})
+	nic := chooseInterface(ctx, req)
+	maps.Copy(diskInputs, nic.diskInputs)
 	if err := register("Volume", "-disk", diskInputs, &disk); err != nil {
 		return nil, err
 	}
@@ -54,15 +63,12 @@ func (VirtualMachine) Construct(ctx *pulumi.Context, req machineRequest) (pulumi
 		return nil, err
 	}
 	// With --replace the engine would otherwise start a second VM on the same disk.
-	if err := register("Domain", "", domainInputs(req, disk.ID(), seed.ID()), &domain, pulumi.DeleteBeforeReplace(true)); err != nil {
+	if err := register("Domain", "", domainInputs(req, nic, disk.ID(), seed.ID()), &domain, pulumi.DeleteBeforeReplace(true)); err != nil {
 		return nil, err
 	}
-	command := pulumi.Sprintf("ssh %s", domain.IPAddress)
-	if hasAccount(req) {
-		login := fromAccount(req, func() (string, error) { return string(req.Inputs.Login()), nil })
-		command = pulumi.Sprintf("ssh %s@%s", login, domain.IPAddress)
-	}
-	return pulumi.Map{"ipAddress": domain.IPAddress, "sshCommand": command, "domainId": domain.ID(), "volumeId": disk.ID()}, nil
+	outputs := loginOutputs(ctx.Context(), req, nic, &domain)
+	outputs["domainId"], outputs["volumeId"] = domain.ID(), disk.ID()
+	return outputs, nil
 }
 
 // passedOn takes a child's inputs from the component's. names maps the former to the latter.
@@ -79,10 +85,11 @@ func passedOn(req machineRequest, names map[string]string) pulumi.Map {
 // seedInputs returns the CloudInitDisk's inputs. The account goes in the vendor data, which leaves the user data free
 // to be a script or an archive.
 func seedInputs(req machineRequest) pulumi.Map {
-	inputs := passedOn(req, map[string]string{"pool": "pool", "userData": "userData"})
+	inputs := passedOn(req, map[string]string{"pool": "pool", "userData": "userData", "permissions": "permissions"})
 	inputs["hostname"] = pulumi.String(spec.HostnameFrom(req.Name))
 	if hasAccount(req) {
 		inputs["vendorData"] = fromAccount(req, req.Inputs.AccountConfig)
+		inputs["__account"] = loginOf(req)
 	}
 	return inputs
 }
@@ -91,18 +98,19 @@ func hasAccount(req machineRequest) bool {
 	return req.Inputs.Login() != "" || req.Unknown.Touches("sshKeys")
 }
 
+func loginOf(req machineRequest) pulumi.Output {
+	return fromAccount(req, func() (string, error) { return string(req.Inputs.Login()), nil })
+}
+
 // fromAccount makes a value as unknown, as secret and as dependent as the user and the keys that it is made of.
 func fromAccount(req machineRequest, value func() (string, error)) pulumi.Output {
 	account := passedOn(req, map[string]string{"user": "user", "sshKeys": "sshKeys"})
 	return account.ToMapOutput().ApplyT(func(map[string]any) (string, error) { return value() })
 }
 
-func domainInputs(req machineRequest, disk, seed pulumi.IDOutput) pulumi.Map {
-	nic := pulumi.Map{"network": pulumi.String(req.Inputs.Network), "waitForLease": pulumi.Bool(true)}
-	if network, given := req.Given["network"]; given {
-		nic["network"] = network
-	}
+func domainInputs(req machineRequest, nic machineInterface, disk, seed pulumi.IDOutput) pulumi.Map {
 	inputs := passedOn(req, map[string]string{"vcpus": "vcpus", "memory": "memory", "waitFor": "waitFor"})
-	inputs["disks"], inputs["interfaces"], inputs["cloudInit"] = pulumi.Array{pulumi.Map{"volumeId": disk}}, pulumi.Array{nic}, seed
+	inputs["disks"], inputs["cloudInit"] = pulumi.Array{pulumi.Map{"volumeId": disk}}, seed
+	maps.Copy(inputs, nic.domainInputs)
 	return inputs
 }

@@ -291,7 +291,11 @@ func (u *networkUpdate) rollBack(ctx context.Context, saved, original string, ca
 
 // startNetwork starts a network, and reconnects the guests that were running while it was not.
 func startNetwork(ctx context.Context, network host.Network) error {
-	if err := network.Start(ctx); err != nil {
+	err := network.Start(ctx)
+	if network.Host().IsSession() && host.HasCode(err, host.CodeSystemError) {
+		return fmt.Errorf("%w; a session daemon may not make a bridge, so %s", err, sessionFix)
+	}
+	if err != nil {
 		return err
 	}
 	return reconnectGuests(ctx, network)

@@ -29,7 +29,8 @@ type DomainArgs struct {
 	// The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference
 	// back, so a guest without a balloon driver can use all of it.
 	MaxMemory Size `pulumi:"maxMemory,optional" effect:"restart"`
-	// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+	// The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64,
+	// and `cortex-a57` on ARM.
 	CPU *DomainCPU `pulumi:"cpu,optional" omitted:"defaults" effect:"restart"`
 	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
 	HugePages *DomainHugePages `pulumi:"hugePages,optional" effect:"restart"`
@@ -105,6 +106,11 @@ type DomainArgs struct {
 	// DisksUnknownAtCheck records that a disk was already unknown in Check. If one is unknown only in Diff, the engine
 	// is asking what happens when it deletes that disk's volume.
 	DisksUnknownAtCheck bool `pulumi:"__disksUnknownAtCheck,optional" effect:"none"`
+	// EmulatedCPU is the mode that an omitted cpu stands for under emulation on x86-64. A VM that has none keeps qemu64.
+	EmulatedCPU CPUMode `pulumi:"__emulatedCpu,optional" omitted:"keep" effect:"none"`
+	// FormerNetwork comes from a VirtualMachine that has chosen a user-mode interface by itself. A VM that is already on
+	// this network stays there.
+	FormerNetwork string `pulumi:"__formerNetwork,optional" effect:"none"`
 }
 
 // What a new VM gets when its inputs are silent.

@@ -22,7 +22,7 @@ func (BootDevice) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "Disk", Value: string(BootDisk), Description: "The first hard disk in `disks`."},
 		{Name: "Cdrom", Value: string(BootCDROM), Description: "The first CD drive in `disks`."},
-		{Name: "Network", Value: string(BootNetwork), Description: "The first entry of `interfaces`, by PXE."},
+		{Name: "Network", Value: string(BootNetwork), Description: "By PXE, the entry of `interfaces` that has `boot`, or else the first."},
 	}
 }
 
@@ -51,7 +51,21 @@ func (d DomainArgs) HasDevice(kind BootDevice) bool {
 	return (kind == BootNetwork && len(d.Interfaces) > 0) || slices.Contains(d.DefaultBootOrder(), kind)
 }
 
+// MarkedBootInterface returns the index of the interface that has boot set, or -1.
+func (d DomainArgs) MarkedBootInterface() int {
+	return slices.IndexFunc(d.Interfaces, func(n DomainInterface) bool { return n.Boot })
+}
+
 func (d DomainArgs) validateBootOrder(r field.Report) {
+	for i, nic := range d.Interfaces {
+		switch at := field.Index("interfaces", i) + ".boot"; {
+		case !nic.Boot:
+		case i != d.MarkedBootInterface():
+			r.Failf(at, "is set on an earlier interface too, and only one can boot; remove one")
+		case !slices.Contains(d.BootOrder, BootNetwork) && !r.Unknown("bootOrder"):
+			r.Failf(at, "has no effect unless bootOrder lists \"network\"; add that, or remove boot")
+		}
+	}
 	for i, kind := range d.BootOrder {
 		switch at := field.Index("bootOrder", i); {
 		case slices.Contains(d.BootOrder[:i], kind):

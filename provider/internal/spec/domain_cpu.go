@@ -53,6 +53,7 @@ type CPUMode string
 // The CPU modes that the provider picks by itself.
 const (
 	CPUCustom          CPUMode = "custom"
+	CPUMaximum         CPUMode = "maximum"
 	CPUHostPassthrough CPUMode = "host-passthrough"
 )
 
@@ -61,13 +62,13 @@ func (CPUMode) Values() []field.EnumValue {
 	return []field.EnumValue{
 		{Name: "HostPassthrough", Value: string(CPUHostPassthrough), Description: "The host's own CPU. It is the fastest, and needs KVM."},
 		{Name: "HostModel", Value: "host-model", Description: "The named model that is closest to the host's CPU, which is safer to migrate."},
-		{Name: "Maximum", Value: "maximum", Description: "Everything that the hypervisor offers, under emulation too."},
+		{Name: "Maximum", Value: string(CPUMaximum), Description: "Everything that the hypervisor offers, under emulation too."},
 		{Name: "Custom", Value: string(CPUCustom), Description: "The model that `model` names."},
 	}
 }
 
-// EffectiveCPU returns the CPU with its defaults applied. The provider has defaults of its own because KVM's lacks
-// instructions that current distributions need, and QEMU's for aarch64 is a 32-bit CPU.
+// EffectiveCPU returns the CPU with its defaults applied. The provider has defaults of its own because QEMU's for
+// x86-64 lacks instructions that current distributions need, and that for aarch64 is a 32-bit CPU.
 func (d DomainArgs) EffectiveCPU() DomainCPU {
 	cpu := field.OrDefaults(d.CPU)
 	switch {
@@ -78,6 +79,8 @@ func (d DomainArgs) EffectiveCPU() DomainCPU {
 		cpu.Mode = CPUHostPassthrough
 	case d.Arch == AArch64:
 		cpu.Mode, cpu.Model = CPUCustom, "cortex-a57"
+	case d.Arch == "x86_64" && d.EmulatedCPU != "":
+		cpu.Mode = d.EmulatedCPU
 	case d.Arch == "x86_64":
 		cpu.Mode, cpu.Model = CPUCustom, "qemu64"
 	}

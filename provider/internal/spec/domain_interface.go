@@ -2,7 +2,7 @@ package spec
 
 import "github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 
-// DomainInterface is a network interface of a domain. Set one of `network`, `bridge` and `direct`.
+// DomainInterface is a network interface of a domain. Set one of `network`, `bridge`, `direct` and `user`.
 type DomainInterface struct {
 	// The name or UUID of the libvirt network to join.
 	Network string `pulumi:"network,optional" effect:"live"`
@@ -10,10 +10,13 @@ type DomainInterface struct {
 	Bridge string `pulumi:"bridge,optional" effect:"live"`
 	// A host interface to share through macvtap. The host itself cannot reach the guest that way.
 	Direct *DomainDirectInterface `pulumi:"direct,optional" effect:"live"`
+	// User-mode networking, which works without root, as on `qemu:///session`. `{}` gives the guest a way out only.
+	User *DomainUserInterface `pulumi:"user,optional" effect:"live"`
 	// A label that identifies this entry across edits. The guest does not see it.
 	Name string `pulumi:"name,optional" effect:"none"`
 	// The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a
-	// replacement VM keeps its reservation, or else chosen at random.
+	// replacement VM keeps its reservation. Without those it is derived from the resource and its first disk, so that a
+	// VM which is made again on that disk keeps its network config.
 	MAC MAC `pulumi:"mac,optional" omitted:"keep" effect:"restart"`
 	// The device's model, such as `virtio` or `e1000e`.
 	Model Token `pulumi:"model,optional" default:"virtio" effect:"restart"`
@@ -24,6 +27,8 @@ type DomainInterface struct {
 	Hostname Hostname `pulumi:"hostname,optional" effect:"live"`
 	// Wait, after every start, until this interface has an address.
 	WaitForLease bool `pulumi:"waitForLease,optional" effect:"none"`
+	// Whether this is the interface that `network` in `bootOrder` stands for. By default the first one is.
+	Boot bool `pulumi:"boot,optional" effect:"restart"`
 	// Whether the virtual cable is plugged in.
 	LinkUp bool `pulumi:"linkUp,optional" default:"true" effect:"live"`
 	// The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
@@ -62,6 +67,8 @@ func (n DomainInterface) Source() string {
 	switch {
 	case n.Direct != nil:
 		return "macvtap on " + n.Direct.Device
+	case n.User != nil:
+		return "the user-mode network"
 	case n.Bridge != "":
 		return "bridge " + n.Bridge
 	default:
@@ -77,11 +84,12 @@ func (n DomainInterface) Validate(r field.Report) {
 	validateLine(r, "bridge", n.Bridge)
 	validateLine(r, "direct.device", field.OrDefaults(n.Direct).Device)
 	n.validateTraffic(r)
-	sources := countSet(n.Network != "", n.Bridge != "", n.Direct != nil)
-	if sources == 0 || (sources > 1 && !r.Unknown("network", "bridge", "direct")) {
-		r.Failf("", "needs exactly one of network, bridge and direct, and has %d", sources)
+	sources := countSet(n.Network != "", n.Bridge != "", n.Direct != nil, n.User != nil)
+	if sources == 0 || (sources > 1 && !r.Unknown("network", "bridge", "direct", "user")) {
+		r.Failf("", "needs exactly one of network, bridge, direct and user, and has %d", sources)
 		return
 	}
+	n.validateUser(r)
 	switch {
 	case n.Network == "" && len(n.Addresses) > 0:
 		r.Failf("addresses", "can only be reserved on a libvirt network; use network, or set the address in the guest")
@@ -109,6 +117,7 @@ func (n DomainInterface) validateAddresses(r field.Report) {
 }
 
 func (d DomainArgs) validateInterfaces(r field.Report) {
+	d.validatePortForwards(r)
 	names, macs, addresses := firstUses{}, firstUses{}, firstUses{}
 	for i, nic := range d.Interfaces {
 		at := field.Index("interfaces", i)

@@ -20,6 +20,8 @@ type IgnitionDiskArgs struct {
 	Pool string `pulumi:"pool,optional" default:"default" effect:"replace,none"`
 	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
 	Content IgnitionContent `pulumi:"content" provider:"secret" effect:"replace"`
+	// The owner and mode of the file, as NFS with `root_squash` needs.
+	Permissions *VolumePermissions `pulumi:"permissions,optional" omitted:"defaults" effect:"replace"`
 }
 
 // The suffix of a volume's name tells an Ignition config from a Combustion script, since a domain has only its ID.

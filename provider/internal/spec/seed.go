@@ -19,8 +19,13 @@ type CloudInitDiskArgs struct {
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
 	// The name or UUID of the pool.
 	Pool string `pulumi:"pool,optional" default:"default" effect:"replace,none"`
+	// The owner and mode of the file, as NFS with `root_squash` needs.
+	Permissions *VolumePermissions `pulumi:"permissions,optional" omitted:"defaults" effect:"replace"`
 
 	SeedContent
+
+	// Account comes from a VirtualMachine, and names the account that its vendor data makes.
+	Account UserName `pulumi:"__account,optional" effect:"none"`
 }
 
 // SeedContent is what a cloud-init seed holds.
@@ -32,7 +37,8 @@ type SeedContent struct {
 	MetaData SeedYAML `pulumi:"metaData,optional" effect:"replace,none"`
 	// The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
 	NetworkConfig SeedYAML `pulumi:"networkConfig,optional" effect:"replace,none"`
-	// The `vendor-data` file, whose settings `userData` overrides.
+	// The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a
+	// script that starts the agent is added to it.
 	VendorData UserData `pulumi:"vendorData,optional" effect:"replace,none"`
 	// The guest's host name.
 	Hostname Hostname `pulumi:"hostname,optional" effect:"replace,none"`
@@ -119,7 +125,20 @@ func (c SeedContent) Validate(r field.Report) {
 	}
 }
 
-// Files returns the seed's files by name. cloud-init needs user-data and meta-data even when they say nothing.
+// Files returns the seed's files by name.
+func (a CloudInitDiskArgs) Files() (map[string]string, error) {
+	vendorData, err := a.vendorFile()
+	if err != nil {
+		return nil, fmt.Errorf("vendorData: %w", err)
+	}
+	files, err := a.SeedContent.Files()
+	if err == nil && vendorData != "" {
+		files["vendor-data"] = vendorData
+	}
+	return files, err
+}
+
+// Files returns the files as the inputs give them. cloud-init needs user-data and meta-data even when they say nothing.
 func (c SeedContent) Files() (map[string]string, error) {
 	metaData, err := c.completeMetaData()
 	if err != nil {

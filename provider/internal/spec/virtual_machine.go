@@ -31,8 +31,14 @@ type VirtualMachineArgs struct {
 	AllowReplace *bool `pulumi:"allowReplace,optional"`
 	// The name or UUID of the pool for the disk and the seed.
 	Pool string `pulumi:"pool,optional" default:"default"`
-	// The name or UUID of the network.
-	Network string `pulumi:"network,optional" default:"default"`
+	// The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
+	Permissions *VolumePermissions `pulumi:"permissions,optional"`
+	// The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
+	Network string `pulumi:"network,optional"`
+	// Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server.
+	// On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack
+	// and the resource.
+	SSHPort int `pulumi:"sshPort,optional" range:"1,65535"`
 	// The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
 	User UserName `pulumi:"user,optional"`
 	// The public keys that may log in as `user`, each a line of an `authorized_keys` file.
@@ -43,8 +49,12 @@ type VirtualMachineArgs struct {
 	WaitFor *DomainWaitFor `pulumi:"waitFor,optional"`
 }
 
-// Validate checks that the disk has exactly one origin, and that a checksum has an image to verify.
+// Validate checks that the disk has exactly one origin, that a checksum has an image to verify, and that there is
+// one kind of network.
 func (a VirtualMachineArgs) Validate(r field.Report) {
+	if a.Network != "" && a.SSHPort != 0 && !r.Unknown("network") {
+		r.Failf("sshPort", "is for user-mode networking, and cannot be combined with network; remove one of them")
+	}
 	switch {
 	case r.Unknown("image", "baseVolumeId"):
 	case a.Image == "" && a.BaseVolumeID == "":

@@ -37,11 +37,17 @@ type VolumeArgs struct {
 	BackingVolumeID string `pulumi:"backingVolumeId,optional" effect:"replace"`
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf string `pulumi:"cloneOf,optional" effect:"replace,none"`
-	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions.
+	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them
+	// later, so new ones replace the volume. Removing them keeps it.
+	Permissions *VolumePermissions `pulumi:"permissions,optional" omitted:"defaults" effect:"replace,none"`
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption.
 	// Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXML ExtraXML `pulumi:"extraXml,optional" effect:"replace"`
 	// Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
 	AllowReplace *bool `pulumi:"allowReplace,optional" effect:"none"`
+
+	// ForNetwork comes from a VirtualMachine, whose Domain will need this network. It is checked before a long upload.
+	ForNetwork string `pulumi:"__forNetwork,optional" effect:"none"`
 }
 
 // Origins lists the inputs that are set, of those that give a volume its content. A blank volume has none.

@@ -51,7 +51,7 @@ func (CloudInitDisk) Check(
 	const runsAgain = "the seed gets a new instance ID, so cloud-init will run again at the guest's next boot " +
 		"and make new SSH host keys"
 	old, logger := req.State, infer.GetLogger(ctx)
-	edits := change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown).Without("name", "pool")
+	edits := change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown).Without("name", "pool", "permissions")
 	oldID, nextID := old.FixedInstanceID(), req.Inputs.FixedInstanceID()
 	switch {
 	case len(edits) == 0:
@@ -68,13 +68,13 @@ func (CloudInitDisk) Check(
 	return checked, nil
 }
 
-// Diff plans the changes. A replacement has another name or another pool, so it never needs to delete first.
+// Diff plans the changes.
 func (CloudInitDisk) Diff(
 	_ context.Context, req infer.DiffRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
 ) (infer.DiffResponse, error) {
 	old := req.State
 	plan := change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown)
-	return lifecycle.DiffOf(plan, false), nil
+	return diffOfSeed(plan, req.Autonamed), nil
 }
 
 // Create builds the seed and uploads it.
@@ -92,6 +92,7 @@ func (CloudInitDisk) Create(
 	}
 	volume, stored, err := storeSeed(ctx, lifecycle.CreationFrom(ctx), seedFile{
 		resourceType: "CloudInitDisk", pool: req.Inputs.Pool, name: req.Inputs.VolumeName(), format: spec.FormatISO, content: iso,
+		permissions: req.Inputs.Permissions,
 	})
 	if err != nil {
 		return created, err

@@ -42,13 +42,13 @@ func (IgnitionDisk) Check(
 	return infer.CheckResponse[spec.IgnitionDiskArgs]{Inputs: req.Inputs}, nil
 }
 
-// Diff plans the changes. A replacement has another name or another pool, so it never needs to delete first.
+// Diff plans the changes.
 func (IgnitionDisk) Diff(_ context.Context, req infer.DiffRequest[spec.IgnitionDiskArgs, IgnitionDiskState]) (infer.DiffResponse, error) {
 	plan := change.Between(req.State.IgnitionDiskArgs, req.Inputs, req.Unknown)
 	if req.State.InPool(req.Inputs.Pool) {
 		plan.Set("pool", change.None, "")
 	}
-	return lifecycle.DiffOf(plan, false), nil
+	return diffOfSeed(plan, req.Autonamed), nil
 }
 
 // Create uploads the content as it is.
@@ -58,6 +58,7 @@ func (IgnitionDisk) Create(
 	content := []byte(req.Inputs.Content.Key())
 	volume, stored, err := storeSeed(ctx, lifecycle.CreationFrom(ctx), seedFile{
 		resourceType: "IgnitionDisk", pool: req.Inputs.Pool, name: req.Inputs.VolumeName(), format: spec.FormatRaw, content: content,
+		permissions: req.Inputs.Permissions,
 	})
 	if err != nil {
 		return created, err

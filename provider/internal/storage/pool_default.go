@@ -28,7 +28,11 @@ func setUpDefaultPool(ctx context.Context, h *host.Host) (host.Pool, error) {
 	}
 	defer unlock()
 
-	directory := spec.Directory(h.ImageDir())
+	usual, err := h.ImageDir(ctx)
+	if err != nil {
+		return host.Pool{}, fmt.Errorf("pool: %w", err)
+	}
+	directory := spec.Directory(usual)
 	pool, err := h.Pool(ctx, defaultPool)
 	if host.IsNotFound(err) {
 		pool, err = defineDefaultPool(ctx, h, directory)

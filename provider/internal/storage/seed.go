@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
@@ -23,6 +24,7 @@ type seedFile struct {
 	name               spec.Name
 	format             spec.VolumeFormat
 	content            []byte
+	permissions        *spec.VolumePermissions
 }
 
 // storeSeed creates a volume that holds the content.
@@ -41,7 +43,7 @@ func storeSeed(ctx context.Context, creation *lifecycle.Creation, seed seedFile)
 		return nil, change.Stored{}, fmt.Errorf("pool: the %s must be a file, and the %s pool %q holds none; use a dir pool",
 			seed.resourceType, backend.Type, pool.Name)
 	}
-	file := virtxml.VolumeFile{Name: seed.name, Format: seed.format, Capacity: uint64(len(seed.content))}
+	file := virtxml.VolumeFile{Name: seed.name, Format: seed.format, Capacity: uint64(len(seed.content)), Permissions: seed.permissions}
 	if err := deleteReleasedNamesake(ctx, h, backend.Key(seed.name)); err != nil {
 		return nil, change.Stored{}, err
 	}
@@ -54,6 +56,13 @@ func storeSeed(ctx context.Context, creation *lifecycle.Creation, seed seedFile)
 		return nil, change.Stored{}, err
 	}
 	return volume, volume.storedIn(pool), nil
+}
+
+// diffOfSeed returns the engine's diff. A replacement has another name or another pool unless only its permissions are new,
+// and then it deletes first.
+func diffOfSeed(plan change.Plan, autonamed bool) infer.DiffResponse {
+	replacing := plan.Only(change.Replace)
+	return lifecycle.DiffOf(plan, !autonamed && slices.Equal(replacing.Inputs(), []string{"permissions"}))
 }
 
 // deleteSeed deletes a seed, or releases one that a Domain still needs for its next start.

@@ -10,6 +10,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/network"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
@@ -57,7 +58,7 @@ func (n newVolume) make(
 	if n.sizedAtOnce() {
 		file.Capacity = max(file.Capacity, n.args.Capacity())
 	}
-	file.Extra = n.args.ExtraXML
+	file.Permissions, file.Extra = n.args.Permissions, n.args.ExtraXML
 	request := volumeRequest{resourceType: "Volume", pool: n.pool, backend: n.backend, file: file, original: original, fill: fill}
 	return request.make(ctx, n.creation)
 }
@@ -119,6 +120,11 @@ func checkStillRaw(ctx context.Context, original *poolVolume) error {
 }
 
 func (n newVolume) fromSource(ctx context.Context) (*poolVolume, error) {
+	if n.args.ForNetwork != "" {
+		if err := network.CheckEarly(ctx, n.pool.Host(), n.args.ForNetwork); err != nil {
+			return nil, fmt.Errorf("network: %w", err)
+		}
+	}
 	open := image.Open
 	if !n.args.Unpacks() {
 		open = image.OpenAsPublished

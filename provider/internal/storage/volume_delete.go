@@ -115,7 +115,7 @@ func (v *poolVolume) delete(ctx context.Context) error {
 		return err
 	}
 	if err := v.handle.Delete(ctx); err != nil {
-		return err
+		return v.explainUndeleted(ctx, err)
 	}
 	if len(snapshots) > 0 {
 		infer.GetLogger(ctx).Warningf("the snapshots %s name the deleted %s; before a revert, point that disk at another "+

@@ -38,7 +38,7 @@ func poolForNewVolume(ctx context.Context, h *host.Host, nameOrUUID string) (hos
 	}
 	unusable := host.IsNotFound(err) || errors.Is(err, errPoolStopped)
 	switch {
-	case unusable && nameOrUUID == defaultPool && h.ImageDir() != "":
+	case unusable && nameOrUUID == defaultPool && h.HasImageDir():
 		return setUpDefaultPool(ctx, h)
 	case host.IsNotFound(err):
 		return pool, noSuchPool(ctx, h, nameOrUUID)

@@ -57,7 +57,7 @@ func (r volumeRequest) make(ctx context.Context, creation *lifecycle.Creation) (
 		return nil, lifecycle.WithReplaceHint(lifecycle.NameTaken(r.resourceType, name, r.pool.Name+"/"+name))
 	}
 	if err != nil {
-		return nil, err
+		return nil, r.explainUncreated(err)
 	}
 	work.made = true
 	if handle.Key != work.Key {

@@ -15,6 +15,8 @@ import (
 type DiskImage struct {
 	Source *libvirtxml.DomainDiskSource
 	Format string
+	// Chain lists the files under an overlay, from the top down, where the definition must name them.
+	Chain []VolumeFile
 }
 
 // VolumeImage describes a volume by its path. libvirt could look the volume up by name, but AppArmor's helper does not
@@ -107,9 +109,20 @@ func targetIndex(target spec.Token) uint {
 
 // SetDiskImage gives a disk another source, and drops what described the old one.
 func SetDiskImage(disk *libvirtxml.DomainDisk, image DiskImage) {
-	disk.Source, disk.BackingStore, disk.Auth, disk.Encryption = image.Source, nil, nil, nil
+	disk.Source, disk.BackingStore, disk.Auth, disk.Encryption = image.Source, backingStore(image.Chain), nil, nil
 	driver := ensure(&disk.Driver)
 	driver.Name, driver.Type = "qemu", cmp.Or(image.Format, "raw")
+}
+
+// backingStore describes a chain. It does not mark the end, so libvirt looks below the last file by itself.
+func backingStore(chain []VolumeFile) *libvirtxml.DomainDiskBackingStore {
+	if len(chain) == 0 {
+		return nil
+	}
+	return &libvirtxml.DomainDiskBackingStore{
+		Source: PathImage(chain[0].Path).Source, Format: &libvirtxml.DomainDiskFormat{Type: DriverType(chain[0].Format)},
+		BackingStore: backingStore(chain[1:]),
+	}
 }
 
 const discardUnmap = "unmap"

@@ -55,6 +55,11 @@ type DomainEdit struct {
 	NetworkName func(string) (string, error)
 	// RequireFilter fails unless there is a network filter of the name.
 	RequireFilter func(string) error
+	// RequirePortForwards fails if the host's libvirt would drop port forwards. It may be nil.
+	RequirePortForwards func() error
+	// MACSource returns what new MACs are derived from, given the source of the first writable disk. If it is nil, they
+	// are random.
+	MACSource func(disk string) (MACSource, error)
 	// LogDir is where a new domain logs its console. Without it there is no log.
 	LogDir string
 	// NVRAMDir is where libvirt keeps UEFI variables, if that is known.
@@ -100,7 +105,8 @@ func (e *DomainEdit) apply(old, next spec.DomainArgs, changes func(inputs ...str
 	if next.Interfaces, err = e.writeInterfaces(old.Interfaces, next.Interfaces); err != nil {
 		return next, err
 	}
-	if changes("bootOrder") || bootsAnotherDisk(old.Disks, next.Disks) || lostBootDevice(e.Def, next) {
+	if changes("bootOrder") || bootsAnotherDisk(old.Disks, next.Disks) || bootsAnotherInterface(old.Interfaces, next.Interfaces) ||
+		lostBootDevice(e.Def, next) {
 		writeBootOrder(e.Def, next)
 	}
 	if spec.MachineFamily(old.Machine) != spec.MachineFamily(next.Machine) {
@@ -166,6 +172,7 @@ func DomainArgs(def *libvirtxml.Domain, record Record, known spec.DomainArgs) sp
 	args.Interfaces = readInterfaces(def, record, known.Interfaces)
 	readFirmware(def, &args)
 	readBootOrder(def, &args, known)
+	readBootInterface(def, &args, known)
 	return args
 }
 

@@ -13,6 +13,32 @@ func bootsAnotherDisk(old, next []spec.DomainDisk) bool {
 	return len(next) > 0 && (len(old) == 0 || old[0].Target != next[0].Target)
 }
 
+// bootsAnotherInterface reports whether the boot input has come, gone or moved to another interface.
+func bootsAnotherInterface(old, next []spec.DomainInterface) bool {
+	marked := func(n spec.DomainInterface) bool { return n.Boot }
+	was, _ := find(old, marked)
+	now, _ := find(next, marked)
+	return was.MAC != now.MAC
+}
+
+// readBootInterface marks the interface with the lowest boot order. It leaves the mark out where it goes without saying,
+// and where the inputs have interfaces but do not use it.
+func readBootInterface(def *libvirtxml.Domain, args *spec.DomainArgs, known spec.DomainArgs) {
+	first, firstOrder := -1, uint(0)
+	for i, nic := range args.Interfaces {
+		args.Interfaces[i].Boot = false
+		if order := orZero(InterfaceWith(def, string(nic.MAC)).Boot).Order; order != 0 && (first < 0 || order < firstOrder) {
+			first, firstOrder = i, order
+		}
+	}
+	if first < 0 && slices.Contains(args.BootOrder, spec.BootNetwork) {
+		first = 0 // The order is in <os>, and names no device.
+	}
+	if (first >= 0 && known.MarkedBootInterface() >= 0) || (first > 0 && len(known.Interfaces) == 0) {
+		args.Interfaces[first].Boot = true
+	}
+}
+
 // lostBootDevice reports whether the definition no longer boots in the order of bootOrder, as when a boot device was
 // removed.
 func lostBootDevice(def *libvirtxml.Domain, args spec.DomainArgs) bool {
@@ -37,7 +63,7 @@ func writeBootOrder(def *libvirtxml.Domain, args spec.DomainArgs) {
 		if disk, ok := find(args.Disks, func(d spec.DomainDisk) bool { return spec.BootDevice(d.Device) == kind }); ok {
 			DiskAt(def, string(disk.Target)).Boot = boot
 		} else if kind == spec.BootNetwork && len(args.Interfaces) > 0 {
-			InterfaceWith(def, string(args.Interfaces[0].MAC)).Boot = boot
+			InterfaceWith(def, string(args.Interfaces[max(args.MarkedBootInterface(), 0)].MAC)).Boot = boot
 		}
 	}
 }

@@ -80,7 +80,11 @@ func cpuOf(def *libvirtxml.Domain) spec.DomainCPU {
 }
 
 func readCPU(def *libvirtxml.Domain, args *spec.DomainArgs) {
-	actual, known := cpuOf(def), args.EffectiveCPU()
+	actual, declared := cpuOf(def), orZero(args.CPU)
+	if actual.Mode == spec.CPUMaximum && declared.Mode == "" && declared.Model == "" {
+		args.EmulatedCPU = spec.CPUMaximum // An import, or the adoption of an interrupted creation, has no state that says so.
+	}
+	known := args.EffectiveCPU()
 	if actual.Mode != spec.CPUCustom {
 		actual.Model = ""
 	}

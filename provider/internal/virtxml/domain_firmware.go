@@ -36,6 +36,7 @@ func (e *DomainEdit) writeFirmware(old, next spec.DomainArgs) (_ *spec.DomainFir
 	if old.Firmware != nil && old.Firmware.Build() == firmware.Build() {
 		nvram := ensure(&e.Def.OS.NVRam)
 		nvram.NVRam, nvram.Source = string(firmware.NVRAM), nil
+		keepNVRAMOnLibvirt8(e.Def.OS)
 		return &firmware, nil
 	}
 	if orZero(old.Firmware).Type == spec.UEFI {
@@ -100,11 +101,19 @@ func setFirmware(def *libvirtxml.Domain, firmware spec.DomainFirmware) {
 	case firmware.Loader != "":
 		os.Loader = &libvirtxml.DomainLoader{Path: string(firmware.Loader), Type: "rom"}
 	}
+	keepNVRAMOnLibvirt8(os)
 	// UEFI needs ACPI on x86, and ACPI needs UEFI on ARM.
 	if firmware.Type == spec.UEFI {
 		ensure(&ensure(&def.Features).ACPI)
 	} else if arch == spec.AArch64 {
 		ensure(&def.Features).ACPI = nil
+	}
+}
+
+// keepNVRAMOnLibvirt8 adds an empty loader beside an NVRAM path, which libvirt 8.0 ignores without one.
+func keepNVRAMOnLibvirt8(os *libvirtxml.DomainOS) {
+	if orZero(os.NVRam).NVRam != "" {
+		ensure(&os.Loader)
 	}
 }
 
@@ -136,9 +145,13 @@ func nvramOf(def *libvirtxml.Domain) string {
 }
 
 // secureBootOf reports whether a UEFI definition has Secure Boot. It returns known where the definition does not say:
-// when the host chooses, or with a named loader on ARM.
+// when the host chooses, and with a named loader on ARM or one that libvirt has described by itself. From 9.2 on it marks
+// every build that is capable of Secure Boot as secure.
 func secureBootOf(def *libvirtxml.Domain, namesLoader, known bool) bool {
 	secure := orZero(def.OS.Loader).Secure
+	if namesLoader && def.OS.Firmware != "" {
+		return known
+	}
 	if namesLoader {
 		return secure == "yes" || (known && !isX86(spec.Token(def.OS.Type.Arch)))
 	}

@@ -2,8 +2,6 @@ package virtxml
 
 import (
 	"cmp"
-	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 
@@ -32,7 +30,7 @@ func NetworkOf(def *libvirtxml.Domain, mac string) string {
 func ModelledInterfaces(def *libvirtxml.Domain) []string {
 	var macs []string
 	for _, nic := range def.Devices.Interfaces {
-		if source := orZero(nic.Source); source.Network != nil || source.Bridge != nil || source.Direct != nil {
+		if source := orZero(nic.Source); source.Network != nil || source.Bridge != nil || source.Direct != nil || source.User != nil {
 			macs = append(macs, orZero(nic.MAC).Address)
 		}
 	}
@@ -61,6 +59,7 @@ func readInterface(nic *libvirtxml.DomainInterface, recorded RecordedInterface, 
 	if direct := nic.Source.Direct; direct != nil {
 		args.Direct = &spec.DomainDirectInterface{Device: direct.Dev, Mode: spec.DirectMode(direct.Mode)}
 	}
+	args.User = readUser(nic, args.User)
 	readTraffic(nic, &args)
 	return args
 }
@@ -81,20 +80,35 @@ func (e *DomainEdit) writeInterfaces(old, next []spec.DomainInterface) ([]spec.D
 			return nil, fmt.Errorf("%s.network: %w", field.Index("interfaces", i), err)
 		}
 		if nic.MAC == "" {
-			next[i].MAC = cmp.Or(e.runningMAC(nic, network, slices.Concat(old, next)), e.newMAC(network, nic.Addresses))
+			if next[i].MAC, err = e.macFor(nic, network, slices.Concat(old, next)); err != nil {
+				return nil, fmt.Errorf("%s.mac: %w", field.Index("interfaces", i), err)
+			}
 		}
 		if _, managed := e.Record.Interface(string(nic.MAC)); !managed && nic.MAC != "" && InterfaceWith(e.Def, string(nic.MAC)) != nil {
 			return nil, fmt.Errorf("%s.mac: %s is taken by an interface that is not in interfaces; choose another, or detach that one",
 				field.Index("interfaces", i), nic.MAC)
 		}
-		if err := e.checkNewFilter(next[i]); err != nil {
-			return nil, fmt.Errorf("%s.filter.name: %w", field.Index("interfaces", i), err)
+		if err := e.checkPrerequisites(next[i]); err != nil {
+			return nil, fmt.Errorf("%s.%w", field.Index("interfaces", i), err)
 		}
 		writeInterface(e.Def, next[i], network)
 		records[i] = RecordedInterface{MAC: string(next[i].MAC), Name: nic.Name, Network: network, NetworkInput: nic.Network}
 	}
 	e.Record.Interfaces = records
 	return next, nil
+}
+
+// checkPrerequisites checks that the host has what an interface needs. Its errors begin with the path of an input.
+func (e *DomainEdit) checkPrerequisites(args spec.DomainInterface) error {
+	if err := e.checkNewFilter(args); err != nil {
+		return fmt.Errorf("filter.name: %w", err)
+	}
+	if len(args.PortForwards()) > 0 && e.RequirePortForwards != nil {
+		if err := e.RequirePortForwards(); err != nil {
+			return fmt.Errorf("user.portForwards: %w", err)
+		}
+	}
+	return nil
 }
 
 func (e *DomainEdit) checkNewFilter(args spec.DomainInterface) error {
@@ -135,6 +149,7 @@ func writeInterface(def *libvirtxml.Domain, args spec.DomainInterface, network s
 		nic.Link = nil
 	}
 	writeTraffic(nic, args)
+	writeUser(nic, args.User)
 	switch has := orZero(nic.Source); {
 	case args.Direct != nil:
 		direct := &libvirtxml.DomainInterfaceSourceDirect{Dev: args.Direct.Device, Mode: string(args.Direct.Mode)}
@@ -148,41 +163,6 @@ func writeInterface(def *libvirtxml.Domain, args spec.DomainInterface, network s
 
 func modelOf(nic *libvirtxml.DomainInterface) spec.Token {
 	return spec.Token(cmp.Or(orZero(nic.Model).Type, "virtio"))
-}
-
-// runningMAC returns the MAC of an interface like args that an earlier edit removed but the running VM still has, so
-// that putting it back needs no restart. It is empty if there is none.
-func (e *DomainEdit) runningMAC(args spec.DomainInterface, network string, taken []spec.DomainInterface) spec.MAC {
-	if e.Instance == nil {
-		return ""
-	}
-	record, _ := RecordOf(e.Instance) // Without one, no interface is known to be ours.
-	for _, has := range readInterfaces(e.Instance, record, nil) {
-		has.Network, args.Network = NetworkOf(e.Instance, string(has.MAC)), network
-		free := InterfaceWith(e.Def, string(has.MAC)) == nil &&
-			!slices.ContainsFunc(taken, func(other spec.DomainInterface) bool { return other.MAC == has.MAC })
-		if free && has.Source() == args.Source() && has.Name == args.Name && has.Model == args.Model {
-			return has.MAC
-		}
-	}
-	return ""
-}
-
-// newMAC returns a MAC that the domain does not have yet: derived from the first reserved address, or else random. A
-// replacement VM needs the same MAC, because dnsmasq withholds an address while its lease to another MAC lasts.
-func (e *DomainEdit) newMAC(network string, addresses []spec.IP) spec.MAC {
-	seed := rand.Text()
-	if len(addresses) > 0 {
-		seed = network + " " + string(addresses[0])
-	}
-	for {
-		sum := sha256.Sum256([]byte(seed))
-		mac := fmt.Sprintf("52:54:00:%02x:%02x:%02x", sum[0], sum[1], sum[2])
-		if InterfaceWith(e.Def, mac) == nil {
-			return spec.MAC(mac)
-		}
-		seed = mac
-	}
 }
 
 // AsUpdateOf returns a saved interface as a live update of the running one. It keeps that one's address and boot order,

@@ -16,6 +16,7 @@ const agentChannel = "org.qemu.guest_agent.0"
 // WithHostDefaults gives a new domain's omitted inputs the best that the host offers.
 func WithHostDefaults(args spec.DomainArgs, caps *libvirtxml.Caps) (spec.DomainArgs, error) {
 	args.VCPUs, args.Memory = cmp.Or(args.VCPUs, spec.DefaultVCPUs), cmp.Or(args.Memory, spec.DefaultMemory)
+	args.EmulatedCPU = spec.CPUMaximum
 	args.Arch = cmp.Or(args.Arch, spec.Token(orZero(caps.Host.CPU).Arch))
 	guest, ok := guestCapabilities(caps, args.Arch)
 	if !ok {

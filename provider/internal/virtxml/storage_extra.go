@@ -43,7 +43,7 @@ func VolumeWithExtra(file VolumeFile) (*libvirtxml.StorageVolume, error) {
 // CheckVolumeExtra returns what is wrong with a volume's extraXml, as far as that can be told without a host.
 func CheckVolumeExtra(args spec.VolumeArgs) []field.Failure {
 	return extraFailures(args.ExtraXML, func() error {
-		_, err := mergeVolumeExtra(VolumeFile{Format: cmp.Or(args.Format, spec.FormatQCOW2), Extra: args.ExtraXML})
+		_, err := mergeVolumeExtra(VolumeFile{Format: cmp.Or(args.Format, spec.FormatQCOW2), Permissions: args.Permissions, Extra: args.ExtraXML})
 		return err
 	})
 }
@@ -64,6 +64,9 @@ func mergeVolumeExtra(file VolumeFile) (*libvirtxml.StorageVolume, error) {
 		if want.FindElement(decided.path) != nil {
 			conflicts = append(conflicts, decided.input)
 		}
+	}
+	if def.Target.Permissions != nil && want.FindElement("target/permissions") != nil {
+		conflicts = append(conflicts, "permissions")
 	}
 	if err := conflictError(conflicts); err != nil {
 		return nil, err

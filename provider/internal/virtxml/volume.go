@@ -21,6 +21,8 @@ type VolumeFile struct {
 	Block bool
 	// Allocated reserves the whole capacity of a new volume. It is not read back.
 	Allocated bool
+	// Permissions are those of a new volume, or nil. They are not read back, because libvirt lends a file to QEMU's user.
+	Permissions *spec.VolumePermissions
 	// Extra is the fragment that VolumeWithExtra merges in. It is not read back.
 	Extra spec.ExtraXML
 	// Length is the size of an existing volume's file or device, and Allocation how much of that holds data.
@@ -50,6 +52,11 @@ func Volume(file VolumeFile) *libvirtxml.StorageVolume {
 		Capacity:   &libvirtxml.StorageVolumeSize{Unit: "bytes", Value: file.Capacity},
 		Allocation: &libvirtxml.StorageVolumeSize{Unit: "bytes"},
 		Target:     &libvirtxml.StorageVolumeTarget{Format: &libvirtxml.StorageVolumeTargetFormat{Type: file.Format.Key()}},
+	}
+	if p := orZero(file.Permissions); p != (spec.VolumePermissions{}) {
+		definition.Target.Permissions = &libvirtxml.StorageVolumeTargetPermissions{
+			Owner: string(p.Owner), Group: string(p.Group), Mode: string(p.Mode),
+		}
 	}
 	if file.Allocated {
 		definition.Allocation.Value = file.Capacity

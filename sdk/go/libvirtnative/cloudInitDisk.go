@@ -29,11 +29,13 @@ type CloudInitDisk struct {
 	NetworkConfig pulumi.StringPtrOutput `pulumi:"networkConfig"`
 	// The seed's path on the hypervisor.
 	Path pulumi.StringOutput `pulumi:"path"`
+	// The owner and mode of the file, as NFS with `root_squash` needs.
+	Permissions VolumePermissionsPtrOutput `pulumi:"permissions"`
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool pulumi.StringOutput `pulumi:"pool"`
 	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
 	UserData pulumi.StringPtrOutput `pulumi:"userData"`
-	// The `vendor-data` file, whose settings `userData` overrides.
+	// The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
 	VendorData pulumi.StringPtrOutput `pulumi:"vendorData"`
 }
 
@@ -93,11 +95,13 @@ type cloudInitDiskArgs struct {
 	Name *string `pulumi:"name"`
 	// The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
 	NetworkConfig *string `pulumi:"networkConfig"`
+	// The owner and mode of the file, as NFS with `root_squash` needs.
+	Permissions *VolumePermissions `pulumi:"permissions"`
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool *string `pulumi:"pool"`
 	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
 	UserData *string `pulumi:"userData"`
-	// The `vendor-data` file, whose settings `userData` overrides.
+	// The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
 	VendorData *string `pulumi:"vendorData"`
 }
 
@@ -113,11 +117,13 @@ type CloudInitDiskArgs struct {
 	Name pulumi.StringPtrInput
 	// The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
 	NetworkConfig pulumi.StringPtrInput
+	// The owner and mode of the file, as NFS with `root_squash` needs.
+	Permissions VolumePermissionsPtrInput
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool pulumi.StringPtrInput
 	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
 	UserData pulumi.StringPtrInput
-	// The `vendor-data` file, whose settings `userData` overrides.
+	// The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
 	VendorData pulumi.StringPtrInput
 }
 
@@ -188,6 +194,11 @@ func (o CloudInitDiskOutput) Path() pulumi.StringOutput {
 	return o.ApplyT(func(v *CloudInitDisk) pulumi.StringOutput { return v.Path }).(pulumi.StringOutput)
 }
 
+// The owner and mode of the file, as NFS with `root_squash` needs.
+func (o CloudInitDiskOutput) Permissions() VolumePermissionsPtrOutput {
+	return o.ApplyT(func(v *CloudInitDisk) VolumePermissionsPtrOutput { return v.Permissions }).(VolumePermissionsPtrOutput)
+}
+
 // The name or UUID of the pool. Defaults to `default`.
 func (o CloudInitDiskOutput) Pool() pulumi.StringOutput {
 	return o.ApplyT(func(v *CloudInitDisk) pulumi.StringOutput { return v.Pool }).(pulumi.StringOutput)
@@ -198,7 +209,7 @@ func (o CloudInitDiskOutput) UserData() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *CloudInitDisk) pulumi.StringPtrOutput { return v.UserData }).(pulumi.StringPtrOutput)
 }
 
-// The `vendor-data` file, whose settings `userData` overrides.
+// The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
 func (o CloudInitDiskOutput) VendorData() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *CloudInitDisk) pulumi.StringPtrOutput { return v.VendorData }).(pulumi.StringPtrOutput)
 }

@@ -33,7 +33,7 @@ type Domain struct {
 	Cmdline pulumi.StringPtrOutput `pulumi:"cmdline"`
 	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
 	Consoles DomainConsoleArrayOutput `pulumi:"consoles"`
-	// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+	// The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
 	Cpu DomainCpuPtrOutput `pulumi:"cpu"`
 	// Free text that libvirt's tools show.
 	Description pulumi.StringPtrOutput `pulumi:"description"`
@@ -175,7 +175,7 @@ type domainArgs struct {
 	Cmdline *string `pulumi:"cmdline"`
 	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
 	Consoles []DomainConsole `pulumi:"consoles"`
-	// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+	// The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
 	Cpu *DomainCpu `pulumi:"cpu"`
 	// Free text that libvirt's tools show.
 	Description *string `pulumi:"description"`
@@ -259,7 +259,7 @@ type DomainArgs struct {
 	Cmdline pulumi.StringPtrInput
 	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
 	Consoles DomainConsoleArrayInput
-	// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+	// The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
 	Cpu DomainCpuPtrInput
 	// Free text that libvirt's tools show.
 	Description pulumi.StringPtrInput
@@ -402,7 +402,7 @@ func (o DomainOutput) Consoles() DomainConsoleArrayOutput {
 	return o.ApplyT(func(v *Domain) DomainConsoleArrayOutput { return v.Consoles }).(DomainConsoleArrayOutput)
 }
 
-// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+// The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
 func (o DomainOutput) Cpu() DomainCpuPtrOutput {
 	return o.ApplyT(func(v *Domain) DomainCpuPtrOutput { return v.Cpu }).(DomainCpuPtrOutput)
 }

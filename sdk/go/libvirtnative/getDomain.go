@@ -44,7 +44,7 @@ type LookupDomainResult struct {
 	Cmdline *string `pulumi:"cmdline"`
 	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
 	Consoles []DomainConsole `pulumi:"consoles"`
-	// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+	// The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
 	Cpu *DomainCpu `pulumi:"cpu"`
 	// Free text that libvirt's tools show.
 	Description *string `pulumi:"description"`
@@ -194,7 +194,7 @@ func (o LookupDomainResultOutput) Consoles() DomainConsoleArrayOutput {
 	return o.ApplyT(func(v LookupDomainResult) []DomainConsole { return v.Consoles }).(DomainConsoleArrayOutput)
 }
 
-// The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+// The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
 func (o LookupDomainResultOutput) Cpu() DomainCpuPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *DomainCpu { return v.Cpu }).(DomainCpuPtrOutput)
 }

@@ -38,7 +38,7 @@ type LookupVolumeResult struct {
 	Checksum *string `pulumi:"checksum"`
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf *string `pulumi:"cloneOf"`
-	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format *string `pulumi:"format"`
@@ -48,6 +48,8 @@ type LookupVolumeResult struct {
 	Name string `pulumi:"name"`
 	// The volume's path on the hypervisor.
 	Path string `pulumi:"path"`
+	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+	Permissions *VolumePermissions `pulumi:"permissions"`
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool string `pulumi:"pool"`
 	// The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
@@ -110,7 +112,7 @@ func (o LookupVolumeResultOutput) CloneOf() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.CloneOf }).(pulumi.StringPtrOutput)
 }
 
-// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 func (o LookupVolumeResultOutput) ExtraXml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }
@@ -133,6 +135,11 @@ func (o LookupVolumeResultOutput) Name() pulumi.StringOutput {
 // The volume's path on the hypervisor.
 func (o LookupVolumeResultOutput) Path() pulumi.StringOutput {
 	return o.ApplyT(func(v LookupVolumeResult) string { return v.Path }).(pulumi.StringOutput)
+}
+
+// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+func (o LookupVolumeResultOutput) Permissions() VolumePermissionsPtrOutput {
+	return o.ApplyT(func(v LookupVolumeResult) *VolumePermissions { return v.Permissions }).(VolumePermissionsPtrOutput)
 }
 
 // The name or UUID of the pool. Defaults to `default`.

@@ -24,6 +24,8 @@ type IgnitionDisk struct {
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The file's path on the hypervisor.
 	Path pulumi.StringOutput `pulumi:"path"`
+	// The owner and mode of the file, as NFS with `root_squash` needs.
+	Permissions VolumePermissionsPtrOutput `pulumi:"permissions"`
 	// The name or UUID of a pool that holds files. Defaults to `default`.
 	Pool pulumi.StringOutput `pulumi:"pool"`
 }
@@ -88,6 +90,8 @@ type ignitionDiskArgs struct {
 	Content string `pulumi:"content"`
 	// The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
+	// The owner and mode of the file, as NFS with `root_squash` needs.
+	Permissions *VolumePermissions `pulumi:"permissions"`
 	// The name or UUID of a pool that holds files. Defaults to `default`.
 	Pool *string `pulumi:"pool"`
 }
@@ -98,6 +102,8 @@ type IgnitionDiskArgs struct {
 	Content pulumi.StringInput
 	// The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
+	// The owner and mode of the file, as NFS with `root_squash` needs.
+	Permissions VolumePermissionsPtrInput
 	// The name or UUID of a pool that holds files. Defaults to `default`.
 	Pool pulumi.StringPtrInput
 }
@@ -152,6 +158,11 @@ func (o IgnitionDiskOutput) Name() pulumi.StringOutput {
 // The file's path on the hypervisor.
 func (o IgnitionDiskOutput) Path() pulumi.StringOutput {
 	return o.ApplyT(func(v *IgnitionDisk) pulumi.StringOutput { return v.Path }).(pulumi.StringOutput)
+}
+
+// The owner and mode of the file, as NFS with `root_squash` needs.
+func (o IgnitionDiskOutput) Permissions() VolumePermissionsPtrOutput {
+	return o.ApplyT(func(v *IgnitionDisk) VolumePermissionsPtrOutput { return v.Permissions }).(VolumePermissionsPtrOutput)
 }
 
 // The name or UUID of a pool that holds files. Defaults to `default`.

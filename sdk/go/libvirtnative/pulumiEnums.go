@@ -192,7 +192,7 @@ const (
 	BootDeviceDisk = BootDevice("disk")
 	// The first CD drive in `disks`.
 	BootDeviceCdrom = BootDevice("cdrom")
-	// The first entry of `interfaces`, by PXE.
+	// By PXE, the entry of `interfaces` that has `boot`, or else the first.
 	BootDeviceNetwork = BootDevice("network")
 )
 
@@ -1939,6 +1939,174 @@ func (in *firmwareTypePtr) ToFirmwareTypePtrOutputWithContext(ctx context.Contex
 	return pulumi.ToOutputWithContext(ctx, in).(FirmwareTypePtrOutput)
 }
 
+// The protocol of a port forward.
+type ForwardProtocol string
+
+const (
+	// TCP.
+	ForwardProtocolTcp = ForwardProtocol("tcp")
+	// UDP.
+	ForwardProtocolUdp = ForwardProtocol("udp")
+)
+
+func (ForwardProtocol) ElementType() reflect.Type {
+	return reflect.TypeOf((*ForwardProtocol)(nil)).Elem()
+}
+
+func (e ForwardProtocol) ToForwardProtocolOutput() ForwardProtocolOutput {
+	return pulumi.ToOutput(e).(ForwardProtocolOutput)
+}
+
+func (e ForwardProtocol) ToForwardProtocolOutputWithContext(ctx context.Context) ForwardProtocolOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(ForwardProtocolOutput)
+}
+
+func (e ForwardProtocol) ToForwardProtocolPtrOutput() ForwardProtocolPtrOutput {
+	return e.ToForwardProtocolPtrOutputWithContext(context.Background())
+}
+
+func (e ForwardProtocol) ToForwardProtocolPtrOutputWithContext(ctx context.Context) ForwardProtocolPtrOutput {
+	return ForwardProtocol(e).ToForwardProtocolOutputWithContext(ctx).ToForwardProtocolPtrOutputWithContext(ctx)
+}
+
+func (e ForwardProtocol) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e ForwardProtocol) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e ForwardProtocol) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e ForwardProtocol) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type ForwardProtocolOutput struct{ *pulumi.OutputState }
+
+func (ForwardProtocolOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ForwardProtocol)(nil)).Elem()
+}
+
+func (o ForwardProtocolOutput) ToForwardProtocolOutput() ForwardProtocolOutput {
+	return o
+}
+
+func (o ForwardProtocolOutput) ToForwardProtocolOutputWithContext(ctx context.Context) ForwardProtocolOutput {
+	return o
+}
+
+func (o ForwardProtocolOutput) ToForwardProtocolPtrOutput() ForwardProtocolPtrOutput {
+	return o.ToForwardProtocolPtrOutputWithContext(context.Background())
+}
+
+func (o ForwardProtocolOutput) ToForwardProtocolPtrOutputWithContext(ctx context.Context) ForwardProtocolPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ForwardProtocol) *ForwardProtocol {
+		return &v
+	}).(ForwardProtocolPtrOutput)
+}
+
+func (o ForwardProtocolOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o ForwardProtocolOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e ForwardProtocol) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o ForwardProtocolOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o ForwardProtocolOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e ForwardProtocol) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type ForwardProtocolPtrOutput struct{ *pulumi.OutputState }
+
+func (ForwardProtocolPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ForwardProtocol)(nil)).Elem()
+}
+
+func (o ForwardProtocolPtrOutput) ToForwardProtocolPtrOutput() ForwardProtocolPtrOutput {
+	return o
+}
+
+func (o ForwardProtocolPtrOutput) ToForwardProtocolPtrOutputWithContext(ctx context.Context) ForwardProtocolPtrOutput {
+	return o
+}
+
+func (o ForwardProtocolPtrOutput) Elem() ForwardProtocolOutput {
+	return o.ApplyT(func(v *ForwardProtocol) ForwardProtocol {
+		if v != nil {
+			return *v
+		}
+		var ret ForwardProtocol
+		return ret
+	}).(ForwardProtocolOutput)
+}
+
+func (o ForwardProtocolPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o ForwardProtocolPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *ForwardProtocol) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// ForwardProtocolInput is an input type that accepts values of the ForwardProtocol enum
+// A concrete instance of `ForwardProtocolInput` can be one of the following:
+//
+//	ForwardProtocolTcp
+//	ForwardProtocolUdp
+type ForwardProtocolInput interface {
+	pulumi.Input
+
+	ToForwardProtocolOutput() ForwardProtocolOutput
+	ToForwardProtocolOutputWithContext(context.Context) ForwardProtocolOutput
+}
+
+var forwardProtocolPtrType = reflect.TypeOf((**ForwardProtocol)(nil)).Elem()
+
+type ForwardProtocolPtrInput interface {
+	pulumi.Input
+
+	ToForwardProtocolPtrOutput() ForwardProtocolPtrOutput
+	ToForwardProtocolPtrOutputWithContext(context.Context) ForwardProtocolPtrOutput
+}
+
+type forwardProtocolPtr string
+
+func ForwardProtocolPtr(v string) ForwardProtocolPtrInput {
+	return (*forwardProtocolPtr)(&v)
+}
+
+func (*forwardProtocolPtr) ElementType() reflect.Type {
+	return forwardProtocolPtrType
+}
+
+func (in *forwardProtocolPtr) ToForwardProtocolPtrOutput() ForwardProtocolPtrOutput {
+	return pulumi.ToOutput(in).(ForwardProtocolPtrOutput)
+}
+
+func (in *forwardProtocolPtr) ToForwardProtocolPtrOutputWithContext(ctx context.Context) ForwardProtocolPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(ForwardProtocolPtrOutput)
+}
+
 // The protocol of a remote screen.
 type GraphicsType string
 
@@ -2944,6 +3112,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*FilterDirectionPtrInput)(nil)).Elem(), FilterDirection("in"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FirmwareTypeInput)(nil)).Elem(), FirmwareType("bios"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FirmwareTypePtrInput)(nil)).Elem(), FirmwareType("bios"))
+	pulumi.RegisterInputType(reflect.TypeOf((*ForwardProtocolInput)(nil)).Elem(), ForwardProtocol("tcp"))
+	pulumi.RegisterInputType(reflect.TypeOf((*ForwardProtocolPtrInput)(nil)).Elem(), ForwardProtocol("tcp"))
 	pulumi.RegisterInputType(reflect.TypeOf((*GraphicsTypeInput)(nil)).Elem(), GraphicsType("vnc"))
 	pulumi.RegisterInputType(reflect.TypeOf((*GraphicsTypePtrInput)(nil)).Elem(), GraphicsType("vnc"))
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkModeInput)(nil)).Elem(), NetworkMode("nat"))
@@ -2977,6 +3147,8 @@ func init() {
 	pulumi.RegisterOutputType(FilterDirectionPtrOutput{})
 	pulumi.RegisterOutputType(FirmwareTypeOutput{})
 	pulumi.RegisterOutputType(FirmwareTypePtrOutput{})
+	pulumi.RegisterOutputType(ForwardProtocolOutput{})
+	pulumi.RegisterOutputType(ForwardProtocolPtrOutput{})
 	pulumi.RegisterOutputType(GraphicsTypeOutput{})
 	pulumi.RegisterOutputType(GraphicsTypePtrOutput{})
 	pulumi.RegisterOutputType(NetworkModeOutput{})

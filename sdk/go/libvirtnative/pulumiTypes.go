@@ -2461,12 +2461,14 @@ func (o DomainHugePagesPtrOutput) Size() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// A network interface of a domain. Set one of `network`, `bridge` and `direct`.
+// A network interface of a domain. Set one of `network`, `bridge`, `direct` and `user`.
 type DomainInterface struct {
 	// Addresses to reserve in the network's DHCP server, at most one of each family. DHCPv6 finds the guest by `hostname`. A running guest takes a new address at its next renewal, or at once with `waitForLease`.
 	Addresses []string `pulumi:"addresses"`
 	// Limits on the interface's traffic.
 	Bandwidth *DomainBandwidth `pulumi:"bandwidth"`
+	// Whether this is the interface that `network` in `bootOrder` stands for. By default the first one is.
+	Boot *bool `pulumi:"boot"`
 	// The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
 	Bridge *string `pulumi:"bridge"`
 	// A host interface to share through macvtap. The host itself cannot reach the guest that way.
@@ -2477,7 +2479,7 @@ type DomainInterface struct {
 	Hostname *string `pulumi:"hostname"`
 	// Whether the virtual cable is plugged in. Defaults to `true`.
 	LinkUp *bool `pulumi:"linkUp"`
-	// The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation, or else chosen at random.
+	// The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation. Without those it is derived from the resource and its first disk, so that a VM which is made again on that disk keeps its network config.
 	Mac *string `pulumi:"mac"`
 	// The device's model, such as `virtio` or `e1000e`. Defaults to `virtio`.
 	Model *string `pulumi:"model"`
@@ -2487,6 +2489,8 @@ type DomainInterface struct {
 	Name *string `pulumi:"name"`
 	// The name or UUID of the libvirt network to join.
 	Network *string `pulumi:"network"`
+	// User-mode networking, which works without root, as on `qemu:///session`. `{}` gives the guest a way out only.
+	User *DomainUserInterface `pulumi:"user"`
 	// The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
 	Vlan *DomainVlan `pulumi:"vlan"`
 	// Wait, after every start, until this interface has an address.
@@ -2504,12 +2508,14 @@ type DomainInterfaceInput interface {
 	ToDomainInterfaceOutputWithContext(context.Context) DomainInterfaceOutput
 }
 
-// A network interface of a domain. Set one of `network`, `bridge` and `direct`.
+// A network interface of a domain. Set one of `network`, `bridge`, `direct` and `user`.
 type DomainInterfaceArgs struct {
 	// Addresses to reserve in the network's DHCP server, at most one of each family. DHCPv6 finds the guest by `hostname`. A running guest takes a new address at its next renewal, or at once with `waitForLease`.
 	Addresses pulumi.StringArrayInput `pulumi:"addresses"`
 	// Limits on the interface's traffic.
 	Bandwidth DomainBandwidthPtrInput `pulumi:"bandwidth"`
+	// Whether this is the interface that `network` in `bootOrder` stands for. By default the first one is.
+	Boot pulumi.BoolPtrInput `pulumi:"boot"`
 	// The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
 	Bridge pulumi.StringPtrInput `pulumi:"bridge"`
 	// A host interface to share through macvtap. The host itself cannot reach the guest that way.
@@ -2520,7 +2526,7 @@ type DomainInterfaceArgs struct {
 	Hostname pulumi.StringPtrInput `pulumi:"hostname"`
 	// Whether the virtual cable is plugged in. Defaults to `true`.
 	LinkUp pulumi.BoolPtrInput `pulumi:"linkUp"`
-	// The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation, or else chosen at random.
+	// The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation. Without those it is derived from the resource and its first disk, so that a VM which is made again on that disk keeps its network config.
 	Mac pulumi.StringPtrInput `pulumi:"mac"`
 	// The device's model, such as `virtio` or `e1000e`. Defaults to `virtio`.
 	Model pulumi.StringPtrInput `pulumi:"model"`
@@ -2530,6 +2536,8 @@ type DomainInterfaceArgs struct {
 	Name pulumi.StringPtrInput `pulumi:"name"`
 	// The name or UUID of the libvirt network to join.
 	Network pulumi.StringPtrInput `pulumi:"network"`
+	// User-mode networking, which works without root, as on `qemu:///session`. `{}` gives the guest a way out only.
+	User DomainUserInterfacePtrInput `pulumi:"user"`
 	// The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
 	Vlan DomainVlanPtrInput `pulumi:"vlan"`
 	// Wait, after every start, until this interface has an address.
@@ -2573,7 +2581,7 @@ func (i DomainInterfaceArray) ToDomainInterfaceArrayOutputWithContext(ctx contex
 	return pulumi.ToOutputWithContext(ctx, i).(DomainInterfaceArrayOutput)
 }
 
-// A network interface of a domain. Set one of `network`, `bridge` and `direct`.
+// A network interface of a domain. Set one of `network`, `bridge`, `direct` and `user`.
 type DomainInterfaceOutput struct{ *pulumi.OutputState }
 
 func (DomainInterfaceOutput) ElementType() reflect.Type {
@@ -2596,6 +2604,11 @@ func (o DomainInterfaceOutput) Addresses() pulumi.StringArrayOutput {
 // Limits on the interface's traffic.
 func (o DomainInterfaceOutput) Bandwidth() DomainBandwidthPtrOutput {
 	return o.ApplyT(func(v DomainInterface) *DomainBandwidth { return v.Bandwidth }).(DomainBandwidthPtrOutput)
+}
+
+// Whether this is the interface that `network` in `bootOrder` stands for. By default the first one is.
+func (o DomainInterfaceOutput) Boot() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v DomainInterface) *bool { return v.Boot }).(pulumi.BoolPtrOutput)
 }
 
 // The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
@@ -2623,7 +2636,7 @@ func (o DomainInterfaceOutput) LinkUp() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DomainInterface) *bool { return v.LinkUp }).(pulumi.BoolPtrOutput)
 }
 
-// The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation, or else chosen at random.
+// The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation. Without those it is derived from the resource and its first disk, so that a VM which is made again on that disk keeps its network config.
 func (o DomainInterfaceOutput) Mac() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainInterface) *string { return v.Mac }).(pulumi.StringPtrOutput)
 }
@@ -2646,6 +2659,11 @@ func (o DomainInterfaceOutput) Name() pulumi.StringPtrOutput {
 // The name or UUID of the libvirt network to join.
 func (o DomainInterfaceOutput) Network() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DomainInterface) *string { return v.Network }).(pulumi.StringPtrOutput)
+}
+
+// User-mode networking, which works without root, as on `qemu:///session`. `{}` gives the guest a way out only.
+func (o DomainInterfaceOutput) User() DomainUserInterfacePtrOutput {
+	return o.ApplyT(func(v DomainInterface) *DomainUserInterface { return v.User }).(DomainUserInterfacePtrOutput)
 }
 
 // The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
@@ -2736,6 +2754,133 @@ func (o DomainInterfaceStatusArrayOutput) Index(i pulumi.IntInput) DomainInterfa
 	return pulumi.All(o, i).ApplyT(func(vs []interface{}) DomainInterfaceStatus {
 		return vs[0].([]DomainInterfaceStatus)[vs[1].(int)]
 	}).(DomainInterfaceStatusOutput)
+}
+
+// Leads one port of the host to one of the guest.
+type DomainPortForward struct {
+	// The port in the guest.
+	GuestPort int `pulumi:"guestPort"`
+	// The host's address to listen on. With `0.0.0.0`, other machines can connect. Defaults to `127.0.0.1`.
+	HostAddress *string `pulumi:"hostAddress"`
+	// The port to listen on. Without root it must be above 1023.
+	HostPort int `pulumi:"hostPort"`
+	// The protocol. Defaults to `tcp`.
+	Protocol *ForwardProtocol `pulumi:"protocol"`
+}
+
+// DomainPortForwardInput is an input type that accepts DomainPortForwardArgs and DomainPortForwardOutput values.
+// You can construct a concrete instance of `DomainPortForwardInput` via:
+//
+//	DomainPortForwardArgs{...}
+type DomainPortForwardInput interface {
+	pulumi.Input
+
+	ToDomainPortForwardOutput() DomainPortForwardOutput
+	ToDomainPortForwardOutputWithContext(context.Context) DomainPortForwardOutput
+}
+
+// Leads one port of the host to one of the guest.
+type DomainPortForwardArgs struct {
+	// The port in the guest.
+	GuestPort pulumi.IntInput `pulumi:"guestPort"`
+	// The host's address to listen on. With `0.0.0.0`, other machines can connect. Defaults to `127.0.0.1`.
+	HostAddress pulumi.StringPtrInput `pulumi:"hostAddress"`
+	// The port to listen on. Without root it must be above 1023.
+	HostPort pulumi.IntInput `pulumi:"hostPort"`
+	// The protocol. Defaults to `tcp`.
+	Protocol ForwardProtocolPtrInput `pulumi:"protocol"`
+}
+
+func (DomainPortForwardArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainPortForward)(nil)).Elem()
+}
+
+func (i DomainPortForwardArgs) ToDomainPortForwardOutput() DomainPortForwardOutput {
+	return i.ToDomainPortForwardOutputWithContext(context.Background())
+}
+
+func (i DomainPortForwardArgs) ToDomainPortForwardOutputWithContext(ctx context.Context) DomainPortForwardOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainPortForwardOutput)
+}
+
+// DomainPortForwardArrayInput is an input type that accepts DomainPortForwardArray and DomainPortForwardArrayOutput values.
+// You can construct a concrete instance of `DomainPortForwardArrayInput` via:
+//
+//	DomainPortForwardArray{ DomainPortForwardArgs{...} }
+type DomainPortForwardArrayInput interface {
+	pulumi.Input
+
+	ToDomainPortForwardArrayOutput() DomainPortForwardArrayOutput
+	ToDomainPortForwardArrayOutputWithContext(context.Context) DomainPortForwardArrayOutput
+}
+
+type DomainPortForwardArray []DomainPortForwardInput
+
+func (DomainPortForwardArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DomainPortForward)(nil)).Elem()
+}
+
+func (i DomainPortForwardArray) ToDomainPortForwardArrayOutput() DomainPortForwardArrayOutput {
+	return i.ToDomainPortForwardArrayOutputWithContext(context.Background())
+}
+
+func (i DomainPortForwardArray) ToDomainPortForwardArrayOutputWithContext(ctx context.Context) DomainPortForwardArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainPortForwardArrayOutput)
+}
+
+// Leads one port of the host to one of the guest.
+type DomainPortForwardOutput struct{ *pulumi.OutputState }
+
+func (DomainPortForwardOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainPortForward)(nil)).Elem()
+}
+
+func (o DomainPortForwardOutput) ToDomainPortForwardOutput() DomainPortForwardOutput {
+	return o
+}
+
+func (o DomainPortForwardOutput) ToDomainPortForwardOutputWithContext(ctx context.Context) DomainPortForwardOutput {
+	return o
+}
+
+// The port in the guest.
+func (o DomainPortForwardOutput) GuestPort() pulumi.IntOutput {
+	return o.ApplyT(func(v DomainPortForward) int { return v.GuestPort }).(pulumi.IntOutput)
+}
+
+// The host's address to listen on. With `0.0.0.0`, other machines can connect. Defaults to `127.0.0.1`.
+func (o DomainPortForwardOutput) HostAddress() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainPortForward) *string { return v.HostAddress }).(pulumi.StringPtrOutput)
+}
+
+// The port to listen on. Without root it must be above 1023.
+func (o DomainPortForwardOutput) HostPort() pulumi.IntOutput {
+	return o.ApplyT(func(v DomainPortForward) int { return v.HostPort }).(pulumi.IntOutput)
+}
+
+// The protocol. Defaults to `tcp`.
+func (o DomainPortForwardOutput) Protocol() ForwardProtocolPtrOutput {
+	return o.ApplyT(func(v DomainPortForward) *ForwardProtocol { return v.Protocol }).(ForwardProtocolPtrOutput)
+}
+
+type DomainPortForwardArrayOutput struct{ *pulumi.OutputState }
+
+func (DomainPortForwardArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DomainPortForward)(nil)).Elem()
+}
+
+func (o DomainPortForwardArrayOutput) ToDomainPortForwardArrayOutput() DomainPortForwardArrayOutput {
+	return o
+}
+
+func (o DomainPortForwardArrayOutput) ToDomainPortForwardArrayOutputWithContext(ctx context.Context) DomainPortForwardArrayOutput {
+	return o
+}
+
+func (o DomainPortForwardArrayOutput) Index(i pulumi.IntInput) DomainPortForwardOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) DomainPortForward {
+		return vs[0].([]DomainPortForward)[vs[1].(int)]
+	}).(DomainPortForwardOutput)
 }
 
 // Limits one direction of traffic. Its sizes are bytes, not bits, and are rounded up to whole KiB.
@@ -3346,6 +3491,146 @@ func (o DomainTpmPtrOutput) Version() pulumi.StringPtrOutput {
 		}
 		return v.Version
 	}).(pulumi.StringPtrOutput)
+}
+
+// User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
+type DomainUserInterface struct {
+	// Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+	PortForwards []DomainPortForward `pulumi:"portForwards"`
+}
+
+// DomainUserInterfaceInput is an input type that accepts DomainUserInterfaceArgs and DomainUserInterfaceOutput values.
+// You can construct a concrete instance of `DomainUserInterfaceInput` via:
+//
+//	DomainUserInterfaceArgs{...}
+type DomainUserInterfaceInput interface {
+	pulumi.Input
+
+	ToDomainUserInterfaceOutput() DomainUserInterfaceOutput
+	ToDomainUserInterfaceOutputWithContext(context.Context) DomainUserInterfaceOutput
+}
+
+// User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
+type DomainUserInterfaceArgs struct {
+	// Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+	PortForwards DomainPortForwardArrayInput `pulumi:"portForwards"`
+}
+
+func (DomainUserInterfaceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainUserInterface)(nil)).Elem()
+}
+
+func (i DomainUserInterfaceArgs) ToDomainUserInterfaceOutput() DomainUserInterfaceOutput {
+	return i.ToDomainUserInterfaceOutputWithContext(context.Background())
+}
+
+func (i DomainUserInterfaceArgs) ToDomainUserInterfaceOutputWithContext(ctx context.Context) DomainUserInterfaceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainUserInterfaceOutput)
+}
+
+func (i DomainUserInterfaceArgs) ToDomainUserInterfacePtrOutput() DomainUserInterfacePtrOutput {
+	return i.ToDomainUserInterfacePtrOutputWithContext(context.Background())
+}
+
+func (i DomainUserInterfaceArgs) ToDomainUserInterfacePtrOutputWithContext(ctx context.Context) DomainUserInterfacePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainUserInterfaceOutput).ToDomainUserInterfacePtrOutputWithContext(ctx)
+}
+
+// DomainUserInterfacePtrInput is an input type that accepts DomainUserInterfaceArgs, DomainUserInterfacePtr and DomainUserInterfacePtrOutput values.
+// You can construct a concrete instance of `DomainUserInterfacePtrInput` via:
+//
+//	        DomainUserInterfaceArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainUserInterfacePtrInput interface {
+	pulumi.Input
+
+	ToDomainUserInterfacePtrOutput() DomainUserInterfacePtrOutput
+	ToDomainUserInterfacePtrOutputWithContext(context.Context) DomainUserInterfacePtrOutput
+}
+
+type domainUserInterfacePtrType DomainUserInterfaceArgs
+
+func DomainUserInterfacePtr(v *DomainUserInterfaceArgs) DomainUserInterfacePtrInput {
+	return (*domainUserInterfacePtrType)(v)
+}
+
+func (*domainUserInterfacePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainUserInterface)(nil)).Elem()
+}
+
+func (i *domainUserInterfacePtrType) ToDomainUserInterfacePtrOutput() DomainUserInterfacePtrOutput {
+	return i.ToDomainUserInterfacePtrOutputWithContext(context.Background())
+}
+
+func (i *domainUserInterfacePtrType) ToDomainUserInterfacePtrOutputWithContext(ctx context.Context) DomainUserInterfacePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainUserInterfacePtrOutput)
+}
+
+// User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
+type DomainUserInterfaceOutput struct{ *pulumi.OutputState }
+
+func (DomainUserInterfaceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainUserInterface)(nil)).Elem()
+}
+
+func (o DomainUserInterfaceOutput) ToDomainUserInterfaceOutput() DomainUserInterfaceOutput {
+	return o
+}
+
+func (o DomainUserInterfaceOutput) ToDomainUserInterfaceOutputWithContext(ctx context.Context) DomainUserInterfaceOutput {
+	return o
+}
+
+func (o DomainUserInterfaceOutput) ToDomainUserInterfacePtrOutput() DomainUserInterfacePtrOutput {
+	return o.ToDomainUserInterfacePtrOutputWithContext(context.Background())
+}
+
+func (o DomainUserInterfaceOutput) ToDomainUserInterfacePtrOutputWithContext(ctx context.Context) DomainUserInterfacePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainUserInterface) *DomainUserInterface {
+		return &v
+	}).(DomainUserInterfacePtrOutput)
+}
+
+// Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+func (o DomainUserInterfaceOutput) PortForwards() DomainPortForwardArrayOutput {
+	return o.ApplyT(func(v DomainUserInterface) []DomainPortForward { return v.PortForwards }).(DomainPortForwardArrayOutput)
+}
+
+type DomainUserInterfacePtrOutput struct{ *pulumi.OutputState }
+
+func (DomainUserInterfacePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainUserInterface)(nil)).Elem()
+}
+
+func (o DomainUserInterfacePtrOutput) ToDomainUserInterfacePtrOutput() DomainUserInterfacePtrOutput {
+	return o
+}
+
+func (o DomainUserInterfacePtrOutput) ToDomainUserInterfacePtrOutputWithContext(ctx context.Context) DomainUserInterfacePtrOutput {
+	return o
+}
+
+func (o DomainUserInterfacePtrOutput) Elem() DomainUserInterfaceOutput {
+	return o.ApplyT(func(v *DomainUserInterface) DomainUserInterface {
+		if v != nil {
+			return *v
+		}
+		var ret DomainUserInterface
+		return ret
+	}).(DomainUserInterfaceOutput)
+}
+
+// Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+func (o DomainUserInterfacePtrOutput) PortForwards() DomainPortForwardArrayOutput {
+	return o.ApplyT(func(v *DomainUserInterface) []DomainPortForward {
+		if v == nil {
+			return nil
+		}
+		return v.PortForwards
+	}).(DomainPortForwardArrayOutput)
 }
 
 // The guest's first graphics card.
@@ -6356,6 +6641,184 @@ func (o PoolSourcePtrOutput) Target() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// The owner and the mode that a new volume gets on the hypervisor.
+type VolumePermissions struct {
+	// The group's numeric ID.
+	Group *string `pulumi:"group"`
+	// The mode in octal with a leading zero, such as `"0660"`. libvirt's default is `"0600"`.
+	Mode *string `pulumi:"mode"`
+	// The owner's numeric ID, as `id -u libvirt-qemu` prints it on the hypervisor.
+	Owner *string `pulumi:"owner"`
+}
+
+// VolumePermissionsInput is an input type that accepts VolumePermissionsArgs and VolumePermissionsOutput values.
+// You can construct a concrete instance of `VolumePermissionsInput` via:
+//
+//	VolumePermissionsArgs{...}
+type VolumePermissionsInput interface {
+	pulumi.Input
+
+	ToVolumePermissionsOutput() VolumePermissionsOutput
+	ToVolumePermissionsOutputWithContext(context.Context) VolumePermissionsOutput
+}
+
+// The owner and the mode that a new volume gets on the hypervisor.
+type VolumePermissionsArgs struct {
+	// The group's numeric ID.
+	Group pulumi.StringPtrInput `pulumi:"group"`
+	// The mode in octal with a leading zero, such as `"0660"`. libvirt's default is `"0600"`.
+	Mode pulumi.StringPtrInput `pulumi:"mode"`
+	// The owner's numeric ID, as `id -u libvirt-qemu` prints it on the hypervisor.
+	Owner pulumi.StringPtrInput `pulumi:"owner"`
+}
+
+func (VolumePermissionsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*VolumePermissions)(nil)).Elem()
+}
+
+func (i VolumePermissionsArgs) ToVolumePermissionsOutput() VolumePermissionsOutput {
+	return i.ToVolumePermissionsOutputWithContext(context.Background())
+}
+
+func (i VolumePermissionsArgs) ToVolumePermissionsOutputWithContext(ctx context.Context) VolumePermissionsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(VolumePermissionsOutput)
+}
+
+func (i VolumePermissionsArgs) ToVolumePermissionsPtrOutput() VolumePermissionsPtrOutput {
+	return i.ToVolumePermissionsPtrOutputWithContext(context.Background())
+}
+
+func (i VolumePermissionsArgs) ToVolumePermissionsPtrOutputWithContext(ctx context.Context) VolumePermissionsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(VolumePermissionsOutput).ToVolumePermissionsPtrOutputWithContext(ctx)
+}
+
+// VolumePermissionsPtrInput is an input type that accepts VolumePermissionsArgs, VolumePermissionsPtr and VolumePermissionsPtrOutput values.
+// You can construct a concrete instance of `VolumePermissionsPtrInput` via:
+//
+//	        VolumePermissionsArgs{...}
+//
+//	or:
+//
+//	        nil
+type VolumePermissionsPtrInput interface {
+	pulumi.Input
+
+	ToVolumePermissionsPtrOutput() VolumePermissionsPtrOutput
+	ToVolumePermissionsPtrOutputWithContext(context.Context) VolumePermissionsPtrOutput
+}
+
+type volumePermissionsPtrType VolumePermissionsArgs
+
+func VolumePermissionsPtr(v *VolumePermissionsArgs) VolumePermissionsPtrInput {
+	return (*volumePermissionsPtrType)(v)
+}
+
+func (*volumePermissionsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**VolumePermissions)(nil)).Elem()
+}
+
+func (i *volumePermissionsPtrType) ToVolumePermissionsPtrOutput() VolumePermissionsPtrOutput {
+	return i.ToVolumePermissionsPtrOutputWithContext(context.Background())
+}
+
+func (i *volumePermissionsPtrType) ToVolumePermissionsPtrOutputWithContext(ctx context.Context) VolumePermissionsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(VolumePermissionsPtrOutput)
+}
+
+// The owner and the mode that a new volume gets on the hypervisor.
+type VolumePermissionsOutput struct{ *pulumi.OutputState }
+
+func (VolumePermissionsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*VolumePermissions)(nil)).Elem()
+}
+
+func (o VolumePermissionsOutput) ToVolumePermissionsOutput() VolumePermissionsOutput {
+	return o
+}
+
+func (o VolumePermissionsOutput) ToVolumePermissionsOutputWithContext(ctx context.Context) VolumePermissionsOutput {
+	return o
+}
+
+func (o VolumePermissionsOutput) ToVolumePermissionsPtrOutput() VolumePermissionsPtrOutput {
+	return o.ToVolumePermissionsPtrOutputWithContext(context.Background())
+}
+
+func (o VolumePermissionsOutput) ToVolumePermissionsPtrOutputWithContext(ctx context.Context) VolumePermissionsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v VolumePermissions) *VolumePermissions {
+		return &v
+	}).(VolumePermissionsPtrOutput)
+}
+
+// The group's numeric ID.
+func (o VolumePermissionsOutput) Group() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v VolumePermissions) *string { return v.Group }).(pulumi.StringPtrOutput)
+}
+
+// The mode in octal with a leading zero, such as `"0660"`. libvirt's default is `"0600"`.
+func (o VolumePermissionsOutput) Mode() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v VolumePermissions) *string { return v.Mode }).(pulumi.StringPtrOutput)
+}
+
+// The owner's numeric ID, as `id -u libvirt-qemu` prints it on the hypervisor.
+func (o VolumePermissionsOutput) Owner() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v VolumePermissions) *string { return v.Owner }).(pulumi.StringPtrOutput)
+}
+
+type VolumePermissionsPtrOutput struct{ *pulumi.OutputState }
+
+func (VolumePermissionsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**VolumePermissions)(nil)).Elem()
+}
+
+func (o VolumePermissionsPtrOutput) ToVolumePermissionsPtrOutput() VolumePermissionsPtrOutput {
+	return o
+}
+
+func (o VolumePermissionsPtrOutput) ToVolumePermissionsPtrOutputWithContext(ctx context.Context) VolumePermissionsPtrOutput {
+	return o
+}
+
+func (o VolumePermissionsPtrOutput) Elem() VolumePermissionsOutput {
+	return o.ApplyT(func(v *VolumePermissions) VolumePermissions {
+		if v != nil {
+			return *v
+		}
+		var ret VolumePermissions
+		return ret
+	}).(VolumePermissionsOutput)
+}
+
+// The group's numeric ID.
+func (o VolumePermissionsPtrOutput) Group() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *VolumePermissions) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Group
+	}).(pulumi.StringPtrOutput)
+}
+
+// The mode in octal with a leading zero, such as `"0660"`. libvirt's default is `"0600"`.
+func (o VolumePermissionsPtrOutput) Mode() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *VolumePermissions) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Mode
+	}).(pulumi.StringPtrOutput)
+}
+
+// The owner's numeric ID, as `id -u libvirt-qemu` prints it on the hypervisor.
+func (o VolumePermissionsPtrOutput) Owner() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *VolumePermissions) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Owner
+	}).(pulumi.StringPtrOutput)
+}
+
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainBandwidthInput)(nil)).Elem(), DomainBandwidthArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainBandwidthPtrInput)(nil)).Elem(), DomainBandwidthArgs{})
@@ -6387,12 +6850,16 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainHugePagesPtrInput)(nil)).Elem(), DomainHugePagesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainInterfaceInput)(nil)).Elem(), DomainInterfaceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainInterfaceArrayInput)(nil)).Elem(), DomainInterfaceArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainPortForwardInput)(nil)).Elem(), DomainPortForwardArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainPortForwardArrayInput)(nil)).Elem(), DomainPortForwardArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainRateInput)(nil)).Elem(), DomainRateArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainRatePtrInput)(nil)).Elem(), DomainRateArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainSmbiosInput)(nil)).Elem(), DomainSmbiosArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainSmbiosPtrInput)(nil)).Elem(), DomainSmbiosArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainTpmInput)(nil)).Elem(), DomainTpmArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainTpmPtrInput)(nil)).Elem(), DomainTpmArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainUserInterfaceInput)(nil)).Elem(), DomainUserInterfaceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainUserInterfacePtrInput)(nil)).Elem(), DomainUserInterfaceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainVideoInput)(nil)).Elem(), DomainVideoArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainVideoPtrInput)(nil)).Elem(), DomainVideoArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainVlanInput)(nil)).Elem(), DomainVlanArgs{})
@@ -6428,6 +6895,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolHostArrayInput)(nil)).Elem(), PoolHostArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolSourceInput)(nil)).Elem(), PoolSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolSourcePtrInput)(nil)).Elem(), PoolSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*VolumePermissionsInput)(nil)).Elem(), VolumePermissionsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*VolumePermissionsPtrInput)(nil)).Elem(), VolumePermissionsArgs{})
 	pulumi.RegisterOutputType(DomainBandwidthOutput{})
 	pulumi.RegisterOutputType(DomainBandwidthPtrOutput{})
 	pulumi.RegisterOutputType(DomainConsoleOutput{})
@@ -6460,12 +6929,16 @@ func init() {
 	pulumi.RegisterOutputType(DomainInterfaceArrayOutput{})
 	pulumi.RegisterOutputType(DomainInterfaceStatusOutput{})
 	pulumi.RegisterOutputType(DomainInterfaceStatusArrayOutput{})
+	pulumi.RegisterOutputType(DomainPortForwardOutput{})
+	pulumi.RegisterOutputType(DomainPortForwardArrayOutput{})
 	pulumi.RegisterOutputType(DomainRateOutput{})
 	pulumi.RegisterOutputType(DomainRatePtrOutput{})
 	pulumi.RegisterOutputType(DomainSmbiosOutput{})
 	pulumi.RegisterOutputType(DomainSmbiosPtrOutput{})
 	pulumi.RegisterOutputType(DomainTpmOutput{})
 	pulumi.RegisterOutputType(DomainTpmPtrOutput{})
+	pulumi.RegisterOutputType(DomainUserInterfaceOutput{})
+	pulumi.RegisterOutputType(DomainUserInterfacePtrOutput{})
 	pulumi.RegisterOutputType(DomainVideoOutput{})
 	pulumi.RegisterOutputType(DomainVideoPtrOutput{})
 	pulumi.RegisterOutputType(DomainVlanOutput{})
@@ -6505,4 +6978,6 @@ func init() {
 	pulumi.RegisterOutputType(PoolHostArrayOutput{})
 	pulumi.RegisterOutputType(PoolSourceOutput{})
 	pulumi.RegisterOutputType(PoolSourcePtrOutput{})
+	pulumi.RegisterOutputType(VolumePermissionsOutput{})
+	pulumi.RegisterOutputType(VolumePermissionsPtrOutput{})
 }

@@ -13,16 +13,18 @@ import (
 
 // A VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain on one network.
 //
-// It waits for the guest's address, and gives the guest the resource's name as its host name. A change to `user`, `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the three resources themselves.
+// It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user`, `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the three resources themselves.
 type VirtualMachine struct {
 	pulumi.ResourceState
 
 	// The ID of the Domain, for a VolumeAttachment or a Snapshot.
 	DomainId pulumi.StringOutput `pulumi:"domainId"`
-	// The guest's address.
+	// The guest's address. With user-mode networking it is the hypervisor's loopback address.
 	IpAddress pulumi.StringOutput `pulumi:"ipAddress"`
-	// The command that logs in, from a machine that can reach the network.
+	// The command that logs in. With a `+ssh` URI it goes through the hypervisor; with another, run it where the guest's address can be reached.
 	SshCommand pulumi.StringOutput `pulumi:"sshCommand"`
+	// The port at `ipAddress` that leads to the guest's SSH server.
+	SshPort pulumi.IntOutput `pulumi:"sshPort"`
 	// The ID of the Volume that is the disk.
 	VolumeId pulumi.StringOutput `pulumi:"volumeId"`
 }
@@ -56,12 +58,16 @@ type virtualMachineArgs struct {
 	Image *string `pulumi:"image"`
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. A change restarts the VM.
 	Memory *string `pulumi:"memory"`
-	// The name or UUID of the network. Defaults to `default`.
+	// The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
 	Network *string `pulumi:"network"`
+	// The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
+	Permissions *VolumePermissions `pulumi:"permissions"`
 	// The name or UUID of the pool for the disk and the seed. Defaults to `default`.
 	Pool *string `pulumi:"pool"`
 	// The public keys that may log in as `user`, each a line of an `authorized_keys` file.
 	SshKeys []string `pulumi:"sshKeys"`
+	// Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server. On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack and the resource.
+	SshPort *int `pulumi:"sshPort"`
 	// The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
 	User *string `pulumi:"user"`
 	// Further cloud-init user data. A `users` list in it takes the place of `user` and `sshKeys`.
@@ -86,12 +92,16 @@ type VirtualMachineArgs struct {
 	Image pulumi.StringPtrInput
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. A change restarts the VM.
 	Memory pulumi.StringPtrInput
-	// The name or UUID of the network. Defaults to `default`.
+	// The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
 	Network pulumi.StringPtrInput
+	// The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
+	Permissions VolumePermissionsPtrInput
 	// The name or UUID of the pool for the disk and the seed. Defaults to `default`.
 	Pool pulumi.StringPtrInput
 	// The public keys that may log in as `user`, each a line of an `authorized_keys` file.
 	SshKeys pulumi.StringArrayInput
+	// Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server. On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack and the resource.
+	SshPort pulumi.IntPtrInput
 	// The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
 	User pulumi.StringPtrInput
 	// Further cloud-init user data. A `users` list in it takes the place of `user` and `sshKeys`.
@@ -144,14 +154,19 @@ func (o VirtualMachineOutput) DomainId() pulumi.StringOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringOutput { return v.DomainId }).(pulumi.StringOutput)
 }
 
-// The guest's address.
+// The guest's address. With user-mode networking it is the hypervisor's loopback address.
 func (o VirtualMachineOutput) IpAddress() pulumi.StringOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringOutput { return v.IpAddress }).(pulumi.StringOutput)
 }
 
-// The command that logs in, from a machine that can reach the network.
+// The command that logs in. With a `+ssh` URI it goes through the hypervisor; with another, run it where the guest's address can be reached.
 func (o VirtualMachineOutput) SshCommand() pulumi.StringOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringOutput { return v.SshCommand }).(pulumi.StringOutput)
+}
+
+// The port at `ipAddress` that leads to the guest's SSH server.
+func (o VirtualMachineOutput) SshPort() pulumi.IntOutput {
+	return o.ApplyT(func(v *VirtualMachine) pulumi.IntOutput { return v.SshPort }).(pulumi.IntOutput)
 }
 
 // The ID of the Volume that is the disk.

@@ -25,7 +25,7 @@ type Volume struct {
 	Checksum pulumi.StringPtrOutput `pulumi:"checksum"`
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf pulumi.StringPtrOutput `pulumi:"cloneOf"`
-	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format pulumi.StringPtrOutput `pulumi:"format"`
@@ -33,6 +33,8 @@ type Volume struct {
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The volume's path on the hypervisor.
 	Path pulumi.StringOutput `pulumi:"path"`
+	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+	Permissions VolumePermissionsPtrOutput `pulumi:"permissions"`
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool pulumi.StringOutput `pulumi:"pool"`
 	// The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
@@ -99,12 +101,14 @@ type volumeArgs struct {
 	Checksum *string `pulumi:"checksum"`
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf *string `pulumi:"cloneOf"`
-	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format *string `pulumi:"format"`
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
+	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+	Permissions *VolumePermissions `pulumi:"permissions"`
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool *string `pulumi:"pool"`
 	// The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
@@ -125,12 +129,14 @@ type VolumeArgs struct {
 	Checksum pulumi.StringPtrInput
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf pulumi.StringPtrInput
-	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrInput
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format pulumi.StringPtrInput
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
+	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+	Permissions VolumePermissionsPtrInput
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool pulumi.StringPtrInput
 	// The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
@@ -198,7 +204,7 @@ func (o VolumeOutput) CloneOf() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.CloneOf }).(pulumi.StringPtrOutput)
 }
 
-// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 func (o VolumeOutput) ExtraXml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.ExtraXml }).(pulumi.StringPtrOutput)
 }
@@ -216,6 +222,11 @@ func (o VolumeOutput) Name() pulumi.StringOutput {
 // The volume's path on the hypervisor.
 func (o VolumeOutput) Path() pulumi.StringOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringOutput { return v.Path }).(pulumi.StringOutput)
+}
+
+// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+func (o VolumeOutput) Permissions() VolumePermissionsPtrOutput {
+	return o.ApplyT(func(v *Volume) VolumePermissionsPtrOutput { return v.Permissions }).(VolumePermissionsPtrOutput)
 }
 
 // The name or UUID of the pool. Defaults to `default`.

@@ -355,7 +355,7 @@ export interface DomainHugePagesArgs {
 }
 
 /**
- * A network interface of a domain. Set one of `network`, `bridge` and `direct`.
+ * A network interface of a domain. Set one of `network`, `bridge`, `direct` and `user`.
  */
 export interface DomainInterfaceArgs {
     /**
@@ -366,6 +366,10 @@ export interface DomainInterfaceArgs {
      * Limits on the interface's traffic.
      */
     bandwidth?: pulumi.Input<inputs.DomainBandwidthArgs | undefined>;
+    /**
+     * Whether this is the interface that `network` in `bootOrder` stands for. By default the first one is.
+     */
+    boot?: pulumi.Input<boolean | undefined>;
     /**
      * The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
      */
@@ -387,7 +391,7 @@ export interface DomainInterfaceArgs {
      */
     linkUp?: pulumi.Input<boolean | undefined>;
     /**
-     * The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation, or else chosen at random.
+     * The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation. Without those it is derived from the resource and its first disk, so that a VM which is made again on that disk keeps its network config.
      */
     mac?: pulumi.Input<string | undefined>;
     /**
@@ -407,6 +411,10 @@ export interface DomainInterfaceArgs {
      */
     network?: pulumi.Input<string | undefined>;
     /**
+     * User-mode networking, which works without root, as on `qemu:///session`. `{}` gives the guest a way out only.
+     */
+    user?: pulumi.Input<inputs.DomainUserInterfaceArgs | undefined>;
+    /**
      * The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
      */
     vlan?: pulumi.Input<inputs.DomainVlanArgs | undefined>;
@@ -414,6 +422,28 @@ export interface DomainInterfaceArgs {
      * Wait, after every start, until this interface has an address.
      */
     waitForLease?: pulumi.Input<boolean | undefined>;
+}
+
+/**
+ * Leads one port of the host to one of the guest.
+ */
+export interface DomainPortForwardArgs {
+    /**
+     * The port in the guest.
+     */
+    guestPort: pulumi.Input<number>;
+    /**
+     * The host's address to listen on. With `0.0.0.0`, other machines can connect. Defaults to `127.0.0.1`.
+     */
+    hostAddress?: pulumi.Input<string | undefined>;
+    /**
+     * The port to listen on. Without root it must be above 1023.
+     */
+    hostPort: pulumi.Input<number>;
+    /**
+     * The protocol. Defaults to `tcp`.
+     */
+    protocol?: pulumi.Input<enums.ForwardProtocol | undefined>;
 }
 
 /**
@@ -484,6 +514,16 @@ export interface DomainTpmArgs {
      * The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
      */
     version?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
+ */
+export interface DomainUserInterfaceArgs {
+    /**
+     * Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+     */
+    portForwards?: pulumi.Input<pulumi.Input<inputs.DomainPortForwardArgs>[] | undefined>;
 }
 
 /**
@@ -858,4 +898,22 @@ export interface PoolSourceArgs {
      * The IQN of the target (`iscsi`).
      */
     target?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * The owner and the mode that a new volume gets on the hypervisor.
+ */
+export interface VolumePermissionsArgs {
+    /**
+     * The group's numeric ID.
+     */
+    group?: pulumi.Input<string | undefined>;
+    /**
+     * The mode in octal with a leading zero, such as `"0660"`. libvirt's default is `"0600"`.
+     */
+    mode?: pulumi.Input<string | undefined>;
+    /**
+     * The owner's numeric ID, as `id -u libvirt-qemu` prints it on the hypervisor.
+     */
+    owner?: pulumi.Input<string | undefined>;
 }

@@ -355,7 +355,7 @@ export interface DomainHugePages {
 }
 
 /**
- * A network interface of a domain. Set one of `network`, `bridge` and `direct`.
+ * A network interface of a domain. Set one of `network`, `bridge`, `direct` and `user`.
  */
 export interface DomainInterface {
     /**
@@ -366,6 +366,10 @@ export interface DomainInterface {
      * Limits on the interface's traffic.
      */
     bandwidth?: outputs.DomainBandwidth;
+    /**
+     * Whether this is the interface that `network` in `bootOrder` stands for. By default the first one is.
+     */
+    boot?: boolean;
     /**
      * The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
      */
@@ -387,7 +391,7 @@ export interface DomainInterface {
      */
     linkUp?: boolean;
     /**
-     * The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation, or else chosen at random.
+     * The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation. Without those it is derived from the resource and its first disk, so that a VM which is made again on that disk keeps its network config.
      */
     mac?: string;
     /**
@@ -406,6 +410,10 @@ export interface DomainInterface {
      * The name or UUID of the libvirt network to join.
      */
     network?: string;
+    /**
+     * User-mode networking, which works without root, as on `qemu:///session`. `{}` gives the guest a way out only.
+     */
+    user?: outputs.DomainUserInterface;
     /**
      * The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
      */
@@ -432,6 +440,28 @@ export interface DomainInterfaceStatus {
      * Where the addresses came from: `agent`, `lease` or `arp`.
      */
     source?: string;
+}
+
+/**
+ * Leads one port of the host to one of the guest.
+ */
+export interface DomainPortForward {
+    /**
+     * The port in the guest.
+     */
+    guestPort: number;
+    /**
+     * The host's address to listen on. With `0.0.0.0`, other machines can connect. Defaults to `127.0.0.1`.
+     */
+    hostAddress?: string;
+    /**
+     * The port to listen on. Without root it must be above 1023.
+     */
+    hostPort: number;
+    /**
+     * The protocol. Defaults to `tcp`.
+     */
+    protocol?: enums.ForwardProtocol;
 }
 
 /**
@@ -502,6 +532,16 @@ export interface DomainTpm {
      * The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
      */
     version?: string;
+}
+
+/**
+ * User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
+ */
+export interface DomainUserInterface {
+    /**
+     * Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+     */
+    portForwards?: outputs.DomainPortForward[];
 }
 
 /**
@@ -960,5 +1000,23 @@ export interface PoolSource {
      * The IQN of the target (`iscsi`).
      */
     target?: string;
+}
+
+/**
+ * The owner and the mode that a new volume gets on the hypervisor.
+ */
+export interface VolumePermissions {
+    /**
+     * The group's numeric ID.
+     */
+    group?: string;
+    /**
+     * The mode in octal with a leading zero, such as `"0660"`. libvirt's default is `"0600"`.
+     */
+    mode?: string;
+    /**
+     * The owner's numeric ID, as `id -u libvirt-qemu` prints it on the hypervisor.
+     */
+    owner?: string;
 }
 

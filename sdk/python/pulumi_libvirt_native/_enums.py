@@ -18,6 +18,7 @@ __all__ = [
     'FilterAction',
     'FilterDirection',
     'FirmwareType',
+    'ForwardProtocol',
     'GraphicsType',
     'NetworkMode',
     'PoolType',
@@ -65,7 +66,7 @@ class BootDevice(_builtins.str, Enum):
     """
     NETWORK = "network"
     """
-    The first entry of `interfaces`, by PXE.
+    By PXE, the entry of `interfaces` that has `boot`, or else the first.
     """
 
 
@@ -237,6 +238,21 @@ class FirmwareType(_builtins.str, Enum):
     UEFI = "uefi"
     """
     UEFI, which needs OVMF or AAVMF on the host.
+    """
+
+
+@pulumi.type_token("libvirt-native:index:ForwardProtocol")
+class ForwardProtocol(_builtins.str, Enum):
+    """
+    The protocol of a port forward.
+    """
+    TCP = "tcp"
+    """
+    TCP.
+    """
+    UDP = "udp"
+    """
+    UDP.
     """
 
 

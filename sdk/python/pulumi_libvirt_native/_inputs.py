@@ -46,12 +46,16 @@ __all__ = [
     'DomainHugePagesArgsDict',
     'DomainInterfaceArgs',
     'DomainInterfaceArgsDict',
+    'DomainPortForwardArgs',
+    'DomainPortForwardArgsDict',
     'DomainRateArgs',
     'DomainRateArgsDict',
     'DomainSmbiosArgs',
     'DomainSmbiosArgsDict',
     'DomainTpmArgs',
     'DomainTpmArgsDict',
+    'DomainUserInterfaceArgs',
+    'DomainUserInterfaceArgsDict',
     'DomainVideoArgs',
     'DomainVideoArgsDict',
     'DomainVlanArgs',
@@ -86,6 +90,8 @@ __all__ = [
     'PoolHostArgsDict',
     'PoolSourceArgs',
     'PoolSourceArgsDict',
+    'VolumePermissionsArgs',
+    'VolumePermissionsArgsDict',
 ]
 
 class DomainBandwidthArgsDict(TypedDict):
@@ -1598,7 +1604,7 @@ class DomainHugePagesArgs:
 
 class DomainInterfaceArgsDict(TypedDict):
     """
-    A network interface of a domain. Set one of `network`, `bridge` and `direct`.
+    A network interface of a domain. Set one of `network`, `bridge`, `direct` and `user`.
     """
     addresses: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -1607,6 +1613,10 @@ class DomainInterfaceArgsDict(TypedDict):
     bandwidth: NotRequired[pulumi.Input[Optional['DomainBandwidthArgsDict']]]
     """
     Limits on the interface's traffic.
+    """
+    boot: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether this is the interface that `network` in `bootOrder` stands for. By default the first one is.
     """
     bridge: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1630,7 +1640,7 @@ class DomainInterfaceArgsDict(TypedDict):
     """
     mac: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation, or else chosen at random.
+    The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation. Without those it is derived from the resource and its first disk, so that a VM which is made again on that disk keeps its network config.
     """
     model: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1648,6 +1658,10 @@ class DomainInterfaceArgsDict(TypedDict):
     """
     The name or UUID of the libvirt network to join.
     """
+    user: NotRequired[pulumi.Input[Optional['DomainUserInterfaceArgsDict']]]
+    """
+    User-mode networking, which works without root, as on `qemu:///session`. `{}` gives the guest a way out only.
+    """
     vlan: NotRequired[pulumi.Input[Optional['DomainVlanArgsDict']]]
     """
     The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
@@ -1662,6 +1676,7 @@ class DomainInterfaceArgs:
     def __init__(__self__, *,
                  addresses: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  bandwidth: pulumi.Input[Optional['DomainBandwidthArgs']] = None,
+                 boot: pulumi.Input[Optional[_builtins.bool]] = None,
                  bridge: pulumi.Input[Optional[_builtins.str]] = None,
                  direct: pulumi.Input[Optional['DomainDirectInterfaceArgs']] = None,
                  filter: pulumi.Input[Optional['FilterReferenceArgs']] = None,
@@ -1672,23 +1687,26 @@ class DomainInterfaceArgs:
                  mtu: pulumi.Input[Optional[_builtins.int]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
+                 user: pulumi.Input[Optional['DomainUserInterfaceArgs']] = None,
                  vlan: pulumi.Input[Optional['DomainVlanArgs']] = None,
                  wait_for_lease: pulumi.Input[Optional[_builtins.bool]] = None):
         """
-        A network interface of a domain. Set one of `network`, `bridge` and `direct`.
+        A network interface of a domain. Set one of `network`, `bridge`, `direct` and `user`.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] addresses: Addresses to reserve in the network's DHCP server, at most one of each family. DHCPv6 finds the guest by `hostname`. A running guest takes a new address at its next renewal, or at once with `waitForLease`.
         :param pulumi.Input['DomainBandwidthArgs'] bandwidth: Limits on the interface's traffic.
+        :param pulumi.Input[_builtins.bool] boot: Whether this is the interface that `network` in `bootOrder` stands for. By default the first one is.
         :param pulumi.Input[_builtins.str] bridge: The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
         :param pulumi.Input['DomainDirectInterfaceArgs'] direct: A host interface to share through macvtap. The host itself cannot reach the guest that way.
         :param pulumi.Input['FilterReferenceArgs'] filter: The network filter that the host applies to the interface's traffic.
         :param pulumi.Input[_builtins.str] hostname: A name for the interface's address in the network's DNS. Without `addresses` it needs `waitForLease`.
         :param pulumi.Input[_builtins.bool] link_up: Whether the virtual cable is plugged in. Defaults to `true`.
-        :param pulumi.Input[_builtins.str] mac: The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation, or else chosen at random.
+        :param pulumi.Input[_builtins.str] mac: The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation. Without those it is derived from the resource and its first disk, so that a VM which is made again on that disk keeps its network config.
         :param pulumi.Input[_builtins.str] model: The device's model, such as `virtio` or `e1000e`. Defaults to `virtio`.
         :param pulumi.Input[_builtins.int] mtu: The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
         :param pulumi.Input[_builtins.str] name: A label that identifies this entry across edits. The guest does not see it.
         :param pulumi.Input[_builtins.str] network: The name or UUID of the libvirt network to join.
+        :param pulumi.Input['DomainUserInterfaceArgs'] user: User-mode networking, which works without root, as on `qemu:///session`. `{}` gives the guest a way out only.
         :param pulumi.Input['DomainVlanArgs'] vlan: The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
         :param pulumi.Input[_builtins.bool] wait_for_lease: Wait, after every start, until this interface has an address.
         """
@@ -1696,6 +1714,8 @@ class DomainInterfaceArgs:
             pulumi.set(__self__, "addresses", addresses)
         if bandwidth is not None:
             pulumi.set(__self__, "bandwidth", bandwidth)
+        if boot is not None:
+            pulumi.set(__self__, "boot", boot)
         if bridge is not None:
             pulumi.set(__self__, "bridge", bridge)
         if direct is not None:
@@ -1716,6 +1736,8 @@ class DomainInterfaceArgs:
             pulumi.set(__self__, "name", name)
         if network is not None:
             pulumi.set(__self__, "network", network)
+        if user is not None:
+            pulumi.set(__self__, "user", user)
         if vlan is not None:
             pulumi.set(__self__, "vlan", vlan)
         if wait_for_lease is not None:
@@ -1744,6 +1766,18 @@ class DomainInterfaceArgs:
     @bandwidth.setter
     def bandwidth(self, value: pulumi.Input[Optional['DomainBandwidthArgs']]):
         pulumi.set(self, "bandwidth", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def boot(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether this is the interface that `network` in `bootOrder` stands for. By default the first one is.
+        """
+        return pulumi.get(self, "boot")
+
+    @boot.setter
+    def boot(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "boot", value)
 
     @_builtins.property
     @pulumi.getter
@@ -1809,7 +1843,7 @@ class DomainInterfaceArgs:
     @pulumi.getter
     def mac(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation, or else chosen at random.
+        The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation. Without those it is derived from the resource and its first disk, so that a VM which is made again on that disk keeps its network config.
         """
         return pulumi.get(self, "mac")
 
@@ -1867,6 +1901,18 @@ class DomainInterfaceArgs:
 
     @_builtins.property
     @pulumi.getter
+    def user(self) -> pulumi.Input[Optional['DomainUserInterfaceArgs']]:
+        """
+        User-mode networking, which works without root, as on `qemu:///session`. `{}` gives the guest a way out only.
+        """
+        return pulumi.get(self, "user")
+
+    @user.setter
+    def user(self, value: pulumi.Input[Optional['DomainUserInterfaceArgs']]):
+        pulumi.set(self, "user", value)
+
+    @_builtins.property
+    @pulumi.getter
     def vlan(self) -> pulumi.Input[Optional['DomainVlanArgs']]:
         """
         The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
@@ -1888,6 +1934,98 @@ class DomainInterfaceArgs:
     @wait_for_lease.setter
     def wait_for_lease(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "wait_for_lease", value)
+
+
+class DomainPortForwardArgsDict(TypedDict):
+    """
+    Leads one port of the host to one of the guest.
+    """
+    guest_port: pulumi.Input[_builtins.int]
+    """
+    The port in the guest.
+    """
+    host_port: pulumi.Input[_builtins.int]
+    """
+    The port to listen on. Without root it must be above 1023.
+    """
+    host_address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The host's address to listen on. With `0.0.0.0`, other machines can connect. Defaults to `127.0.0.1`.
+    """
+    protocol: NotRequired[pulumi.Input[Optional['ForwardProtocol']]]
+    """
+    The protocol. Defaults to `tcp`.
+    """
+
+@pulumi.input_type
+class DomainPortForwardArgs:
+    def __init__(__self__, *,
+                 guest_port: pulumi.Input[_builtins.int],
+                 host_port: pulumi.Input[_builtins.int],
+                 host_address: pulumi.Input[Optional[_builtins.str]] = None,
+                 protocol: pulumi.Input[Optional['ForwardProtocol']] = None):
+        """
+        Leads one port of the host to one of the guest.
+
+        :param pulumi.Input[_builtins.int] guest_port: The port in the guest.
+        :param pulumi.Input[_builtins.int] host_port: The port to listen on. Without root it must be above 1023.
+        :param pulumi.Input[_builtins.str] host_address: The host's address to listen on. With `0.0.0.0`, other machines can connect. Defaults to `127.0.0.1`.
+        :param pulumi.Input['ForwardProtocol'] protocol: The protocol. Defaults to `tcp`.
+        """
+        pulumi.set(__self__, "guest_port", guest_port)
+        pulumi.set(__self__, "host_port", host_port)
+        if host_address is not None:
+            pulumi.set(__self__, "host_address", host_address)
+        if protocol is not None:
+            pulumi.set(__self__, "protocol", protocol)
+
+    @_builtins.property
+    @pulumi.getter(name="guestPort")
+    def guest_port(self) -> pulumi.Input[_builtins.int]:
+        """
+        The port in the guest.
+        """
+        return pulumi.get(self, "guest_port")
+
+    @guest_port.setter
+    def guest_port(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "guest_port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="hostPort")
+    def host_port(self) -> pulumi.Input[_builtins.int]:
+        """
+        The port to listen on. Without root it must be above 1023.
+        """
+        return pulumi.get(self, "host_port")
+
+    @host_port.setter
+    def host_port(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "host_port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="hostAddress")
+    def host_address(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The host's address to listen on. With `0.0.0.0`, other machines can connect. Defaults to `127.0.0.1`.
+        """
+        return pulumi.get(self, "host_address")
+
+    @host_address.setter
+    def host_address(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host_address", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def protocol(self) -> pulumi.Input[Optional['ForwardProtocol']]:
+        """
+        The protocol. Defaults to `tcp`.
+        """
+        return pulumi.get(self, "protocol")
+
+    @protocol.setter
+    def protocol(self, value: pulumi.Input[Optional['ForwardProtocol']]):
+        pulumi.set(self, "protocol", value)
 
 
 class DomainRateArgsDict(TypedDict):
@@ -2189,6 +2327,40 @@ class DomainTpmArgs:
     @version.setter
     def version(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "version", value)
+
+
+class DomainUserInterfaceArgsDict(TypedDict):
+    """
+    User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
+    """
+    port_forwards: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['DomainPortForwardArgsDict']]]]]
+    """
+    Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+    """
+
+@pulumi.input_type
+class DomainUserInterfaceArgs:
+    def __init__(__self__, *,
+                 port_forwards: pulumi.Input[Optional[Sequence[pulumi.Input['DomainPortForwardArgs']]]] = None):
+        """
+        User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
+
+        :param pulumi.Input[Sequence[pulumi.Input['DomainPortForwardArgs']]] port_forwards: Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+        """
+        if port_forwards is not None:
+            pulumi.set(__self__, "port_forwards", port_forwards)
+
+    @_builtins.property
+    @pulumi.getter(name="portForwards")
+    def port_forwards(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainPortForwardArgs']]]]:
+        """
+        Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+        """
+        return pulumi.get(self, "port_forwards")
+
+    @port_forwards.setter
+    def port_forwards(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['DomainPortForwardArgs']]]]):
+        pulumi.set(self, "port_forwards", value)
 
 
 class DomainVideoArgsDict(TypedDict):
@@ -3770,5 +3942,79 @@ class PoolSourceArgs:
     @target.setter
     def target(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "target", value)
+
+
+class VolumePermissionsArgsDict(TypedDict):
+    """
+    The owner and the mode that a new volume gets on the hypervisor.
+    """
+    group: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The group's numeric ID.
+    """
+    mode: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The mode in octal with a leading zero, such as `"0660"`. libvirt's default is `"0600"`.
+    """
+    owner: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The owner's numeric ID, as `id -u libvirt-qemu` prints it on the hypervisor.
+    """
+
+@pulumi.input_type
+class VolumePermissionsArgs:
+    def __init__(__self__, *,
+                 group: pulumi.Input[Optional[_builtins.str]] = None,
+                 mode: pulumi.Input[Optional[_builtins.str]] = None,
+                 owner: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        The owner and the mode that a new volume gets on the hypervisor.
+
+        :param pulumi.Input[_builtins.str] group: The group's numeric ID.
+        :param pulumi.Input[_builtins.str] mode: The mode in octal with a leading zero, such as `"0660"`. libvirt's default is `"0600"`.
+        :param pulumi.Input[_builtins.str] owner: The owner's numeric ID, as `id -u libvirt-qemu` prints it on the hypervisor.
+        """
+        if group is not None:
+            pulumi.set(__self__, "group", group)
+        if mode is not None:
+            pulumi.set(__self__, "mode", mode)
+        if owner is not None:
+            pulumi.set(__self__, "owner", owner)
+
+    @_builtins.property
+    @pulumi.getter
+    def group(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The group's numeric ID.
+        """
+        return pulumi.get(self, "group")
+
+    @group.setter
+    def group(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "group", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def mode(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The mode in octal with a leading zero, such as `"0660"`. libvirt's default is `"0600"`.
+        """
+        return pulumi.get(self, "mode")
+
+    @mode.setter
+    def mode(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "mode", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def owner(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The owner's numeric ID, as `id -u libvirt-qemu` prints it on the hypervisor.
+        """
+        return pulumi.get(self, "owner")
+
+    @owner.setter
+    def owner(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "owner", value)
 
 

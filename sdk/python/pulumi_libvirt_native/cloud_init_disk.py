@@ -13,6 +13,8 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
+from ._inputs import *
 
 __all__ = ['CloudInitDiskArgs', 'CloudInitDisk']
 
@@ -24,6 +26,7 @@ class CloudInitDiskArgs:
                  meta_data: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  network_config: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions: pulumi.Input[Optional['VolumePermissionsArgs']] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  user_data: pulumi.Input[Optional[_builtins.str]] = None,
                  vendor_data: pulumi.Input[Optional[_builtins.str]] = None):
@@ -35,9 +38,10 @@ class CloudInitDiskArgs:
         :param pulumi.Input[_builtins.str] meta_data: The `meta-data` file, a YAML or JSON mapping. `instance-id` and `local-hostname` are added where it lacks them.
         :param pulumi.Input[_builtins.str] name: The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] network_config: The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
+        :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode of the file, as NFS with `root_squash` needs.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
         :param pulumi.Input[_builtins.str] user_data: The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
-        :param pulumi.Input[_builtins.str] vendor_data: The `vendor-data` file, whose settings `userData` overrides.
+        :param pulumi.Input[_builtins.str] vendor_data: The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
         """
         if hostname is not None:
             pulumi.set(__self__, "hostname", hostname)
@@ -49,6 +53,8 @@ class CloudInitDiskArgs:
             pulumi.set(__self__, "name", name)
         if network_config is not None:
             pulumi.set(__self__, "network_config", network_config)
+        if permissions is not None:
+            pulumi.set(__self__, "permissions", permissions)
         if pool is not None:
             pulumi.set(__self__, "pool", pool)
         if user_data is not None:
@@ -118,6 +124,18 @@ class CloudInitDiskArgs:
 
     @_builtins.property
     @pulumi.getter
+    def permissions(self) -> pulumi.Input[Optional['VolumePermissionsArgs']]:
+        """
+        The owner and mode of the file, as NFS with `root_squash` needs.
+        """
+        return pulumi.get(self, "permissions")
+
+    @permissions.setter
+    def permissions(self, value: pulumi.Input[Optional['VolumePermissionsArgs']]):
+        pulumi.set(self, "permissions", value)
+
+    @_builtins.property
+    @pulumi.getter
     def pool(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         The name or UUID of the pool. Defaults to `default`.
@@ -144,7 +162,7 @@ class CloudInitDiskArgs:
     @pulumi.getter(name="vendorData")
     def vendor_data(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The `vendor-data` file, whose settings `userData` overrides.
+        The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
         """
         return pulumi.get(self, "vendor_data")
 
@@ -164,6 +182,7 @@ class CloudInitDisk(pulumi.CustomResource):
                  meta_data: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  network_config: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  user_data: pulumi.Input[Optional[_builtins.str]] = None,
                  vendor_data: pulumi.Input[Optional[_builtins.str]] = None,
@@ -180,9 +199,10 @@ class CloudInitDisk(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] meta_data: The `meta-data` file, a YAML or JSON mapping. `instance-id` and `local-hostname` are added where it lacks them.
         :param pulumi.Input[_builtins.str] name: The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] network_config: The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
+        :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode of the file, as NFS with `root_squash` needs.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
         :param pulumi.Input[_builtins.str] user_data: The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
-        :param pulumi.Input[_builtins.str] vendor_data: The `vendor-data` file, whose settings `userData` overrides.
+        :param pulumi.Input[_builtins.str] vendor_data: The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
         """
         ...
     @overload
@@ -215,6 +235,7 @@ class CloudInitDisk(pulumi.CustomResource):
                  meta_data: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  network_config: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  user_data: pulumi.Input[Optional[_builtins.str]] = None,
                  vendor_data: pulumi.Input[Optional[_builtins.str]] = None,
@@ -232,6 +253,7 @@ class CloudInitDisk(pulumi.CustomResource):
             __props__.__dict__["meta_data"] = meta_data
             __props__.__dict__["name"] = name
             __props__.__dict__["network_config"] = network_config
+            __props__.__dict__["permissions"] = permissions
             __props__.__dict__["pool"] = pool
             __props__.__dict__["user_data"] = user_data
             __props__.__dict__["vendor_data"] = vendor_data
@@ -264,6 +286,7 @@ class CloudInitDisk(pulumi.CustomResource):
         __props__.__dict__["name"] = None
         __props__.__dict__["network_config"] = None
         __props__.__dict__["path"] = None
+        __props__.__dict__["permissions"] = None
         __props__.__dict__["pool"] = None
         __props__.__dict__["user_data"] = None
         __props__.__dict__["vendor_data"] = None
@@ -325,6 +348,14 @@ class CloudInitDisk(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def permissions(self) -> pulumi.Output[Optional['outputs.VolumePermissions']]:
+        """
+        The owner and mode of the file, as NFS with `root_squash` needs.
+        """
+        return pulumi.get(self, "permissions")
+
+    @_builtins.property
+    @pulumi.getter
     def pool(self) -> pulumi.Output[_builtins.str]:
         """
         The name or UUID of the pool. Defaults to `default`.
@@ -343,7 +374,7 @@ class CloudInitDisk(pulumi.CustomResource):
     @pulumi.getter(name="vendorData")
     def vendor_data(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The `vendor-data` file, whose settings `userData` overrides.
+        The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
         """
         return pulumi.get(self, "vendor_data")
 

@@ -73,7 +73,7 @@ class DomainArgs:
         :param pulumi.Input[_builtins.str] cloud_init_bus: The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
         :param pulumi.Input[_builtins.str] cmdline: The command line for `kernel`.
         :param pulumi.Input[Sequence[pulumi.Input['DomainConsoleArgs']]] consoles: Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
-        :param pulumi.Input['DomainCpuArgs'] cpu: The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+        :param pulumi.Input['DomainCpuArgs'] cpu: The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
         :param pulumi.Input[_builtins.str] description: Free text that libvirt's tools show.
         :param pulumi.Input[Sequence[pulumi.Input['DomainDiskArgs']]] disks: The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
         :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
@@ -287,7 +287,7 @@ class DomainArgs:
     @pulumi.getter
     def cpu(self) -> pulumi.Input[Optional['DomainCpuArgs']]:
         """
-        The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+        The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
         """
         return pulumi.get(self, "cpu")
 
@@ -730,7 +730,7 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] cloud_init_bus: The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
         :param pulumi.Input[_builtins.str] cmdline: The command line for `kernel`.
         :param pulumi.Input[Sequence[pulumi.Input[Union['DomainConsoleArgs', 'DomainConsoleArgsDict', 'outputs.DomainConsole']]]] consoles: Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
-        :param pulumi.Input[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']] cpu: The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+        :param pulumi.Input[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']] cpu: The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
         :param pulumi.Input[_builtins.str] description: Free text that libvirt's tools show.
         :param pulumi.Input[Sequence[pulumi.Input[Union['DomainDiskArgs', 'DomainDiskArgsDict', 'outputs.DomainDisk']]]] disks: The disks and CD drives. The first one boots. An entry is matched by `target`, else by its source, never by its place. Adding or removing a virtio, SCSI or USB data disk is live; another bus, or another boot disk, restarts.
         :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
@@ -1030,7 +1030,7 @@ class Domain(pulumi.CustomResource):
     @pulumi.getter
     def cpu(self) -> pulumi.Output[Optional['outputs.DomainCpu']]:
         """
-        The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+        The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
         """
         return pulumi.get(self, "cpu")
 

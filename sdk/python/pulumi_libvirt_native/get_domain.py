@@ -239,7 +239,7 @@ class GetDomainResult:
     @pulumi.getter
     def cpu(self) -> Optional['outputs.DomainCpu']:
         """
-        The CPU that the guest sees. Defaults to the host's own under KVM, else to QEMU's choice.
+        The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
         """
         return pulumi.get(self, "cpu")
 

@@ -13,6 +13,7 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
 
 __all__ = [
     'GetVolumeResult',
@@ -23,7 +24,7 @@ __all__ = [
 
 @pulumi.output_type
 class GetVolumeResult:
-    def __init__(__self__, allow_replace=None, backing_volume_id=None, checksum=None, clone_of=None, extra_xml=None, format=None, id=None, name=None, path=None, pool=None, size=None, size_bytes=None, source=None, unpack=None):
+    def __init__(__self__, allow_replace=None, backing_volume_id=None, checksum=None, clone_of=None, extra_xml=None, format=None, id=None, name=None, path=None, permissions=None, pool=None, size=None, size_bytes=None, source=None, unpack=None):
         if allow_replace and not isinstance(allow_replace, bool):
             raise TypeError("Expected argument 'allow_replace' to be a bool")
         pulumi.set(__self__, "allow_replace", allow_replace)
@@ -51,6 +52,9 @@ class GetVolumeResult:
         if path and not isinstance(path, str):
             raise TypeError("Expected argument 'path' to be a str")
         pulumi.set(__self__, "path", path)
+        if permissions and not isinstance(permissions, dict):
+            raise TypeError("Expected argument 'permissions' to be a dict")
+        pulumi.set(__self__, "permissions", permissions)
         if pool and not isinstance(pool, str):
             raise TypeError("Expected argument 'pool' to be a str")
         pulumi.set(__self__, "pool", pool)
@@ -103,7 +107,7 @@ class GetVolumeResult:
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> Optional[_builtins.str]:
         """
-        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 
@@ -138,6 +142,14 @@ class GetVolumeResult:
         The volume's path on the hypervisor.
         """
         return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter
+    def permissions(self) -> Optional['outputs.VolumePermissions']:
+        """
+        The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+        """
+        return pulumi.get(self, "permissions")
 
     @_builtins.property
     @pulumi.getter
@@ -195,6 +207,7 @@ class AwaitableGetVolumeResult(GetVolumeResult):
             id=self.id,
             name=self.name,
             path=self.path,
+            permissions=self.permissions,
             pool=self.pool,
             size=self.size,
             size_bytes=self.size_bytes,
@@ -227,6 +240,7 @@ def get_volume(name: Optional[_builtins.str] = None,
         id=pulumi.get(__ret__, 'id'),
         name=pulumi.get(__ret__, 'name'),
         path=pulumi.get(__ret__, 'path'),
+        permissions=pulumi.get(__ret__, 'permissions'),
         pool=pulumi.get(__ret__, 'pool'),
         size=pulumi.get(__ret__, 'size'),
         size_bytes=pulumi.get(__ret__, 'size_bytes'),
@@ -256,6 +270,7 @@ def get_volume_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         id=pulumi.get(__response__, 'id'),
         name=pulumi.get(__response__, 'name'),
         path=pulumi.get(__response__, 'path'),
+        permissions=pulumi.get(__response__, 'permissions'),
         pool=pulumi.get(__response__, 'pool'),
         size=pulumi.get(__response__, 'size'),
         size_bytes=pulumi.get(__response__, 'size_bytes'),

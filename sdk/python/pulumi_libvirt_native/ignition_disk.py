@@ -13,6 +13,8 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
+from ._inputs import *
 
 __all__ = ['IgnitionDiskArgs', 'IgnitionDisk']
 
@@ -21,17 +23,21 @@ class IgnitionDiskArgs:
     def __init__(__self__, *,
                  content: pulumi.Input[_builtins.str],
                  name: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions: pulumi.Input[Optional['VolumePermissionsArgs']] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a IgnitionDisk resource.
 
         :param pulumi.Input[_builtins.str] content: An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
         :param pulumi.Input[_builtins.str] name: The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
+        :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode of the file, as NFS with `root_squash` needs.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of a pool that holds files. Defaults to `default`.
         """
         pulumi.set(__self__, "content", content)
         if name is not None:
             pulumi.set(__self__, "name", name)
+        if permissions is not None:
+            pulumi.set(__self__, "permissions", permissions)
         if pool is not None:
             pulumi.set(__self__, "pool", pool)
 
@@ -61,6 +67,18 @@ class IgnitionDiskArgs:
 
     @_builtins.property
     @pulumi.getter
+    def permissions(self) -> pulumi.Input[Optional['VolumePermissionsArgs']]:
+        """
+        The owner and mode of the file, as NFS with `root_squash` needs.
+        """
+        return pulumi.get(self, "permissions")
+
+    @permissions.setter
+    def permissions(self, value: pulumi.Input[Optional['VolumePermissionsArgs']]):
+        pulumi.set(self, "permissions", value)
+
+    @_builtins.property
+    @pulumi.getter
     def pool(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         The name or UUID of a pool that holds files. Defaults to `default`.
@@ -80,6 +98,7 @@ class IgnitionDisk(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  content: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
@@ -91,6 +110,7 @@ class IgnitionDisk(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] content: An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
         :param pulumi.Input[_builtins.str] name: The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
+        :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode of the file, as NFS with `root_squash` needs.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of a pool that holds files. Defaults to `default`.
         """
         ...
@@ -121,6 +141,7 @@ class IgnitionDisk(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  content: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -135,6 +156,7 @@ class IgnitionDisk(pulumi.CustomResource):
                 raise TypeError("Missing required property 'content'")
             __props__.__dict__["content"] = None if content is None else pulumi.Output.secret(content)
             __props__.__dict__["name"] = name
+            __props__.__dict__["permissions"] = permissions
             __props__.__dict__["pool"] = pool
             __props__.__dict__["path"] = None
         secret_opts = pulumi.ResourceOptions(additional_secret_outputs=["content"])
@@ -164,6 +186,7 @@ class IgnitionDisk(pulumi.CustomResource):
         __props__.__dict__["content"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["path"] = None
+        __props__.__dict__["permissions"] = None
         __props__.__dict__["pool"] = None
         return IgnitionDisk(resource_name, opts=opts, __props__=__props__)
 
@@ -196,6 +219,14 @@ class IgnitionDisk(pulumi.CustomResource):
         The file's path on the hypervisor.
         """
         return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter
+    def permissions(self) -> pulumi.Output[Optional['outputs.VolumePermissions']]:
+        """
+        The owner and mode of the file, as NFS with `root_squash` needs.
+        """
+        return pulumi.get(self, "permissions")
 
     @_builtins.property
     @pulumi.getter

@@ -33,9 +33,11 @@ __all__ = [
     'DomainHugePages',
     'DomainInterface',
     'DomainInterfaceStatus',
+    'DomainPortForward',
     'DomainRate',
     'DomainSmbios',
     'DomainTpm',
+    'DomainUserInterface',
     'DomainVideo',
     'DomainVlan',
     'DomainWaitFor',
@@ -55,6 +57,7 @@ __all__ = [
     'PoolAuth',
     'PoolHost',
     'PoolSource',
+    'VolumePermissions',
 ]
 
 @pulumi.output_type
@@ -1185,7 +1188,7 @@ class DomainHugePages(dict):
 @pulumi.output_type
 class DomainInterface(dict):
     """
-    A network interface of a domain. Set one of `network`, `bridge` and `direct`.
+    A network interface of a domain. Set one of `network`, `bridge`, `direct` and `user`.
     """
     @staticmethod
     def __key_warning(key: str):
@@ -1209,6 +1212,7 @@ class DomainInterface(dict):
     def __init__(__self__, *,
                  addresses: Optional[Sequence[_builtins.str]] = None,
                  bandwidth: Optional['outputs.DomainBandwidth'] = None,
+                 boot: Optional[_builtins.bool] = None,
                  bridge: Optional[_builtins.str] = None,
                  direct: Optional['outputs.DomainDirectInterface'] = None,
                  filter: Optional['outputs.FilterReference'] = None,
@@ -1219,23 +1223,26 @@ class DomainInterface(dict):
                  mtu: Optional[_builtins.int] = None,
                  name: Optional[_builtins.str] = None,
                  network: Optional[_builtins.str] = None,
+                 user: Optional['outputs.DomainUserInterface'] = None,
                  vlan: Optional['outputs.DomainVlan'] = None,
                  wait_for_lease: Optional[_builtins.bool] = None):
         """
-        A network interface of a domain. Set one of `network`, `bridge` and `direct`.
+        A network interface of a domain. Set one of `network`, `bridge`, `direct` and `user`.
 
         :param Sequence[_builtins.str] addresses: Addresses to reserve in the network's DHCP server, at most one of each family. DHCPv6 finds the guest by `hostname`. A running guest takes a new address at its next renewal, or at once with `waitForLease`.
         :param 'DomainBandwidth' bandwidth: Limits on the interface's traffic.
+        :param _builtins.bool boot: Whether this is the interface that `network` in `bootOrder` stands for. By default the first one is.
         :param _builtins.str bridge: The host's bridge to join. The guest's address is then learnt from its agent, or from the host's ARP table.
         :param 'DomainDirectInterface' direct: A host interface to share through macvtap. The host itself cannot reach the guest that way.
         :param 'FilterReference' filter: The network filter that the host applies to the interface's traffic.
         :param _builtins.str hostname: A name for the interface's address in the network's DNS. Without `addresses` it needs `waitForLease`.
         :param _builtins.bool link_up: Whether the virtual cable is plugged in. Defaults to `true`.
-        :param _builtins.str mac: The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation, or else chosen at random.
+        :param _builtins.str mac: The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation. Without those it is derived from the resource and its first disk, so that a VM which is made again on that disk keeps its network config.
         :param _builtins.str model: The device's model, such as `virtio` or `e1000e`. Defaults to `virtio`.
         :param _builtins.int mtu: The MTU of the host's side of the link, which a virtio guest is also told. Defaults to the bridge's.
         :param _builtins.str name: A label that identifies this entry across edits. The guest does not see it.
         :param _builtins.str network: The name or UUID of the libvirt network to join.
+        :param 'DomainUserInterface' user: User-mode networking, which works without root, as on `qemu:///session`. `{}` gives the guest a way out only.
         :param 'DomainVlan' vlan: The VLANs of the bridge's port. It needs Open vSwitch, SR-IOV, or libvirt 11 for a Linux bridge.
         :param _builtins.bool wait_for_lease: Wait, after every start, until this interface has an address.
         """
@@ -1243,6 +1250,8 @@ class DomainInterface(dict):
             pulumi.set(__self__, "addresses", addresses)
         if bandwidth is not None:
             pulumi.set(__self__, "bandwidth", bandwidth)
+        if boot is not None:
+            pulumi.set(__self__, "boot", boot)
         if bridge is not None:
             pulumi.set(__self__, "bridge", bridge)
         if direct is not None:
@@ -1263,6 +1272,8 @@ class DomainInterface(dict):
             pulumi.set(__self__, "name", name)
         if network is not None:
             pulumi.set(__self__, "network", network)
+        if user is not None:
+            pulumi.set(__self__, "user", user)
         if vlan is not None:
             pulumi.set(__self__, "vlan", vlan)
         if wait_for_lease is not None:
@@ -1283,6 +1294,14 @@ class DomainInterface(dict):
         Limits on the interface's traffic.
         """
         return pulumi.get(self, "bandwidth")
+
+    @_builtins.property
+    @pulumi.getter
+    def boot(self) -> Optional[_builtins.bool]:
+        """
+        Whether this is the interface that `network` in `bootOrder` stands for. By default the first one is.
+        """
+        return pulumi.get(self, "boot")
 
     @_builtins.property
     @pulumi.getter
@@ -1328,7 +1347,7 @@ class DomainInterface(dict):
     @pulumi.getter
     def mac(self) -> Optional[_builtins.str]:
         """
-        The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation, or else chosen at random.
+        The MAC address. When it is omitted, one is derived from the network and the first of `addresses`, so that a replacement VM keeps its reservation. Without those it is derived from the resource and its first disk, so that a VM which is made again on that disk keeps its network config.
         """
         return pulumi.get(self, "mac")
 
@@ -1363,6 +1382,14 @@ class DomainInterface(dict):
         The name or UUID of the libvirt network to join.
         """
         return pulumi.get(self, "network")
+
+    @_builtins.property
+    @pulumi.getter
+    def user(self) -> Optional['outputs.DomainUserInterface']:
+        """
+        User-mode networking, which works without root, as on `qemu:///session`. `{}` gives the guest a way out only.
+        """
+        return pulumi.get(self, "user")
 
     @_builtins.property
     @pulumi.getter
@@ -1425,6 +1452,85 @@ class DomainInterfaceStatus(dict):
         Where the addresses came from: `agent`, `lease` or `arp`.
         """
         return pulumi.get(self, "source")
+
+
+@pulumi.output_type
+class DomainPortForward(dict):
+    """
+    Leads one port of the host to one of the guest.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "guestPort":
+            suggest = "guest_port"
+        elif key == "hostPort":
+            suggest = "host_port"
+        elif key == "hostAddress":
+            suggest = "host_address"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in DomainPortForward. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        DomainPortForward.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        DomainPortForward.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 guest_port: _builtins.int,
+                 host_port: _builtins.int,
+                 host_address: Optional[_builtins.str] = None,
+                 protocol: Optional['ForwardProtocol'] = None):
+        """
+        Leads one port of the host to one of the guest.
+
+        :param _builtins.int guest_port: The port in the guest.
+        :param _builtins.int host_port: The port to listen on. Without root it must be above 1023.
+        :param _builtins.str host_address: The host's address to listen on. With `0.0.0.0`, other machines can connect. Defaults to `127.0.0.1`.
+        :param 'ForwardProtocol' protocol: The protocol. Defaults to `tcp`.
+        """
+        pulumi.set(__self__, "guest_port", guest_port)
+        pulumi.set(__self__, "host_port", host_port)
+        if host_address is not None:
+            pulumi.set(__self__, "host_address", host_address)
+        if protocol is not None:
+            pulumi.set(__self__, "protocol", protocol)
+
+    @_builtins.property
+    @pulumi.getter(name="guestPort")
+    def guest_port(self) -> _builtins.int:
+        """
+        The port in the guest.
+        """
+        return pulumi.get(self, "guest_port")
+
+    @_builtins.property
+    @pulumi.getter(name="hostPort")
+    def host_port(self) -> _builtins.int:
+        """
+        The port to listen on. Without root it must be above 1023.
+        """
+        return pulumi.get(self, "host_port")
+
+    @_builtins.property
+    @pulumi.getter(name="hostAddress")
+    def host_address(self) -> Optional[_builtins.str]:
+        """
+        The host's address to listen on. With `0.0.0.0`, other machines can connect. Defaults to `127.0.0.1`.
+        """
+        return pulumi.get(self, "host_address")
+
+    @_builtins.property
+    @pulumi.getter
+    def protocol(self) -> Optional['ForwardProtocol']:
+        """
+        The protocol. Defaults to `tcp`.
+        """
+        return pulumi.get(self, "protocol")
 
 
 @pulumi.output_type
@@ -1635,6 +1741,47 @@ class DomainTpm(dict):
         The version of the specification: `2.0` or `1.2`. Each has a state of its own. Defaults to `2.0`.
         """
         return pulumi.get(self, "version")
+
+
+@pulumi.output_type
+class DomainUserInterface(dict):
+    """
+    User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "portForwards":
+            suggest = "port_forwards"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in DomainUserInterface. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        DomainUserInterface.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        DomainUserInterface.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 port_forwards: Optional[Sequence['outputs.DomainPortForward']] = None):
+        """
+        User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
+
+        :param Sequence['DomainPortForward'] port_forwards: Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+        """
+        if port_forwards is not None:
+            pulumi.set(__self__, "port_forwards", port_forwards)
+
+    @_builtins.property
+    @pulumi.getter(name="portForwards")
+    def port_forwards(self) -> Optional[Sequence['outputs.DomainPortForward']]:
+        """
+        Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+        """
+        return pulumi.get(self, "port_forwards")
 
 
 @pulumi.output_type
@@ -2968,5 +3115,53 @@ class PoolSource(dict):
         The IQN of the target (`iscsi`).
         """
         return pulumi.get(self, "target")
+
+
+@pulumi.output_type
+class VolumePermissions(dict):
+    """
+    The owner and the mode that a new volume gets on the hypervisor.
+    """
+    def __init__(__self__, *,
+                 group: Optional[_builtins.str] = None,
+                 mode: Optional[_builtins.str] = None,
+                 owner: Optional[_builtins.str] = None):
+        """
+        The owner and the mode that a new volume gets on the hypervisor.
+
+        :param _builtins.str group: The group's numeric ID.
+        :param _builtins.str mode: The mode in octal with a leading zero, such as `"0660"`. libvirt's default is `"0600"`.
+        :param _builtins.str owner: The owner's numeric ID, as `id -u libvirt-qemu` prints it on the hypervisor.
+        """
+        if group is not None:
+            pulumi.set(__self__, "group", group)
+        if mode is not None:
+            pulumi.set(__self__, "mode", mode)
+        if owner is not None:
+            pulumi.set(__self__, "owner", owner)
+
+    @_builtins.property
+    @pulumi.getter
+    def group(self) -> Optional[_builtins.str]:
+        """
+        The group's numeric ID.
+        """
+        return pulumi.get(self, "group")
+
+    @_builtins.property
+    @pulumi.getter
+    def mode(self) -> Optional[_builtins.str]:
+        """
+        The mode in octal with a leading zero, such as `"0660"`. libvirt's default is `"0600"`.
+        """
+        return pulumi.get(self, "mode")
+
+    @_builtins.property
+    @pulumi.getter
+    def owner(self) -> Optional[_builtins.str]:
+        """
+        The owner's numeric ID, as `id -u libvirt-qemu` prints it on the hypervisor.
+        """
+        return pulumi.get(self, "owner")
 
 

@@ -29,8 +29,10 @@ class VirtualMachineArgs:
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions: pulumi.Input[Optional['VolumePermissionsArgs']] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  ssh_keys: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 ssh_port: pulumi.Input[Optional[_builtins.int]] = None,
                  user: pulumi.Input[Optional[_builtins.str]] = None,
                  user_data: pulumi.Input[Optional[_builtins.str]] = None,
                  vcpus: pulumi.Input[Optional[_builtins.int]] = None,
@@ -44,9 +46,11 @@ class VirtualMachineArgs:
         :param pulumi.Input[_builtins.str] disk_size: The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart.
         :param pulumi.Input[_builtins.str] image: The disk image to boot: an HTTP(S) URL, or a path on the machine that runs Pulumi. Give this or `baseVolumeId`.
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. A change restarts the VM.
-        :param pulumi.Input[_builtins.str] network: The name or UUID of the network. Defaults to `default`.
+        :param pulumi.Input[_builtins.str] network: The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
+        :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool for the disk and the seed. Defaults to `default`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] ssh_keys: The public keys that may log in as `user`, each a line of an `authorized_keys` file.
+        :param pulumi.Input[_builtins.int] ssh_port: Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server. On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack and the resource.
         :param pulumi.Input[_builtins.str] user: The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
         :param pulumi.Input[_builtins.str] user_data: Further cloud-init user data. A `users` list in it takes the place of `user` and `sshKeys`.
         :param pulumi.Input[_builtins.int] vcpus: The number of virtual CPUs; 1 for a new VM. A change restarts the VM.
@@ -66,10 +70,14 @@ class VirtualMachineArgs:
             pulumi.set(__self__, "memory", memory)
         if network is not None:
             pulumi.set(__self__, "network", network)
+        if permissions is not None:
+            pulumi.set(__self__, "permissions", permissions)
         if pool is not None:
             pulumi.set(__self__, "pool", pool)
         if ssh_keys is not None:
             pulumi.set(__self__, "ssh_keys", ssh_keys)
+        if ssh_port is not None:
+            pulumi.set(__self__, "ssh_port", ssh_port)
         if user is not None:
             pulumi.set(__self__, "user", user)
         if user_data is not None:
@@ -155,13 +163,25 @@ class VirtualMachineArgs:
     @pulumi.getter
     def network(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The name or UUID of the network. Defaults to `default`.
+        The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
         """
         return pulumi.get(self, "network")
 
     @network.setter
     def network(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "network", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def permissions(self) -> pulumi.Input[Optional['VolumePermissionsArgs']]:
+        """
+        The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
+        """
+        return pulumi.get(self, "permissions")
+
+    @permissions.setter
+    def permissions(self, value: pulumi.Input[Optional['VolumePermissionsArgs']]):
+        pulumi.set(self, "permissions", value)
 
     @_builtins.property
     @pulumi.getter
@@ -186,6 +206,18 @@ class VirtualMachineArgs:
     @ssh_keys.setter
     def ssh_keys(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "ssh_keys", value)
+
+    @_builtins.property
+    @pulumi.getter(name="sshPort")
+    def ssh_port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server. On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack and the resource.
+        """
+        return pulumi.get(self, "ssh_port")
+
+    @ssh_port.setter
+    def ssh_port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "ssh_port", value)
 
     @_builtins.property
     @pulumi.getter
@@ -249,8 +281,10 @@ class VirtualMachine(pulumi.ComponentResource):
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  ssh_keys: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 ssh_port: pulumi.Input[Optional[_builtins.int]] = None,
                  user: pulumi.Input[Optional[_builtins.str]] = None,
                  user_data: pulumi.Input[Optional[_builtins.str]] = None,
                  vcpus: pulumi.Input[Optional[_builtins.int]] = None,
@@ -259,7 +293,7 @@ class VirtualMachine(pulumi.ComponentResource):
         """
         A VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain on one network.
 
-        It waits for the guest's address, and gives the guest the resource's name as its host name. A change to `user`, `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the three resources themselves.
+        It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user`, `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the three resources themselves.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -269,9 +303,11 @@ class VirtualMachine(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.str] disk_size: The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart.
         :param pulumi.Input[_builtins.str] image: The disk image to boot: an HTTP(S) URL, or a path on the machine that runs Pulumi. Give this or `baseVolumeId`.
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. A change restarts the VM.
-        :param pulumi.Input[_builtins.str] network: The name or UUID of the network. Defaults to `default`.
+        :param pulumi.Input[_builtins.str] network: The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
+        :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool for the disk and the seed. Defaults to `default`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] ssh_keys: The public keys that may log in as `user`, each a line of an `authorized_keys` file.
+        :param pulumi.Input[_builtins.int] ssh_port: Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server. On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack and the resource.
         :param pulumi.Input[_builtins.str] user: The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
         :param pulumi.Input[_builtins.str] user_data: Further cloud-init user data. A `users` list in it takes the place of `user` and `sshKeys`.
         :param pulumi.Input[_builtins.int] vcpus: The number of virtual CPUs; 1 for a new VM. A change restarts the VM.
@@ -286,7 +322,7 @@ class VirtualMachine(pulumi.ComponentResource):
         """
         A VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain on one network.
 
-        It waits for the guest's address, and gives the guest the resource's name as its host name. A change to `user`, `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the three resources themselves.
+        It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user`, `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the three resources themselves.
 
         :param str resource_name: The name of the resource.
         :param VirtualMachineArgs args: The arguments to use to populate this resource's properties.
@@ -310,8 +346,10 @@ class VirtualMachine(pulumi.ComponentResource):
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  ssh_keys: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 ssh_port: pulumi.Input[Optional[_builtins.int]] = None,
                  user: pulumi.Input[Optional[_builtins.str]] = None,
                  user_data: pulumi.Input[Optional[_builtins.str]] = None,
                  vcpus: pulumi.Input[Optional[_builtins.int]] = None,
@@ -334,8 +372,10 @@ class VirtualMachine(pulumi.ComponentResource):
             __props__.__dict__["image"] = image
             __props__.__dict__["memory"] = memory
             __props__.__dict__["network"] = network
+            __props__.__dict__["permissions"] = permissions
             __props__.__dict__["pool"] = pool
             __props__.__dict__["ssh_keys"] = ssh_keys
+            __props__.__dict__["ssh_port"] = ssh_port
             __props__.__dict__["user"] = user
             __props__.__dict__["user_data"] = user_data
             __props__.__dict__["vcpus"] = vcpus
@@ -363,7 +403,7 @@ class VirtualMachine(pulumi.ComponentResource):
     @pulumi.getter(name="ipAddress")
     def ip_address(self) -> pulumi.Output[_builtins.str]:
         """
-        The guest's address.
+        The guest's address. With user-mode networking it is the hypervisor's loopback address.
         """
         return pulumi.get(self, "ip_address")
 
@@ -371,9 +411,17 @@ class VirtualMachine(pulumi.ComponentResource):
     @pulumi.getter(name="sshCommand")
     def ssh_command(self) -> pulumi.Output[_builtins.str]:
         """
-        The command that logs in, from a machine that can reach the network.
+        The command that logs in. With a `+ssh` URI it goes through the hypervisor; with another, run it where the guest's address can be reached.
         """
         return pulumi.get(self, "ssh_command")
+
+    @_builtins.property
+    @pulumi.getter(name="sshPort")
+    def ssh_port(self) -> pulumi.Output[_builtins.int]:
+        """
+        The port at `ipAddress` that leads to the guest's SSH server.
+        """
+        return pulumi.get(self, "ssh_port")
 
     @_builtins.property
     @pulumi.getter(name="volumeId")

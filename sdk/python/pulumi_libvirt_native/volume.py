@@ -13,6 +13,8 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
+from ._inputs import *
 
 __all__ = ['VolumeArgs', 'Volume']
 
@@ -26,6 +28,7 @@ class VolumeArgs:
                  extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  format: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions: pulumi.Input[Optional['VolumePermissionsArgs']] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  size: pulumi.Input[Optional[_builtins.str]] = None,
                  source: pulumi.Input[Optional[_builtins.str]] = None,
@@ -37,9 +40,10 @@ class VolumeArgs:
         :param pulumi.Input[_builtins.str] backing_volume_id: The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
         :param pulumi.Input[_builtins.str] checksum: The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
         :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
-        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         :param pulumi.Input[_builtins.str] format: The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
         :param pulumi.Input[_builtins.str] name: The volume's name in its pool. Defaults to the resource's name with a random suffix.
+        :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
         :param pulumi.Input[_builtins.str] size: The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.str] source: The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
@@ -59,6 +63,8 @@ class VolumeArgs:
             pulumi.set(__self__, "format", format)
         if name is not None:
             pulumi.set(__self__, "name", name)
+        if permissions is not None:
+            pulumi.set(__self__, "permissions", permissions)
         if pool is not None:
             pulumi.set(__self__, "pool", pool)
         if size is not None:
@@ -120,7 +126,7 @@ class VolumeArgs:
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 
@@ -151,6 +157,18 @@ class VolumeArgs:
     @name.setter
     def name(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def permissions(self) -> pulumi.Input[Optional['VolumePermissionsArgs']]:
+        """
+        The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+        """
+        return pulumi.get(self, "permissions")
+
+    @permissions.setter
+    def permissions(self, value: pulumi.Input[Optional['VolumePermissionsArgs']]):
+        pulumi.set(self, "permissions", value)
 
     @_builtins.property
     @pulumi.getter
@@ -214,6 +232,7 @@ class Volume(pulumi.CustomResource):
                  extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  format: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  size: pulumi.Input[Optional[_builtins.str]] = None,
                  source: pulumi.Input[Optional[_builtins.str]] = None,
@@ -230,9 +249,10 @@ class Volume(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] backing_volume_id: The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
         :param pulumi.Input[_builtins.str] checksum: The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
         :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
-        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         :param pulumi.Input[_builtins.str] format: The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
         :param pulumi.Input[_builtins.str] name: The volume's name in its pool. Defaults to the resource's name with a random suffix.
+        :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
         :param pulumi.Input[_builtins.str] size: The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.str] source: The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
@@ -271,6 +291,7 @@ class Volume(pulumi.CustomResource):
                  extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  format: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
+                 permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  size: pulumi.Input[Optional[_builtins.str]] = None,
                  source: pulumi.Input[Optional[_builtins.str]] = None,
@@ -291,6 +312,7 @@ class Volume(pulumi.CustomResource):
             __props__.__dict__["extra_xml"] = extra_xml
             __props__.__dict__["format"] = format
             __props__.__dict__["name"] = name
+            __props__.__dict__["permissions"] = permissions
             __props__.__dict__["pool"] = pool
             __props__.__dict__["size"] = size
             __props__.__dict__["source"] = source
@@ -327,6 +349,7 @@ class Volume(pulumi.CustomResource):
         __props__.__dict__["format"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["path"] = None
+        __props__.__dict__["permissions"] = None
         __props__.__dict__["pool"] = None
         __props__.__dict__["size"] = None
         __props__.__dict__["size_bytes"] = None
@@ -376,7 +399,7 @@ class Volume(pulumi.CustomResource):
     @pulumi.getter(name="extraXml")
     def extra_xml(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as permissions. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
 
@@ -403,6 +426,14 @@ class Volume(pulumi.CustomResource):
         The volume's path on the hypervisor.
         """
         return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter
+    def permissions(self) -> pulumi.Output[Optional['outputs.VolumePermissions']]:
+        """
+        The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+        """
+        return pulumi.get(self, "permissions")
 
     @_builtins.property
     @pulumi.getter

@@ -42,7 +42,7 @@ export const BootDevice = {
      */
     Cdrom: "cdrom",
     /**
-     * The first entry of `interfaces`, by PXE.
+     * By PXE, the entry of `interfaces` that has `boot`, or else the first.
      */
     Network: "network",
 } as const;
@@ -231,6 +231,22 @@ export const FirmwareType = {
  * A kind of firmware.
  */
 export type FirmwareType = (typeof FirmwareType)[keyof typeof FirmwareType];
+
+export const ForwardProtocol = {
+    /**
+     * TCP.
+     */
+    Tcp: "tcp",
+    /**
+     * UDP.
+     */
+    Udp: "udp",
+} as const;
+
+/**
+ * The protocol of a port forward.
+ */
+export type ForwardProtocol = (typeof ForwardProtocol)[keyof typeof ForwardProtocol];
 
 export const GraphicsType = {
     /**
