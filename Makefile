@@ -12,15 +12,22 @@ SHARE := -p 2 -parallel 4
 # What `make test-faults` runs: one kind of fault if RUN names it, and otherwise everything that has a long form.
 LONG_TESTS = ConvergesAfterAFault$(if $(filter .,$(value RUN)),|EveryDiskKeepsItsNewestData|AnEditChangesNothingElse,/$(value RUN))
 
+# What `make test` runs on a modern lab too: the main job, live edits, restarts, network edits, firmware and import, and what
+# needs a session daemon.
+MODERN_TESTS := TestTheREADMEProgram|TestLiveChanges|TestRestartPolicies|TestNetworkEditsKeep|Firmware|TestHandMadeDomainsImport|TestSession
+
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
 LAB := $(shell tests/lab/libvirt-lab dir dev)
 GUEST := $(TOOLS)/images/guest.qcow2
-DEBIAN := $(TOOLS)/images/debian.qcow2
+# make-debian writes this one last, after debian.qcow2.
+DEBIAN := $(TOOLS)/images/debian-no-agent.qcow2
+MODERN := $(TOOLS)/debian-13
+HOST := $(TOOLS)/images/host.qcow2
 GO_EXAMPLES := examples/go examples/automation-api
 NODE_EXAMPLES := examples/typescript examples/cluster
-SHELL_SCRIPTS := provider/internal/balancer/control.sh .ci/run examples/ci/check-preview $(wildcard scripts/*) $(addprefix tests/lab/,libvirt-lab make-guest make-debian)
+SHELL_SCRIPTS := provider/internal/balancer/control.sh .ci/run examples/ci/check-preview $(wildcard scripts/*) $(addprefix tests/lab/,libvirt-lab modern.sh install-debian-13 make-guest make-debian make-modern make-host)
 
 PULUMI_YAML := $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml
 # The demo and `make install` take the user's own Pulumi, if there is one, to save the longest build.
@@ -31,11 +38,11 @@ STAMP := VERSION='$(VERSION)' DOWNLOAD_URL='$(DOWNLOAD_URL)'
 
 # Each step already uses every core, and apt allows one run at a time.
 .NOTPARALLEL:
-.PHONY: help build generate tools sdks examples demo demo-down test test-faults test-slow bench lint unit e2e lab-up lab-down \
-	install packages dist release go node sshd lab-packages test-needs state-fixture build-race
+.PHONY: help build generate tools sdks examples demo demo-down test test-modern test-host test-faults test-slow bench lint unit e2e lab-up lab-down \
+	install packages dist release go node sshd lab-packages test-needs state-fixture build-race modern-root
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' Makefile
 
 demo: build lab-packages $(GUEST) $(DEMO_TOOLS) ## Boot a VM with `pulumi up` on a private libvirtd, and fetch its page
 	@scripts/demo up
@@ -76,14 +83,22 @@ examples: build $(NODE_EXAMPLES:=/node_modules) examples/python/venv ## Install 
 
 tools: $(PULUMI_YAML) $(TOOLS)/bin/pulumi-language-python-exec ## Build the pinned Pulumi CLI and language hosts, once
 
-test: lint test-needs examples $(TOOLS)/bin/goreleaser unit ## Run the linters and every test, on a fresh lab
+test: lint test-needs examples $(TOOLS)/bin/goreleaser unit ## Run the linters and every test, on fresh labs
 	@scripts/with-fresh-lab go test -count=1 -timeout 60m $(SHARE) ./tests/e2e ./tests/...
+	@LIBVIRT_MODERN=1 scripts/with-fresh-lab go test -count=1 -timeout 30m $(SHARE) -run '$(MODERN_TESTS)' ./tests/e2e
+
+test-modern: test-needs examples $(TOOLS)/bin/goreleaser ## Run every test on Debian 13's libvirt, with an unprivileged QEMU
+	@LIBVIRT_MODERN=1 scripts/with-fresh-lab go test -count=1 -timeout 90m $(SHARE) ./tests/e2e ./tests/... ./provider/...
+
+test-host: test-needs $(HOST) ## Boot Debian 13 as a whole hypervisor, with AppArmor, polkit, LVM, NFS and iSCSI, and use it over SSH
+	@LIBVIRT_HOST=1 scripts/with-fresh-lab go test -count=1 -timeout 90m -v -run 'TestWholeHost/$(value RUN)' ./tests/host
 
 test-faults: test-needs ## Break a stack's runs at each call that changes something, and run the property tests at length
 	@LIBVIRT_FAULTS=all scripts/with-fresh-lab go test -count=1 -timeout 6h -p 1 -parallel 4 -v -run '$(LONG_TESTS)' ./tests/faults ./tests/e2e
 
-test-slow: test-needs ## Run the load balancer example on Debian, through a reboot
-	@LIBVIRT_SLOW=1 scripts/with-fresh-lab go test -count=1 -timeout 30m -v -run ExampleOnDebian ./tests/e2e
+test-slow: test-needs examples ## Run the tests that boot the stock guest more than once, or as it is published, on a modern lab
+	@LIBVIRT_SLOW=1 LIBVIRT_MODERN=1 scripts/with-fresh-lab go test -count=1 -timeout 60m -parallel 2 -v \
+		-run 'ExampleOnDebian|TestStockGuest' ./tests/e2e
 
 state-fixture: test-needs ## Remake tests/testdata/state.json from a real stack with every resource
 	@LIBVIRT_REMAKE_FIXTURE=1 scripts/with-fresh-lab go test -count=1 -v -run RemakeStateFixture ./tests/release
@@ -94,7 +109,7 @@ bench: build $(PULUMI_YAML) lab-packages $(GUEST) ## Measure the provider agains
 
 lint: go examples $(TOOLS)/bin/golangci-lint $(TOOLS)/bin/actionlint $(TOOLS)/venv/bin/mypy ## Run the linters and type checkers
 	@scripts/install-packages lint
-	shellcheck $(SHELL_SCRIPTS)
+	shellcheck --external-sources $(SHELL_SCRIPTS)
 	actionlint
 	golangci-lint run
 	for example in $(GO_EXAMPLES); do (cd $$example && golangci-lint run) || exit; done
@@ -117,8 +132,10 @@ lab-up: lab-packages $(GUEST) ## Start this checkout's private libvirtd and prin
 lab-down: ## Stop it and delete all that it holds
 	@tests/lab/libvirt-lab down $(LAB)
 
-test-needs: build build-race tools sshd lab-packages $(GUEST) $(DEBIAN)
+test-needs: build build-race tools sshd lab-packages $(GUEST) $(DEBIAN) $(MODERN)
 	@scripts/install-packages test
+
+modern-root: $(MODERN)
 
 go node sshd:
 	@scripts/install-$@
@@ -134,6 +151,14 @@ $(GUEST): | lab-packages
 $(DEBIAN): | lab-packages
 	@scripts/install-packages test
 	tests/lab/make-debian $(@D)
+
+$(MODERN): | lab-packages
+	@scripts/install-packages test
+	tests/lab/make-modern $@
+
+$(HOST): | lab-packages
+	@scripts/install-packages test
+	tests/lab/make-host $(@D)
 
 $(TOOLS)/bin/pulumi: | go
 	@echo "Building the Pulumi CLI. This takes several minutes, once."

@@ -1,9 +1,6 @@
 package e2e
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/harness"
-	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
 )
 
 // The agent is away for most of the boot, as if cloud-init installed it, and is back well before cloud-init ends.
@@ -56,16 +52,14 @@ func TestDebianGuest(t *testing.T) {
 
 func declareDebian(t *testing.T) debianGuest {
 	t.Helper()
-	g := debianGuest{Stack: harness.NewStack(t), key: filepath.Join(t.TempDir(), "id")}
+	key, public := newKey(t)
+	g := debianGuest{Stack: harness.NewStack(t), key: key}
 	// It reserves no place for its guest: other tests that waited for that place could take every turn before it.
-	require.NoError(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", g.key).Run())
-	public, err := os.ReadFile(g.key + ".pub")
-	require.NoError(t, err)
 	g.DeclareSite()
 	g.Patch("base", props{"source": g.Lab.DebianImage})
 	g.Set("vm", "VirtualMachine", props{
 		"baseVolumeId": "${base.id}", "pool": "${pool.name}", "network": "${net.name}", "memory": "512MiB", "user": "alice",
-		"sshKeys": list{string(public)}, "userData": harness.Secret(debianUserData + string(public)),
+		"sshKeys": list{public}, "userData": harness.Secret(debianUserData + public),
 		"waitFor": props{"agent": true, "cloudInit": true},
 	})
 	return g
@@ -79,15 +73,9 @@ func (g debianGuest) isProvisioned(t *testing.T) {
 }
 
 func (g debianGuest) takesItsSeed(t *testing.T) {
-	logIn := func(destination, command string) string {
-		return lab.Eventually(t, func() (string, error) {
-			return g.Lab.TryExec("ssh", "-F", "none", "-i", g.key, "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=no", "-o", "LogLevel=error",
-				"-o", "UserKnownHostsFile=/dev/null", destination, command)
-		})
-	}
-	assert.Equal(t, "vm", logIn("debian@"+g.Output("vm", "ipAddress"), "hostname"))
+	assert.Equal(t, "vm", logIn(t, g.Lab, "ssh debian@"+g.Output("vm", "ipAddress"), g.key, "hostname"))
 	command, _ := g.ComponentOutputs("vm")["sshCommand"].(string)
-	assert.Equal(t, "alice\nroot", logIn(strings.TrimPrefix(command, "ssh "), "whoami; sudo -n whoami"))
+	assert.Equal(t, "alice\nroot", logIn(t, g.Lab, command, g.key, "whoami; sudo -n whoami"))
 }
 
 func (g debianGuest) growsItsDisk(t *testing.T) {

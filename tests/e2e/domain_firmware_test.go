@@ -75,7 +75,7 @@ func TestEachFirmwareHasItsOwnNVRAM(t *testing.T) {
 		assert.Equal(t, nvram.NVRam, s.Output(name, "nvramPath"))
 		return nvram.Template, nvram.NVRam
 	}
-	own := filepath.Join(t.TempDir(), "own.fd")
+	own := filepath.Join(lab.SharedTempDir(t), "own.fd")
 	s.Set("vm", "Domain", props{"running": false, "type": "qemu", "memory": "64MiB", "firmware": props{"type": "uefi"}})
 	s.Set("own", "Domain", props{
 		"running": false, "type": "qemu", "memory": "64MiB",
@@ -109,6 +109,31 @@ func TestEachFirmwareHasItsOwnNVRAM(t *testing.T) {
 	s.Destroy()
 	s.Lab.Exec(t, "test", "!", "-e", plain, "-a", "!", "-e", secure, "-a", "-e", own)
 	assert.NotContains(t, s.Lab.Virsh(t, "list", "--all"), id)
+}
+
+// From 9.2 on, libvirt writes into the definition what it knows of the firmware.
+func TestFirmwareThatLibvirtFillsInIsNoDiff(t *testing.T) {
+	t.Parallel()
+	s := harness.NewStack(t)
+	stopped := func(firmware props) props {
+		return props{"running": false, "type": "qemu", "memory": "64MiB", "firmware": firmware}
+	}
+	s.Set("capable", "Domain", stopped(props{"type": "uefi", "loader": "/usr/share/OVMF/OVMF_CODE_4M.secboot.fd"}))
+	s.Set("plain", "Domain", stopped(props{"type": "uefi", "loader": harness.OVMFCode}))
+	s.Set("own", "Domain", stopped(props{"type": "uefi", "secureBoot": true, "nvram": "/srv/own.fd"}))
+	assert.Empty(t, s.Up().Warnings)
+	name := lab.UniqueName("bare")
+	s.Lab.Virsh(t, "define", harness.XMLFile(t, `<domain type='qemu'><name>`+name+`</name><memory unit='MiB'>64</memory>
+		<os firmware='efi'><type machine='q35'>hvm</type></os><features><acpi/></features></domain>`))
+	s.Import(harness.Existing{Name: "bare", Kind: "Domain", ID: name})
+	s.RequireNoDiff()
+	assert.Empty(t, s.Refresh().Changes())
+	assert.Equal(t, "/srv/own.fd", s.Lab.SavedDomain(t, s.ID("own")).OS.NVRam.NVRam)
+
+	if s.Lab.IsModern() {
+		s.Patch("bare", props{"firmware": props{"type": "uefi"}})
+		harness.AssertWarns(t, s.Preview(), "has Secure Boot, which this turns off")
+	}
 }
 
 func TestSeedsReachQEMUOnEveryMachine(t *testing.T) {

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -24,19 +26,23 @@ func defineStoppedNetwork(t *testing.T, l *lab.Lab, name string) {
 	l.Virsh(t, "net-define", file)
 }
 
-func TestAVirtualMachineBootsOnAFreshHost(t *testing.T) {
+func TestTheREADMEProgramBootsOnAFreshHost(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t)
-	s := harness.NewStackOn(t, l)
+	_, public := newKey(t)
+	s := newREADMEStack(t, l, l.GuestImage, public)
 	s.ReserveGuests(1)
 	defineStoppedNetwork(t, l, "default")
-	s.Set("web", "VirtualMachine", props{"image": l.GuestImage, "diskSize": "20GiB"})
+	l.Exec(t, "rm", "-rf", "/var/log/libvirt/qemu")
 
 	created := s.Up()
 
 	assert.Len(t, created.WarningsWith(`had no pool "default"`), 1, "the disk and the seed both need the pool")
 	harness.AssertWarns(t, created, `started network "default"`, "virsh net-autostart default")
 	assert.Equal(t, l.BootID(t, s.ID("web")), s.Page("web"))
+	assert.Equal(t, "ssh cloud@"+s.Output("web", "ipAddress"), exportedSSH(s))
+	assert.Empty(t, created.WarningsWith("console log"))
+	l.Exec(t, "test", "-s", "/var/log/libvirt/qemu/"+s.Output("web", "name")+"-serial0.log")
 	assert.Equal(t, "/var/lib/libvirt/images", l.Pool(t, "default").Target.Path)
 	s.RequireNoDiff()
 
@@ -85,6 +91,16 @@ func TestMissingPrerequisitesAreNamed(t *testing.T) {
 	s.Patch("vm", props{"memory": "64MiB"})
 	s.UpFails(`network "other" is not running`)
 	assert.Equal(t, "running", s.Power("vm"), "the VM was stopped for a restart that could not end well")
+}
+
+func TestAVirtualMachineChecksItsNetworkBeforeItsUpload(t *testing.T) {
+	t.Parallel()
+	s := harness.NewStack(t)
+	mirror := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the image was fetched") }))
+	defer mirror.Close()
+	s.Set("pool", "Pool", props{"path": lab.PoolPath()})
+	s.Set("vm", "VirtualMachine", props{"image": mirror.URL + "/disk.qcow2", "pool": "${pool.name}", "network": "absent"})
+	s.UpFails(`network: there is no network "absent"`)
 }
 
 func TestConnectTimeoutCanBeSet(t *testing.T) {

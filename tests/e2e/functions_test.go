@@ -78,6 +78,8 @@ func TestVirtualMachineMistakesFailAtPreview(t *testing.T) {
 	for message, inputs := range map[string]props{
 		"image: is missing":                {},
 		"baseVolumeId: cannot be combined": {"image": "a.qcow2", "baseVolumeId": "/b"},
+		"sshPort: is for user-mode":        {"image": "a.qcow2", "network": "lan", "sshPort": 2222},
+		"permissions.mode: ":               {"image": "a.qcow2", "permissions": props{"mode": 0o644}},
 		"diskSize: ":                       {"image": "a.qcow2", "diskSize": "20"},
 		"sshKeys[0]: is not one public":    {"image": "a.qcow2", "sshKeys": list{privateKey}},
 	} {

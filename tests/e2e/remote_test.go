@@ -167,3 +167,22 @@ func TestSmallJobsPassALargeUpload(t *testing.T) {
 	assert.Len(t, strings.Split(owner.Lab.Virsh(t, "vol-list", pool), "\n"), 1+len(stacks)*(1+2*each))
 	sshd.RequireNoClients(t)
 }
+
+func TestSSHCommandGoesThroughTheHypervisor(t *testing.T) {
+	t.Parallel()
+	sshd := lab.Require(t).StartSSH(t) // It must outlast the stack.
+	s := harness.NewStack(t)
+	s.ReserveGuests(1)
+	s.DeclareSite()
+	s.SetConfig("libvirt-native:uri", sshd.URI("direct"))
+	s.Set("vm", "VirtualMachine", props{
+		"image": s.Lab.GuestImage, "pool": "${pool.name}", "network": "${net.name}", "memory": "256MiB", "user": "bob",
+	})
+	s.Up()
+	assert.Equal(t, "ssh -J direct bob@"+s.Output("vm", "ipAddress"), s.ComponentOutputs("vm")["sshCommand"])
+	assert.Equal(t, 1, strings.Count(sshd.Log(t), "Accepted publickey"), "a firewall may refuse the sixth login")
+
+	s.SetSecretConfig("libvirt-native:uri", sshd.URI("direct"))
+	s.Up()
+	assert.Contains(t, s.ComponentOutputs("vm")["sshCommand"], "ciphertext", "it holds a part of the URI")
+}

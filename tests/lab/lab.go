@@ -35,6 +35,8 @@ type Lab struct {
 	Kernel      string // with Initrd, boots the small guest without a disk
 	Initrd      string
 	DebianImage string // stock Debian with cloud-init and sshd, as qcow2
+	// DebianImageWithoutAgent has the guest agent's package in a repository, and not installed.
+	DebianImageWithoutAgent string
 }
 
 // Require returns the lab that make started. Without one it skips the test, or fails it under `make test`.
@@ -80,6 +82,8 @@ func at(root, dir string) *Lab {
 		Kernel:      filepath.Join(images, "vmlinuz"),
 		Initrd:      filepath.Join(images, "initrd"),
 		DebianImage: filepath.Join(images, "debian.qcow2"),
+
+		DebianImageWithoutAgent: filepath.Join(images, "debian-no-agent.qcow2"),
 	}
 }
 
