@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"log"
 	"os"
 	"testing"
 
@@ -15,8 +16,12 @@ const dialVariable = "HOST_TEST_DIAL"
 
 func TestMain(m *testing.M) {
 	if uri := os.Getenv(dialVariable); uri != "" {
-		if h, err := New(transport.Config{URI: uri}); err == nil {
-			_ = h.do(context.Background(), askVersion)
+		h, err := New(transport.Config{URI: uri})
+		if err == nil {
+			err = h.do(context.Background(), askVersion)
+		}
+		if err != nil {
+			log.Fatal(err)
 		}
 		return
 	}
