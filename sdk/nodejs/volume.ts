@@ -82,7 +82,7 @@ export class Volume extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly path: pulumi.Output<string>;
     /**
-     * The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+     * The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
      */
     declare public readonly permissions: pulumi.Output<outputs.VolumePermissions | undefined>;
     /**
@@ -185,7 +185,7 @@ export interface VolumeArgs {
      */
     name?: pulumi.Input<string | undefined>;
     /**
-     * The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+     * The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
      */
     permissions?: pulumi.Input<inputs.VolumePermissionsArgs | undefined>;
     /**

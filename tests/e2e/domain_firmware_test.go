@@ -130,9 +130,19 @@ func TestFirmwareThatLibvirtFillsInIsNoDiff(t *testing.T) {
 	assert.Empty(t, s.Refresh().Changes())
 	assert.Equal(t, "/srv/own.fd", s.Lab.SavedDomain(t, s.ID("own")).OS.NVRam.NVRam)
 
+	s.Set("keyless", "Domain", stopped(props{"type": "uefi", "secureBoot": true, "loader": harness.OVMFCode}))
+	harness.AssertWarns(t, s.Preview(), "enforces nothing")
+	s.Remove("keyless")
+
 	if s.Lab.IsModern() {
 		s.Patch("bare", props{"firmware": props{"type": "uefi"}})
 		harness.AssertWarns(t, s.Preview(), "has Secure Boot, which this turns off")
+
+		nvram := s.Output("bare", "nvramPath")
+		s.Patch("bare", props{"firmware": props{"type": "uefi", "secureBoot": true, "loader": s.Output("bare", "loaderPath")}})
+		assert.Empty(t, s.Up().Warnings)
+		assert.Equal(t, nvram, s.Lab.SavedDomain(t, name).OS.NVRam.NVRam, "naming the loader in use keeps the variables")
+		s.RequireNoDiff()
 	}
 }
 

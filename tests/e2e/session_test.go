@@ -68,8 +68,18 @@ func TestSessionForwardsPorts(t *testing.T) {
 
 	s.Set("rival", "Domain", harness.IdleVM(forwarding(8081)))
 	s.UpFails("choose another hostPort")
+	s.Patch("rival", forwarding(8084))
+	s.Up()
+	s.Patch("vm", forwarding(8084))
+	s.UpFails("choose another hostPort")
+	assert.Equal(t, boot, l.Get(t, "http://127.0.0.1:8081/"), "the guest has its old interface back")
+	s.Remove("rival")
+	s.Patch("vm", forwarding(8081, 8082))
+	s.Up()
+	assert.Equal(t, boot, l.Get(t, "http://127.0.0.1:8081/"))
+
 	l.Exec(t, "sh", "-c", "rm /usr/bin/passt*") // The lab's root is its own copy.
-	s.Patch("rival", forwarding(8083))
+	s.Set("rival", "Domain", harness.IdleVM(forwarding(8083)))
 	s.UpFails("apt install passt")
 	s.Patch("rival", forwarding())
 	s.Up()

@@ -47,6 +47,8 @@ const (
 	loopDevices
 	// absentStorage is storage that the lab lacks, so the pool is defined and never runs.
 	absentStorage
+	// passt is a libvirt that can forward ports, which only a modern lab is sure to have.
+	passt
 	// freeGuests are the running guests "front" and "back", which the case has to itself.
 	freeGuests
 	// balancers are "lb" on the guest "front", and "lb2" on "back".

@@ -77,10 +77,14 @@ var _ = walkInputs("Domain", inputTable{
 		vary("interfaces[0].bridge", "br0", "br1").shows("<source bridge='br1'/>"),
 		vary("interfaces[0].direct.device", "eth0", "eth1").shows("<source dev='eth1'"),
 		vary("interfaces[0].direct.mode", nil, "vepa").with(props{"interfaces[0].direct.device": "eth0"}).shows("mode='vepa'"),
-		vary("interfaces[0].user.portForwards[0].hostPort", 2222, 2223).with(withForward).shows("<range start='2223' to='22'/>"),
-		vary("interfaces[0].user.portForwards[0].guestPort", 22, 80).with(withForward).shows("<range start='2222' to='80'/>"),
-		vary("interfaces[0].user.portForwards[0].protocol", nil, "udp").with(withForward).shows("<portForward proto='udp'"),
-		vary("interfaces[0].user.portForwards[0].hostAddress", nil, "0.0.0.0").with(withForward).shows("address='0.0.0.0'"),
+		vary("interfaces[0].user.portForwards[0].hostPort", 2222, 2223).with(withForward).needing(passt).
+			shows("<range start='2223' to='22'/>"),
+		vary("interfaces[0].user.portForwards[0].guestPort", 22, 80).with(withForward).needing(passt).
+			shows("<range start='2222' to='80'/>"),
+		vary("interfaces[0].user.portForwards[0].protocol", nil, "udp").with(withForward).needing(passt).
+			shows("<portForward proto='udp'"),
+		vary("interfaces[0].user.portForwards[0].hostAddress", nil, "0.0.0.0").with(withForward).needing(passt).
+			shows("address='0.0.0.0'"),
 		vary("interfaces[1].boot", nil, true).
 			with(props{"bootOrder": list{"network"}, "interfaces": list{props{"bridge": "br0"}, props{"bridge": "br1"}}}).
 			shows("<source bridge='br1'/> <model type='virtio'/> <boot order='1'/>"),

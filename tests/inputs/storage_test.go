@@ -74,10 +74,9 @@ var _ = walkInputs("Volume", inputTable{
 			in(volumeContent).replaces("image two"),
 		vary("backingVolumeId", nil, "${origin.id}").replaces("<backingStore> <path>${origin.path}</path>"),
 		vary("cloneOf", nil, "${origin.id}").and(props{"size": "3MiB"}).replaces(">3145728</capacity>"),
-		vary("permissions.owner", nil, 107).replaces("<owner>107</owner>"),
-		vary("permissions.group", nil, "108").replaces("<group>108</group>"),
-		vary("permissions.mode", nil, "0640").replaces("<mode>0640</mode>"),
-		vary("permissions.mode", "0640", nil).inert(),
+		vary("permissions.owner", "107", nil).inert(),
+		vary("permissions.group", nil, 107).with(props{"permissions.owner": 107}).refused("run `chgrp 107` on"),
+		vary("permissions.mode", nil, "0600").inert(),
 		vary("allowReplace", true, false).inert(),
 	},
 })

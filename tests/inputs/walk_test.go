@@ -95,6 +95,17 @@ func TestEveryInputTakesEffect(t *testing.T) {
 	walk(t, s, prepareCases(s, nothingMore, "{site}", firstThreeBytes(site), "{site2}", firstThreeBytes(site2)))
 }
 
+func TestEveryInputTakesEffectWithPasst(t *testing.T) {
+	t.Parallel()
+	skipUnlessChosen(t, passt)
+	s := harness.NewStack(t)
+	if !s.Lab.IsModern() {
+		t.Skip("needs a modern lab")
+	}
+	s.Set("pool", "Pool", props{})
+	walk(t, s, prepareCases(s, passt))
+}
+
 func TestEveryInputTakesEffectInAGuest(t *testing.T) {
 	t.Parallel()
 	skipUnlessChosen(t, freeGuests, balancers)

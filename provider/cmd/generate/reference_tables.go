@@ -36,11 +36,11 @@ func inputEffectsOf(served infer.Provider) map[string]effectsByPath {
 	disk, vm := all["Volume"].of, all["Domain"].of
 	all["VirtualMachine"] = effectsByPath{
 		"image": disk("source"), "checksum": disk("checksum"), "baseVolumeId": disk("backingVolumeId"), "diskSize": disk("size"),
-		"allowReplace": disk("allowReplace"), "pool": disk("pool"), "permissions": disk("permissions"),
+		"allowReplace": disk("allowReplace"), "pool": disk("pool"),
 		// Its domain has no room to grow live, so the limits change too.
 		"vcpus": vm("maxVcpus"), "memory": vm("maxMemory"),
 		"waitFor": vm("waitFor"), "network": vm("interfaces[].network"), "sshPort": vm("interfaces[].user"),
-		"user": vm("cloudInit"), "sshKeys": vm("cloudInit"), "userData": vm("cloudInit"),
+		"user": vm("cloudInit"), "sshKeys": vm("cloudInit"), "userData": vm("cloudInit"), "permissions": vm("cloudInit"),
 	}
 	return all
 }

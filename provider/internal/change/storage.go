@@ -1,8 +1,6 @@
 package change
 
 import (
-	"cmp"
-
 	"github.com/google/uuid"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
@@ -38,9 +36,6 @@ func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan 
 	if stored.InPool(next.Pool) {
 		plan.Set("pool", None, "")
 	}
-	if !unknown.Touches("permissions") && asksNothingNew(field.OrDefaults(old.Permissions), field.OrDefaults(next.Permissions)) {
-		plan.Set("permissions", None, "")
-	}
 	if old.Format == "" {
 		plan.Set("format", None, "") // The import could not tell it, so this declares it.
 	}
@@ -59,10 +54,6 @@ func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan 
 		plan = plan.Without("backingVolumeId")
 	}
 	return plan
-}
-
-func asksNothingNew(old, next spec.VolumePermissions) bool {
-	return cmp.Or(next.Owner, old.Owner) == old.Owner && cmp.Or(next.Group, old.Group) == old.Group && cmp.Or(next.Mode, old.Mode) == old.Mode
 }
 
 // Seed plans a seed's changes. An import cannot tell the inputs from the volume, so an imported seed is taken to hold

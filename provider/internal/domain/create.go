@@ -70,6 +70,7 @@ func defineNewDomain(ctx context.Context, creation *lifecycle.Creation, work *do
 		return nil, err
 	}
 	domain, err := h.DefineDomain(ctx, edit.Def)
+	err = withHostHint(edit.Def, err)
 	if err == nil {
 		err = checkDomainExtra(ctx, domain, args.ExtraXML)
 	}

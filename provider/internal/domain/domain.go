@@ -65,6 +65,7 @@ func (Domain) Check(
 		kept = req.State.DomainArgs
 	}
 	req.Inputs = stayOnFormerNetwork(kept, req.Inputs)
+	req.Inputs.Firmware = checkFirmware(ctx, req.State, req.Inputs.Firmware)
 	req.Inputs.DisksUnknownAtCheck = req.Unknown.Covers("disks")
 	failures := field.Apply(change.Keep(kept, req.Inputs).ValidateLimits, req.Unknown)
 	failures = append(failures, virtxml.CheckDomainExtra(change.Keep(kept, req.Inputs))...)

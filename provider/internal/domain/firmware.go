@@ -21,7 +21,7 @@ func (p updatePlan) warnOfLostState(ctx context.Context, unknown field.Paths) {
 	case next.NVRAM == "" || string(next.NVRAM) != p.state.NVRAMPath:
 		logger.Warningf("domain %q gets another NVRAM file, without the boot entries and keys of its present one, which is kept; "+
 			"to go on with that one, set firmware.nvram to %q", p.state.Name, p.state.NVRAMPath)
-	case old.Build() != next.Build():
+	case old.Build() != next.Build() && !pinsLoader(p.state, next):
 		logger.Warningf("domain %q keeps an NVRAM that another firmware made, so no template is applied and no Secure Boot keys "+
 			"are enrolled; omit firmware.nvram to get a file that fits", p.state.Name)
 	}
@@ -31,6 +31,33 @@ func (p updatePlan) warnOfLostState(ctx context.Context, unknown field.Paths) {
 	if tpm := p.state.TPM; tpm != nil && !unknown.Touches("tpm") && (p.next.TPM == nil || p.next.TPM.Version != tpm.Version) {
 		logger.Warningf("domain %q loses its TPM %s, and cannot unlock disks whose keys are sealed to it", p.state.Name, tpm.Version)
 	}
+}
+
+// checkFirmware warns of Secure Boot that may have no keys. It returns the firmware with the present NVRAM, if all that
+// is new is the name of the loader that the VM has.
+func checkFirmware(ctx context.Context, state *DomainState, firmware *spec.DomainFirmware) *spec.DomainFirmware {
+	if firmware == nil || firmware.NVRAM != "" {
+		return firmware
+	}
+	old := field.OrDefaults(state)
+	if pinsLoader(old, *firmware) {
+		pinned := *firmware
+		pinned.NVRAM = spec.HostPath(old.NVRAMPath)
+		return &pinned
+	}
+	if firmware.SecureBoot && firmware.Loader != "" && firmware.NVRAMTemplate == "" && !old.EffectiveFirmware().SecureBoot {
+		infer.GetLogger(ctx).Warningf("firmware.secureBoot enforces nothing unless the loader supports it and its NVRAM has keys; " +
+			"set nvramTemplate to a file that has them, or omit loader")
+	}
+	return firmware
+}
+
+// pinsLoader reports whether next only names the loader that libvirt has picked.
+func pinsLoader(state DomainState, next spec.DomainFirmware) bool {
+	old := state.EffectiveFirmware().Build()
+	picked := old.Type == spec.UEFI && old.Loader == "" && state.LoaderPath != ""
+	old.Loader = spec.HostPath(state.LoaderPath)
+	return picked && old == next.Build()
 }
 
 // changingFirmwareOutputs lists the outputs that libvirt may resolve in another way after the update.

@@ -3,6 +3,7 @@ package domain
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -71,6 +72,7 @@ func (p *hotplug) run(ctx context.Context) error {
 	if !slices.ContainsFunc(hotpluggedInputs(), p.isEdited) {
 		return nil
 	}
+	var failure error
 	for _, step := range liveSteps() {
 		if step.plug == nil || !p.isEdited(step.input) {
 			continue
@@ -79,8 +81,12 @@ func (p *hotplug) run(ctx context.Context) error {
 		if host.IsConnection(err) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
-		if err != nil {
+		if errors.Is(err, errNotForwarded) {
+			failure = fmt.Errorf("%s: %w", step.input, err)
+		} else if err != nil {
 			infer.GetLogger(ctx).Warningf("%s could not be changed in the running VM: %v", step.input, err)
+		}
+		if err != nil {
 			p.pending[step.input], p.refused = p.edited[step.input], true
 		}
 	}
@@ -88,7 +94,7 @@ func (p *hotplug) run(ctx context.Context) error {
 	if p.vm.instance, err = p.vm.LiveAsDefined(ctx); err != nil {
 		return err
 	}
-	return p.vm.setInstanceRecord(ctx, p.vm.record, p.pending)
+	return errors.Join(failure, p.vm.setInstanceRecord(ctx, p.vm.record, p.pending))
 }
 
 func (p *hotplug) addVCPUs(ctx context.Context) error {

@@ -3,6 +3,7 @@ package domain
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"libvirt.org/go/libvirtxml"
@@ -75,10 +76,28 @@ func (p *hotplug) editInterface(ctx context.Context, old, next spec.DomainInterf
 			return err
 		}
 	}
+	return p.replugInterface(ctx, mac)
+}
+
+// errNotForwarded fails an update, where another refused live change would only warn. Whatever trusted the new port would
+// reach the program that holds it.
+var errNotForwarded = errors.New("the ports are not forwarded")
+
+// replugInterface unplugs an interface and plugs its saved version in. If the host refuses that, the guest gets the old
+// one back.
+func (p *hotplug) replugInterface(ctx context.Context, mac string) error {
+	old := *virtxml.InterfaceWith(p.vm.instance, mac)
 	if err := p.unplugInterface(ctx, mac); err != nil {
 		return err
 	}
-	return p.plugInterface(ctx, mac)
+	refusal := p.plugInterface(ctx, mac)
+	if !host.IsRefusal(refusal) {
+		return refusal
+	}
+	if err := plug(ctx, p.vm.Domain, &old, &old.Address); err != nil {
+		return fmt.Errorf("%w; and the old interface could not be plugged in again: %w", refusal, err)
+	}
+	return refusal
 }
 
 // needsNewLease reports whether the update will wait for an address that the guest does not have.
@@ -104,7 +123,11 @@ func (p *hotplug) plugInterface(ctx context.Context, mac string) error {
 	p.vm.instanceRecord.StaleLeases = append(p.vm.instanceRecord.StaleLeases, stale...)
 	nic := *virtxml.InterfaceWith(p.vm.saved, mac)
 	nic.Boot = nil
-	return withStartHint(p.vm.saved, plug(ctx, p.vm.Domain, virtxml.PatchedInterface{DomainInterface: &nic, In: p.vm.savedXML}, &nic.Address))
+	err = withHostHint(p.vm.saved, plug(ctx, p.vm.Domain, virtxml.PatchedInterface{DomainInterface: &nic, In: p.vm.savedXML}, &nic.Address))
+	if host.IsRefusal(err) && len(nic.PortForward) > 0 {
+		return fmt.Errorf("%w: %w", errNotForwarded, err)
+	}
+	return err
 }
 
 func (p *hotplug) unplugInterface(ctx context.Context, mac string) error {

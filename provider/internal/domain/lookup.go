@@ -76,8 +76,7 @@ func requirePortForwards(ctx context.Context, h *host.Host) error {
 	const firstWithPasst = 9
 	major, err := h.MajorVersion(ctx)
 	if err == nil && major < firstWithPasst {
-		return fmt.Errorf("they need libvirt %d, and the host has libvirt %d; upgrade it, or use a network of qemu:///system",
-			firstWithPasst, major)
+		return fmt.Errorf("they need libvirt %d, and the host has libvirt %d; %s", firstWithPasst, major, withoutForwards)
 	}
 	return err
 }

@@ -38,7 +38,7 @@ func (v *vm) boot(ctx context.Context) error {
 		}
 	}
 	if err := v.launch(ctx); err != nil {
-		return withStartHint(v.saved, err)
+		return withHostHint(v.saved, err)
 	}
 	v.power = spec.Running
 	return nil

@@ -67,7 +67,7 @@ func (r replacement) refusal(defaults fleet.Defaults, inputs spec.DomainArgs) st
 
 // warning says what the new VM will not have.
 func (r replacement) warning() string {
-	warning := fmt.Sprintf("domain %q is replaced to change %s, so it gets a new UUID, and new MACs where the program gives none",
+	warning := fmt.Sprintf("domain %q is replaced to change %s, so it gets a new UUID, and may get new MACs",
 		r.old.Name, r.input)
 	if r.erases() != "" {
 		warning += "; that erases its " + r.erases()

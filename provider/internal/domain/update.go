@@ -205,7 +205,7 @@ func (u *update) defineAndCheck(ctx context.Context, edit *virtxml.DomainEdit) e
 		return err
 	}
 	if err := v.defineUnlessChanged(ctx, edit.Def, edit.Record); err != nil {
-		return err
+		return withHostHint(edit.Def, err)
 	}
 	if lost := virtxml.CheckKept(v.saved, v.record, u.want); lost != nil {
 		return errors.Join(lost, v.define(ctx, u.before.saved, u.before.record))

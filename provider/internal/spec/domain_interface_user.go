@@ -10,8 +10,8 @@ import (
 // DomainUserInterface is user-mode networking, which needs no bridge and no root. The guest can reach what the host can,
 // and is itself reached only through port forwards.
 type DomainUserInterface struct {
-	// Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a
-	// change by having the interface unplugged and plugged in again.
+	// Ports of the host that lead to the guest. They need `passt` on the host, and libvirt 9.0 or later, but not
+	// Debian 12's. A running guest takes a change by having the interface unplugged and plugged in again.
 	PortForwards []DomainPortForward `pulumi:"portForwards,optional" order:"any"`
 }
 
@@ -37,6 +37,11 @@ func (f DomainPortForward) collidesWith(other DomainPortForward) bool {
 	a, b := f.HostAddress.Addr(), other.HostAddress.Addr()
 	overlap := a == b || (a.Is4() == b.Is4() && (a.IsUnspecified() || b.IsUnspecified()))
 	return overlap && f.HostPort == other.HostPort && f.Protocol == other.Protocol
+}
+
+// contradicts reports whether two forwards of one interface lead the same port to different ones.
+func (f DomainPortForward) contradicts(other DomainPortForward) bool {
+	return f.HostPort == other.HostPort && f.Protocol == other.Protocol && f.GuestPort != other.GuestPort
 }
 
 // ForwardProtocol is the protocol of a port forward.
@@ -80,6 +85,9 @@ func (d DomainArgs) validatePortForwards(r field.Report) {
 			}
 			if slices.ContainsFunc(earlier, forward.collidesWith) {
 				r.Failf(at+".hostPort", "%s is forwarded twice; choose another hostPort", forward.Listener())
+			} else if !r.Unknown(field.Index("interfaces", i)+".user") && slices.ContainsFunc(nic.PortForwards()[:j], forward.contradicts) {
+				r.Failf(at+".guestPort", "passt leads %s port %d to one guest port, whatever the address; choose another hostPort",
+					forward.Protocol, forward.HostPort)
 			}
 			earlier = append(earlier, forward)
 		}

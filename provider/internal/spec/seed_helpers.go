@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -59,7 +60,7 @@ func (a CloudInitDiskArgs) vendorFile() (string, error) {
 		parts = append(parts, startAgent)
 	}
 	// An archive cannot hold the other kinds, such as MIME or another archive.
-	fits := given == "" || a.VendorData.isCloudConfig() || strings.HasPrefix(given, "#!")
+	fits := given == "" || a.VendorData.isCloudConfig() || strings.HasPrefix(given, "#!") || strings.HasPrefix(given, "#cloud-boothook")
 	if len(parts) == 0 || !fits {
 		return given, nil
 	}
@@ -95,8 +96,8 @@ func (u UserData) setting(key string) (value *yaml.Node) {
 // installsAgent reports whether a cloud-config lists the guest agent in its packages, with or without a version.
 func (u UserData) installsAgent() (listed bool) {
 	if packages := u.setting("packages"); packages != nil {
-		eachNode(packages, func(node *yaml.Node) {
-			name, _, _ := strings.Cut(node.Value, "=")
+		eachNode(cmp.Or(packages.Alias, packages), func(node *yaml.Node) {
+			name, _, _ := strings.Cut(cmp.Or(node.Alias, node).Value, "=")
 			listed = listed || name == agentPackage
 		})
 	}

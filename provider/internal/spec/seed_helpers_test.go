@@ -20,6 +20,7 @@ func TestSeedsAddOnlyTheScriptsThatTheyNeed(t *testing.T) {
 		"nothing":                   {user: "#cloud-config\npackages: [qemu-guest-agent-doc]\n", vendor: vendor},
 		"the agent":                 {user: agent, parts: []string{startAgent}},
 		"a version, with CRLF":      {user: "#cloud-config\r\npackages:\r\n- [qemu-guest-agent, '1:7.2']\r\n", parts: []string{startAgent}},
+		"an alias":                  {user: "#cloud-config\nx: &p [qemu-guest-agent]\npackages: *p\n", parts: []string{startAgent}},
 		"the agent in vendor data":  {vendor: agent, parts: []string{agent, startAgent}},
 		"beside other vendor data":  {user: agent, vendor: vendor, parts: []string{vendor, startAgent}},
 		"the name in a script":      {user: "#!/bin/sh\npackages: [qemu-guest-agent]\n"},

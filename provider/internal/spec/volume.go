@@ -38,8 +38,8 @@ type VolumeArgs struct {
 	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
 	CloneOf string `pulumi:"cloneOf,optional" effect:"replace,none"`
 	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them
-	// later, so new ones replace the volume. Removing them keeps it.
-	Permissions *VolumePermissions `pulumi:"permissions,optional" omitted:"defaults" effect:"replace,none"`
+	// later, so an update only checks that the volume has new ones, and says how to set them by hand.
+	Permissions *VolumePermissions `pulumi:"permissions,optional" omitted:"defaults" effect:"none"`
 	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption.
 	// Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXML ExtraXML `pulumi:"extraXml,optional" effect:"replace"`

@@ -135,7 +135,8 @@ func warnOfUnseenVolumeExtra(ctx context.Context, volume host.Volume, extra spec
 	}
 }
 
-// Update grows the volume, and gives one that has no note a note. Its other changes are only recorded.
+// Update grows the volume, and gives one that has no note a note. It checks new permissions. Its other changes are only
+// recorded.
 func (Volume) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.VolumeArgs, VolumeState],
 ) (updated infer.UpdateResponse[VolumeState], err error) {
@@ -145,6 +146,11 @@ func (Volume) Update(
 	state.BackingVolumeID = req.State.BackingVolumeID
 	if !req.DryRun && state.Token == "" {
 		if err := state.record(ctx, fleet.From(ctx).Default().Host, req); err != nil {
+			return updated, err
+		}
+	}
+	if !req.DryRun && !change.Same(req.State.Permissions, state.Permissions) {
+		if err := checkPermissions(ctx, fleet.From(ctx).Default().Host, req.State.stored(req.ID), state.Permissions); err != nil {
 			return updated, err
 		}
 	}

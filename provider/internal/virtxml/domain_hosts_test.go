@@ -37,9 +37,11 @@ func TestForwardsThatTheInputsCannotDescribeStay(t *testing.T) {
 	var nic libvirtxml.DomainInterface
 	require.NoError(t, nic.Unmarshal(`<interface type='user'><backend type='passt'/>
 		<portForward proto='tcp'><range start='8000' end='8100'/></portForward>
-		<portForward proto='udp'><range start='53'/></portForward></interface>`))
-	assert.Equal(t, []spec.DomainPortForward{{HostPort: 53, GuestPort: 53, Protocol: "udp", HostAddress: "0.0.0.0"}},
-		readUser(&nic, nil).PortForwards)
+		<portForward proto='udp'><range start='53'/><range start='5353' to='54'/></portForward></interface>`))
+	assert.Equal(t, []spec.DomainPortForward{
+		{HostPort: 53, GuestPort: 53, Protocol: "udp", HostAddress: "0.0.0.0"},
+		{HostPort: 5353, GuestPort: 54, Protocol: "udp", HostAddress: "0.0.0.0"},
+	}, readUser(&nic, nil).PortForwards)
 
 	writeUser(&nic, &spec.DomainUserInterface{})
 

@@ -18,13 +18,12 @@ func UsesPasst(def *libvirtxml.Domain) bool {
 	return slices.ContainsFunc(def.Devices.Interfaces, func(nic libvirtxml.DomainInterface) bool { return orZero(nic.Backend).Type == passt })
 }
 
-// isSinglePort reports whether the inputs can describe a forward. They have no ranges, exclusions or devices.
-func isSinglePort(forward libvirtxml.DomainInterfaceSourcePortForward) bool {
-	if forward.Dev != "" || len(forward.Ranges) != 1 {
-		return false
+// hasSinglePorts reports whether the inputs can describe a forward. They have no ranges, exclusions or devices.
+func hasSinglePorts(forward libvirtxml.DomainInterfaceSourcePortForward) bool {
+	isWider := func(ports libvirtxml.DomainInterfaceSourcePortForwardRange) bool {
+		return ports.Exclude == "yes" || cmp.Or(ports.End, ports.Start) != ports.Start
 	}
-	ports := forward.Ranges[0]
-	return ports.Exclude != "yes" && cmp.Or(ports.End, ports.Start) == ports.Start
+	return forward.Dev == "" && len(forward.Ranges) > 0 && !slices.ContainsFunc(forward.Ranges, isWider)
 }
 
 // readUser returns the user input of an interface, or nil if it is of another type.
@@ -34,8 +33,10 @@ func readUser(nic *libvirtxml.DomainInterface, known *spec.DomainUserInterface) 
 	}
 	user := &spec.DomainUserInterface{}
 	for _, forward := range nic.PortForward {
-		if isSinglePort(forward) {
-			ports := forward.Ranges[0]
+		if !hasSinglePorts(forward) {
+			continue
+		}
+		for _, ports := range forward.Ranges {
 			user.PortForwards = append(user.PortForwards, spec.DomainPortForward{
 				HostPort: int(ports.Start), GuestPort: int(cmp.Or(ports.To, ports.Start)),
 				Protocol: spec.ForwardProtocol(forward.Proto), HostAddress: spec.IP(cmp.Or(forward.Address, "0.0.0.0")),
@@ -57,7 +58,7 @@ func writeUser(nic *libvirtxml.DomainInterface, user *spec.DomainUserInterface) 
 		nic.Backend, nic.PortForward, nic.IP, nic.Target, nic.Driver = nil, nil, nil, nil, nil
 		nic.Source = &libvirtxml.DomainInterfaceSource{User: &libvirtxml.DomainInterfaceSourceUser{}}
 	}
-	nic.PortForward = without(nic.PortForward, isSinglePort)
+	nic.PortForward = without(nic.PortForward, hasSinglePorts)
 	for _, forward := range orZero(user).PortForwards {
 		ensure(&nic.Backend).Type = passt
 		nic.PortForward = append(nic.PortForward, libvirtxml.DomainInterfaceSourcePortForward{

@@ -94,6 +94,12 @@ func VolumeFileOf(definition *libvirtxml.StorageVolume) VolumeFile {
 	return file
 }
 
+// VolumePermissionsOf reads the permissions that a volume has at this moment.
+func VolumePermissionsOf(definition *libvirtxml.StorageVolume) spec.VolumePermissions {
+	has := orZero(orZero(definition.Target).Permissions)
+	return spec.VolumePermissions{Owner: spec.NumericID(has.Owner), Group: spec.NumericID(has.Group), Mode: spec.FileMode(has.Mode)}
+}
+
 // formatOrRaw returns a volume's format, or raw for one that has none, such as a block volume.
 func formatOrRaw(format *libvirtxml.StorageVolumeTargetFormat) spec.VolumeFormat {
 	if format == nil || format.Type == "none" || format.Type == "unknown" {

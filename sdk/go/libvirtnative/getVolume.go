@@ -48,7 +48,7 @@ type LookupVolumeResult struct {
 	Name string `pulumi:"name"`
 	// The volume's path on the hypervisor.
 	Path string `pulumi:"path"`
-	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
 	Permissions *VolumePermissions `pulumi:"permissions"`
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool string `pulumi:"pool"`
@@ -137,7 +137,7 @@ func (o LookupVolumeResultOutput) Path() pulumi.StringOutput {
 	return o.ApplyT(func(v LookupVolumeResult) string { return v.Path }).(pulumi.StringOutput)
 }
 
-// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
 func (o LookupVolumeResultOutput) Permissions() VolumePermissionsPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *VolumePermissions { return v.Permissions }).(VolumePermissionsPtrOutput)
 }

@@ -3495,7 +3495,7 @@ func (o DomainTpmPtrOutput) Version() pulumi.StringPtrOutput {
 
 // User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
 type DomainUserInterface struct {
-	// Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+	// Ports of the host that lead to the guest. They need `passt` on the host, and libvirt 9.0 or later, but not Debian 12's. A running guest takes a change by having the interface unplugged and plugged in again.
 	PortForwards []DomainPortForward `pulumi:"portForwards"`
 }
 
@@ -3512,7 +3512,7 @@ type DomainUserInterfaceInput interface {
 
 // User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
 type DomainUserInterfaceArgs struct {
-	// Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+	// Ports of the host that lead to the guest. They need `passt` on the host, and libvirt 9.0 or later, but not Debian 12's. A running guest takes a change by having the interface unplugged and plugged in again.
 	PortForwards DomainPortForwardArrayInput `pulumi:"portForwards"`
 }
 
@@ -3594,7 +3594,7 @@ func (o DomainUserInterfaceOutput) ToDomainUserInterfacePtrOutputWithContext(ctx
 	}).(DomainUserInterfacePtrOutput)
 }
 
-// Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+// Ports of the host that lead to the guest. They need `passt` on the host, and libvirt 9.0 or later, but not Debian 12's. A running guest takes a change by having the interface unplugged and plugged in again.
 func (o DomainUserInterfaceOutput) PortForwards() DomainPortForwardArrayOutput {
 	return o.ApplyT(func(v DomainUserInterface) []DomainPortForward { return v.PortForwards }).(DomainPortForwardArrayOutput)
 }
@@ -3623,7 +3623,7 @@ func (o DomainUserInterfacePtrOutput) Elem() DomainUserInterfaceOutput {
 	}).(DomainUserInterfaceOutput)
 }
 
-// Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+// Ports of the host that lead to the guest. They need `passt` on the host, and libvirt 9.0 or later, but not Debian 12's. A running guest takes a change by having the interface unplugged and plugged in again.
 func (o DomainUserInterfacePtrOutput) PortForwards() DomainPortForwardArrayOutput {
 	return o.ApplyT(func(v *DomainUserInterface) []DomainPortForward {
 		if v == nil {

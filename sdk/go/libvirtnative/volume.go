@@ -33,7 +33,7 @@ type Volume struct {
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The volume's path on the hypervisor.
 	Path pulumi.StringOutput `pulumi:"path"`
-	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
 	Permissions VolumePermissionsPtrOutput `pulumi:"permissions"`
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool pulumi.StringOutput `pulumi:"pool"`
@@ -107,7 +107,7 @@ type volumeArgs struct {
 	Format *string `pulumi:"format"`
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
-	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
 	Permissions *VolumePermissions `pulumi:"permissions"`
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool *string `pulumi:"pool"`
@@ -135,7 +135,7 @@ type VolumeArgs struct {
 	Format pulumi.StringPtrInput
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
-	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
 	Permissions VolumePermissionsPtrInput
 	// The name or UUID of the pool. Defaults to `default`.
 	Pool pulumi.StringPtrInput
@@ -224,7 +224,7 @@ func (o VolumeOutput) Path() pulumi.StringOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringOutput { return v.Path }).(pulumi.StringOutput)
 }
 
-// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
 func (o VolumeOutput) Permissions() VolumePermissionsPtrOutput {
 	return o.ApplyT(func(v *Volume) VolumePermissionsPtrOutput { return v.Permissions }).(VolumePermissionsPtrOutput)
 }

@@ -521,7 +521,7 @@ export interface DomainTpmArgs {
  */
 export interface DomainUserInterfaceArgs {
     /**
-     * Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+     * Ports of the host that lead to the guest. They need `passt` on the host, and libvirt 9.0 or later, but not Debian 12's. A running guest takes a change by having the interface unplugged and plugged in again.
      */
     portForwards?: pulumi.Input<pulumi.Input<inputs.DomainPortForwardArgs>[] | undefined>;
 }

@@ -2335,7 +2335,7 @@ class DomainUserInterfaceArgsDict(TypedDict):
     """
     port_forwards: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['DomainPortForwardArgsDict']]]]]
     """
-    Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+    Ports of the host that lead to the guest. They need `passt` on the host, and libvirt 9.0 or later, but not Debian 12's. A running guest takes a change by having the interface unplugged and plugged in again.
     """
 
 @pulumi.input_type
@@ -2345,7 +2345,7 @@ class DomainUserInterfaceArgs:
         """
         User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
 
-        :param pulumi.Input[Sequence[pulumi.Input['DomainPortForwardArgs']]] port_forwards: Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+        :param pulumi.Input[Sequence[pulumi.Input['DomainPortForwardArgs']]] port_forwards: Ports of the host that lead to the guest. They need `passt` on the host, and libvirt 9.0 or later, but not Debian 12's. A running guest takes a change by having the interface unplugged and plugged in again.
         """
         if port_forwards is not None:
             pulumi.set(__self__, "port_forwards", port_forwards)
@@ -2354,7 +2354,7 @@ class DomainUserInterfaceArgs:
     @pulumi.getter(name="portForwards")
     def port_forwards(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainPortForwardArgs']]]]:
         """
-        Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+        Ports of the host that lead to the guest. They need `passt` on the host, and libvirt 9.0 or later, but not Debian 12's. A running guest takes a change by having the interface unplugged and plugged in again.
         """
         return pulumi.get(self, "port_forwards")
 

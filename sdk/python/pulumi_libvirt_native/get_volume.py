@@ -147,7 +147,7 @@ class GetVolumeResult:
     @pulumi.getter
     def permissions(self) -> Optional['outputs.VolumePermissions']:
         """
-        The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so new ones replace the volume. Removing them keeps it.
+        The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
         """
         return pulumi.get(self, "permissions")
 

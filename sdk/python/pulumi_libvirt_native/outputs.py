@@ -1770,7 +1770,7 @@ class DomainUserInterface(dict):
         """
         User-mode networking, which needs no bridge and no root. The guest can reach what the host can, and is itself reached only through port forwards.
 
-        :param Sequence['DomainPortForward'] port_forwards: Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+        :param Sequence['DomainPortForward'] port_forwards: Ports of the host that lead to the guest. They need `passt` on the host, and libvirt 9.0 or later, but not Debian 12's. A running guest takes a change by having the interface unplugged and plugged in again.
         """
         if port_forwards is not None:
             pulumi.set(__self__, "port_forwards", port_forwards)
@@ -1779,7 +1779,7 @@ class DomainUserInterface(dict):
     @pulumi.getter(name="portForwards")
     def port_forwards(self) -> Optional[Sequence['outputs.DomainPortForward']]:
         """
-        Ports of the host that lead to the guest. They need libvirt 9.0, and `passt` on the host. A running guest takes a change by having the interface unplugged and plugged in again.
+        Ports of the host that lead to the guest. They need `passt` on the host, and libvirt 9.0 or later, but not Debian 12's. A running guest takes a change by having the interface unplugged and plugged in again.
         """
         return pulumi.get(self, "port_forwards")
 

@@ -10,21 +10,27 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
-// withStartHint adds to libvirt's refusal of a start what the host may lack. Only the text tells, because libvirt passes
+const withoutForwards = "use a newer libvirt, or a network of qemu:///system"
+
+// withHostHint adds to libvirt's refusal of a definition or a start what the host may lack. Only the text tells, because libvirt passes
 // on the words of QEMU and its helpers under one code.
-func withStartHint(def *libvirtxml.Domain, err error) error {
+func withHostHint(def *libvirtxml.Domain, err error) error {
 	if !host.IsRefusal(err) {
 		return err
 	}
-	if hint := startHint(def, err.Error()); hint != "" {
+	if hint := hostHint(def, err.Error()); hint != "" {
 		return fmt.Errorf("%w; %s", err, hint)
 	}
 	return err
 }
 
-func startHint(def *libvirtxml.Domain, said string) string {
+func hostHint(def *libvirtxml.Domain, said string) string {
 	says := func(words string) bool { return strings.Contains(said, words) }
 	switch {
+	case virtxml.UsesPasst(def) && says("element 'backend'"):
+		return "port forwards need passt, which this host's libvirt was built without, as Debian 12's is; " + withoutForwards
+	case virtxml.UsesPasst(def) && says("Cannot assign requested address"):
+		return "the hypervisor does not have a forward's hostAddress; give one that it has, or omit it"
 	case virtxml.UsesPasst(def) && (says("Address already in use") || says("Failed to bind")):
 		return "a forwarded port is in use, or is below 1024; choose another hostPort, or for a VirtualMachine another sshPort"
 	case virtxml.UsesPasst(def) && says("passt"):
