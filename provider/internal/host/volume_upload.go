@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/digitalocean/go-libvirt"
@@ -37,13 +38,46 @@ func (v Volume) Upload(ctx context.Context, content io.Reader) error {
 		}
 		extents := newExtentReader(ctx, content, readsAsZeros(libvirt.StorageVolType(kind), allocation))
 		extents.failed = abort
-		for err == nil && extents.next() {
-			err = v.uploadAt(l, extents.offset, extents)
-		}
-		return err
+		return v.uploadExtents(l, extents, libvirt.StorageVolType(kind) == libvirt.StorageVolFile)
 	})
 	err = cmp.Or(context.Cause(ctx), err)
 	return volumeError("fill", v.Name, err)
+}
+
+// uploadExtents uploads each extent, in portions that the pool has room for.
+//
+// libvirt 11.3 hangs or crashes, for all its clients, if a packet of a stream arrives after a write has failed. So a stream
+// takes only a share of the free space. As that runs out the streams shrink to one packet each, whose failure is harmless.
+func (v Volume) uploadExtents(l *libvirt.Libvirt, extents *extentReader, isFile bool) error {
+	err := extents.findData(extents.buffer)
+	portion := &io.LimitedReader{R: extents}
+	if !isFile || len(extents.data) <= uploadPacket {
+		portion.N = math.MaxInt64 // A device has its space already, and a seed is one packet.
+	}
+	for err == nil && extents.next() {
+		if portion.N == 0 {
+			portion.N, err = v.safePortion(l)
+		}
+		if err == nil {
+			err = v.uploadAt(l, extents.offset, portion)
+		}
+	}
+	return err
+}
+
+// safePortion returns how many bytes to send before looking at the pool's free space again.
+func (v Volume) safePortion(l *libvirt.Libvirt) (int64, error) {
+	const share = 8 // Other uploads, and guests, write to the pool too.
+	pool, err := l.StoragePoolLookupByVolume(v.StorageVol)
+	if err != nil {
+		return 0, err
+	}
+	// libvirt declines while a volume is being made in the pool, and its last figure then stands.
+	if err := l.StoragePoolRefresh(pool, 0); err != nil && !IsRefusal(err) {
+		return 0, err
+	}
+	_, _, _, available, err := l.StoragePoolGetInfo(pool)
+	return int64(max(available/share/uploadPacket, 1) * uploadPacket), err
 }
 
 // Extend makes the volume's file longer, by writing its new last byte. Unlike Grow, it takes no notice of what the
