@@ -125,10 +125,10 @@ func (d *editedDomain) assertSettings(t *testing.T, def *libvirtxml.Domain) {
 	assert.Equal(t, mebibytes[cmp.Or(d.inputs["maxMemory"], d.inputs["memory"])]<<10, def.Memory.Value)
 	assert.Equal(t, d.inputs["machine"] == "q35", strings.Contains(def.OS.Type.Machine, "q35"))
 	assert.Equal(t, cmp.Or[any](d.inputs["description"], ""), def.Description)
-	if cpu, _ := d.inputs["cpu"].(props); cpu["mode"] != nil {
-		assert.Equal(t, cpu["mode"], def.CPU.Mode)
+	if cpu, _ := d.inputs["cpu"].(props); cpu["model"] == nil {
+		assert.Equal(t, cmp.Or[any](cpu["mode"], "maximum"), def.CPU.Mode)
 	} else {
-		assert.Equal(t, cmp.Or[any](cpu["model"], "qemu64"), def.CPU.Model.Value)
+		assert.Equal(t, cpu["model"], def.CPU.Model.Value)
 	}
 
 	var record struct {

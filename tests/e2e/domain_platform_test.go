@@ -71,7 +71,8 @@ func TestPlatformInputsImportAndCanBeTakenAway(t *testing.T) {
 		}
 		s.Set(kind, "Domain", maps.Clone(plain[kind]), harness.WithImport(name))
 		s.Patch(kind, tuning)
-		s.Patch(kind, props{"ignition": "${config.id}", "firmware": props{"type": "uefi", "secureBoot": kind == "explicit"}})
+		secureBoot := kind == "explicit" || s.Lab.IsModern() // That libvirt says what it picks.
+		s.Patch(kind, props{"ignition": "${config.id}", "firmware": props{"type": "uefi", "secureBoot": secureBoot}})
 	}
 	imported := s.Up()
 	require.Equal(t, map[string]string{"automatic": "import", "explicit": "import", "config": "import"}, imported.Changes(), imported.Text)

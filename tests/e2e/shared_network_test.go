@@ -86,7 +86,7 @@ func TestTwoStacksEditOneObjectAtOnce(t *testing.T) {
 	guest.Set("disk", "VolumeAttachment", props{"domainId": owner.ID("vm"), "volumeId": owner.ID("data")})
 	upBetweenReadAndDefine(t, owner, guest, lab.ProcDomainDefine)
 	vm := owner.Lab.SavedDomain(t, owner.ID("vm"))
-	assert.Len(t, vm.Devices.Watchdogs, 1)
+	assert.Contains(t, owner.Lab.Virsh(t, "dumpxml", owner.ID("vm")), "<watchdog model='i6300esb'")
 	assert.Equal(t, map[string]string{"vda": owner.ID("data")}, harness.SourcesByTarget(vm))
 	assert.NotRegexp(t, owner.ID("vm")+"|"+owner.ID("net"), owner.Lab.Virsh(t, "secret-list"), "a lock was left")
 }

@@ -111,7 +111,7 @@ func TestAFileOutsideAnyPoolIsNotAttachedStale(t *testing.T) {
 	t.Parallel()
 	s := harness.NewStack(t)
 	pool, dir := harness.HandMadePool(t, s)
-	loose := filepath.Join(t.TempDir(), "loose.qcow2")
+	loose := filepath.Join(lab.SharedTempDir(t), "loose.qcow2")
 	s.Lab.Exec(t, "qemu-img", "create", "-fqcow2", loose, "1M")
 	s.Set("data", "Volume", props{"pool": pool, "name": "data", "size": "1MiB"})
 	s.Set("vm", "Domain", vmWithDisks(true, props{"path": loose, "serial": "loose"}, scsiDisk("data")))

@@ -7,7 +7,7 @@ var withUEFI = props{"firmware.type": "uefi"}
 var platformCases = []inputCase{
 	vary("firmware.type", "bios", "uefi").shows("<os firmware='efi'>"),
 	vary("firmware.secureBoot", nil, true).with(withUEFI).with(props{"machine": "q35"}).shows("enabled='yes' name='enrolled-keys'"),
-	vary("firmware.loader", nil, harness.OVMFCode).with(withUEFI).shows(harness.OVMFCode + "</loader>"),
+	vary("firmware.loader", nil, "/srv/code.fd").with(withUEFI).shows("/srv/code.fd</loader>"),
 	vary("firmware.nvramTemplate", nil, "/srv/vars.fd").with(withUEFI).with(props{"firmware.loader": harness.OVMFCode}).
 		shows("template='/srv/vars.fd'"),
 	vary("firmware.nvram", nil, "/srv/{name}.fd").with(withUEFI).shows("/srv/{name}.fd</nvram>"),

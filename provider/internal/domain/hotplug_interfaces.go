@@ -10,6 +10,7 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/network"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
@@ -72,11 +73,35 @@ func (p *hotplug) editInterface(ctx context.Context, old, next spec.DomainInterf
 		nic := virtxml.AsUpdateOf(virtxml.InterfaceWith(p.vm.saved, mac), virtxml.InterfaceWith(p.vm.instance, mac))
 		update := virtxml.PatchedInterface{DomainInterface: nic, In: p.vm.savedXML}
 		// A filter, VLAN or limit that the host refuses now, it would refuse on a new interface too, and the guest would have none.
-		if err := p.vm.UpdateLive(ctx, update); !host.IsRefusal(err) || (!moved && change.Same(old.Direct, next.Direct)) {
+		apply := p.vm.UpdateLive
+		if moved {
+			apply = func(ctx context.Context, update host.Device) error { return p.moveInterface(ctx, mac, update) }
+		}
+		if err := apply(ctx, update); !host.IsRefusal(err) || (!moved && change.Same(old.Direct, next.Direct)) {
 			return err
 		}
 	}
 	return p.replugInterface(ctx, mac)
+}
+
+// moveInterface applies an update that puts an interface on another network. A network's replacement often gets the old
+// one's bridge name, and libvirt 11 then takes the tap to be attached already.
+func (p *hotplug) moveInterface(ctx context.Context, mac string, update host.Device) error {
+	before, err := p.vm.Live(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.vm.UpdateLive(ctx, update); err != nil {
+		return err
+	}
+	after, err := p.vm.Live(ctx)
+	if err != nil {
+		return err
+	}
+	if bridge := virtxml.NetworkBridgeOf(after, mac); bridge == "" || bridge != virtxml.NetworkBridgeOf(before, mac) {
+		return nil
+	}
+	return network.Reconnect(ctx, virtxml.NetworkOf(after, mac), p.vm.Domain)
 }
 
 // errNotForwarded fails an update, where another refused live change would only warn. Whatever trusted the new port would

@@ -17,15 +17,19 @@ import (
 // ReconnectGuests plugs running guests back into a network that has just started; libvirt leaves their taps loose.
 // It tries every guest, and reports all that failed.
 func (n Network) ReconnectGuests(ctx context.Context) error {
-	def, err := n.Live(ctx)
-	if err != nil || def.Bridge == nil {
-		return err
-	}
 	domains, err := n.host.Domains(ctx, ActiveDomains)
 	if err != nil {
 		return networkError("list the guests of", n.Name, err)
 	}
+	return n.Reconnect(ctx, domains...)
+}
 
+// Reconnect is ReconnectGuests for some domains. Calls for one network must take turns, since they share a detour.
+func (n Network) Reconnect(ctx context.Context, domains ...Domain) error {
+	def, err := n.Live(ctx)
+	if err != nil || def.Bridge == nil {
+		return err
+	}
 	detour := virtxml.Detour(def)
 	openDetour := sync.OnceValue(func() error { return n.host.startTransientNetwork(ctx, detour) })
 	failures, err := concurrent.Map(domains, SurveyWidth, func(domain Domain) (failure, fatal error) {

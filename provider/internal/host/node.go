@@ -68,8 +68,8 @@ func (h *Host) NodeDevices(ctx context.Context, capability string) ([]spec.NodeD
 	for _, name := range names {
 		var device spec.NodeDevice
 		doc, err := call(ctx, h, func(l *libvirt.Libvirt) (string, error) { return l.NodeDeviceGetXMLDesc(name, 0) })
-		if IsNotFound(err) {
-			continue // It has just been unplugged.
+		if IsNotFound(err) || HasCode(err, CodeInternalError) {
+			continue // It has just been unplugged. libvirt 11 gives no cause for a network interface that is gone.
 		}
 		if err == nil {
 			device, err = virtxml.NodeDevice(doc)

@@ -161,7 +161,7 @@ func TestSSHStaysWithinMaxStartups(t *testing.T) {
 	s := lab.Require(t).StartSSH(t, "MaxStartups 8", "MaxSessions 1")
 	h := openHost(t, s.URI("direct", "proxy=netcat"))
 	holdConnections(t, h, 24)
-	assert.NotContains(t, s.Log(t), "MaxStartups")
+	assert.NotContains(t, strings.ToLower(s.Log(t)), "maxstartups")
 	require.NoError(t, h.Close())
 	assert.Empty(t, s.Clients())
 }
@@ -177,7 +177,8 @@ func TestSSHRetriesABusyServer(t *testing.T) {
 	h := openHost(t, s.URI("direct"))
 	done := make(chan error, 1)
 	go func() { done <- h.do(t.Context(), askVersion) }()
-	require.Eventually(t, func() bool { return strings.Contains(s.Log(t), "MaxStartups") }, time.Minute, 10*time.Millisecond)
+	dropped := func() bool { return strings.Contains(strings.ToLower(s.Log(t)), "maxstartups") }
+	require.Eventually(t, dropped, time.Minute, 10*time.Millisecond)
 	require.NoError(t, idler.Close())
 	assert.NoError(t, <-done)
 }

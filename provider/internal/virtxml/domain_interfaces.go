@@ -26,6 +26,11 @@ func NetworkOf(def *libvirtxml.Domain, mac string) string {
 	return orZero(orZero(orZero(InterfaceWith(def, mac)).Source).Network).Network
 }
 
+// NetworkBridgeOf names the bridge of the libvirt network that a running domain's interface is on, if any.
+func NetworkBridgeOf(live *libvirtxml.Domain, mac string) string {
+	return orZero(orZero(orZero(InterfaceWith(live, mac)).Source).Network).Bridge
+}
+
 // ModelledInterfaces lists the MACs of the interfaces that the inputs can describe.
 func ModelledInterfaces(def *libvirtxml.Domain) []string {
 	var macs []string
