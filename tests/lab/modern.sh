@@ -64,6 +64,9 @@ start_session() {
   is_modern || die "only a modern lab has a session daemon"
   if [ ! -e "$dir/as-alice" ]; then
     "$self" exec "$dir" install -d -o alice -g alice -m 700 /run/user/1500
+    # passt copies the host's address and route. Without them the guest gets a link-local address, and waits for a better one.
+    "$self" exec "$dir" sh -ec 'ip link add uplink up type bridge; ip address add 10.99.0.2/24 dev uplink
+      ip route add default via 10.99.0.1'
     "${as_alice[@]}" libvirtd --daemon </dev/null >>"$dir/daemon.log" 2>&1
     printf '#!/usr/bin/env bash\nexec %s virt-ssh-helper qemu:///session\n' "${as_alice[*]@Q}" >"$dir/as-alice"
     chmod +x "$dir/as-alice"
