@@ -28,7 +28,9 @@ func recordWithImported(
 	record.ManageDevices(def, known, importing)
 	for _, mac := range virtxml.ModelledInterfaces(def) {
 		declared := slices.ContainsFunc(known.Interfaces, func(n spec.DomainInterface) bool { return string(n.MAC) == mac })
-		if _, managed := record.Interface(mac); !managed && (importing || declared) {
+		// A program from before there was an input for it cannot name a user-mode interface, and its import would unplug that.
+		imported := importing && virtxml.InterfaceWith(def, mac).Source.User == nil
+		if _, managed := record.Interface(mac); !managed && (imported || declared) {
 			network := virtxml.NetworkOf(def, mac)
 			record.Interfaces = append(record.Interfaces, virtxml.RecordedInterface{MAC: mac, Network: network, NetworkInput: network})
 		}
