@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -60,8 +59,7 @@ func TestDevicesImportAndGoAway(t *testing.T) {
 	s.Up()
 
 	require.NoError(t, os.WriteFile(file, []byte(s.Lab.Virsh(t, "dumpxml", id)), 0o600))
-	output, err := exec.CommandContext(t.Context(), "virt-xml-validate", file, "domain").CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	s.Lab.Exec(t, "virt-xml-validate", file, "domain")
 
 	s.Lab.Virsh(t, "metadata", id, "https://github.com/libvirt-native/pulumi-libvirt-native/domain", "--remove", "--config")
 	assert.NotContains(t, s.Import(harness.Existing{Name: "vm", Kind: "Domain", ID: id}).Text+s.StateFile(), "Xq7")

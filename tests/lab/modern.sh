@@ -29,6 +29,10 @@ make_dev() {
     mknod -m 666 "$1/$name" c "$major" "$minor"
   done
   for minor in $(seq 0 63); do mknod -m 660 "$1/loop$minor" b 7 "$minor"; done
+  # The kernel makes a macvtap's node only in the machine's /dev.
+  mkdir "$1/machine"
+  mount --bind /dev "$1/machine"
+  ln -s machine/tap{1..2000} "$1"
   ln -s /proc/self/fd "$1/fd"
   for node in 0:stdin 1:stdout 2:stderr; do ln -s "/proc/self/fd/${node%:*}" "$1/${node#*:}"; done
   mount -t devpts -o newinstance,gid=5,mode=620,ptmxmode=666 devpts "$1/pts"
