@@ -96,7 +96,7 @@ func (Domain) Diff(ctx context.Context, req infer.DiffRequest[spec.DomainArgs, D
 	if req.Unknown.Covers("disks") && !req.Inputs.DisksUnknownAtCheck {
 		diff, err := diffForDeletedVolume(hosts.Defaults, req.State)
 		if err == nil {
-			replacement{old: req.State, input: "disks"}.goAheadEarly(ctx, hosts)
+			replacement{old: req.State, input: "disks"}.goAheadEarly(ctx, hosts, req)
 		}
 		return diff, err
 	}
