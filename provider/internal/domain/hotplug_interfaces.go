@@ -72,11 +72,11 @@ func (p *hotplug) editInterface(ctx context.Context, old, next spec.DomainInterf
 		}
 		nic := virtxml.AsUpdateOf(virtxml.InterfaceWith(p.vm.saved, mac), virtxml.InterfaceWith(p.vm.instance, mac))
 		update := virtxml.PatchedInterface{DomainInterface: nic, In: p.vm.savedXML}
-		// A filter, VLAN or limit that the host refuses now, it would refuse on a new interface too, and the guest would have none.
 		apply := p.vm.UpdateLive
 		if moved {
 			apply = func(ctx context.Context, update host.Device) error { return p.moveInterface(ctx, mac, update) }
 		}
+		// A filter, VLAN or limit that the host refuses now, it would refuse on a new interface too, and the guest would have none.
 		if err := apply(ctx, update); !host.IsRefusal(err) || (!moved && change.Same(old.Direct, next.Direct)) {
 			return err
 		}

@@ -96,14 +96,7 @@ func startDefault(ctx context.Context, network host.Network) error {
 
 // Reconnect attaches a running domain's interfaces to a network again.
 func Reconnect(ctx context.Context, name string, domain host.Domain) error {
-	network, err := Require(ctx, domain.Host(), name)
-	if err != nil {
-		return err
-	}
-	unlock, err := network.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return network.Reconnect(context.WithoutCancel(ctx), domain) // The guest must not be left on the detour.
+	return withNetwork(ctx, domain.Host(), name, func(n *openNetwork) error {
+		return n.Reconnect(context.WithoutCancel(ctx), domain) // The guest must not be left on the detour.
+	})
 }

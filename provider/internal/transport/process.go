@@ -53,7 +53,7 @@ type processConn struct {
 
 // dialProcess starts a program, and returns once a daemon has answered through it.
 func dialProcess(ctx context.Context, program string, args ...string) (net.Conn, error) {
-	conn, err := startProgram(program, args)
+	conn, err := startProcess(program, args)
 	if err != nil {
 		return nil, err
 	}
@@ -65,15 +65,6 @@ func dialProcess(ctx context.Context, program string, args ...string) (net.Conn,
 		return nil, fmt.Errorf("%w (%w)", context.Cause(ctx), conn.exit)
 	}
 	return nil, err
-}
-
-// startProgram is startProcess for a program that the URI can name.
-func startProgram(program string, args []string) (*processConn, error) {
-	conn, err := startProcess(program, args)
-	if err != nil {
-		return nil, fmt.Errorf("%w; install it, or give its path as command= in the provider's uri", err)
-	}
-	return conn, nil
 }
 
 func startProcess(program string, args []string) (*processConn, error) {
@@ -101,7 +92,7 @@ func startProcess(program string, args []string) (*processConn, error) {
 	go c.supervise(cmd, started)
 	if err := <-started; err != nil {
 		_ = c.Close()
-		return nil, err
+		return nil, fmt.Errorf("%w; install it, or give its path as command= in the provider's uri", err)
 	}
 	return c, nil
 }

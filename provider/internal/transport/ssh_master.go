@@ -117,7 +117,7 @@ func startMaster(ctx context.Context, program string, args []string) (*sshMaster
 	master := &sshMaster{socket: socket, sessions: 1}
 	options := []string{"-o", "ControlMaster=yes", "-o", "ControlPersist=no"}
 	var err error
-	if master.process, err = startProgram(program, slices.Concat(options, master.option(), args, []string{masterCommand})); err != nil {
+	if master.process, err = startProcess(program, slices.Concat(options, master.option(), args, []string{masterCommand})); err != nil {
 		return nil, err
 	}
 	for {

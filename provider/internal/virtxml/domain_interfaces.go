@@ -72,7 +72,7 @@ func readInterface(nic *libvirtxml.DomainInterface, recorded RecordedInterface, 
 func (e *DomainEdit) writeInterfaces(old, next []spec.DomainInterface) ([]spec.DomainInterface, error) {
 	next = slices.Clone(next)
 	for _, nic := range old {
-		if !slices.ContainsFunc(next, func(n spec.DomainInterface) bool { return n.MAC == nic.MAC }) {
+		if !hasMAC(next, nic.MAC) {
 			e.Def.Devices.Interfaces = slices.DeleteFunc(e.Def.Devices.Interfaces, func(n libvirtxml.DomainInterface) bool {
 				return orZero(n.MAC).Address == string(nic.MAC)
 			})
