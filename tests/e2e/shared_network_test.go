@@ -29,9 +29,9 @@ func addReservationByHand(t *testing.T, l *lab.Lab, network, mac, ip string) (el
 	return element
 }
 
-// upBetweenReadAndDefine updates first. Just before its define reaches libvirt it starts an update of second, as from
-// another machine, and goes on when that has either ended or begun to wait for a lock.
-func upBetweenReadAndDefine(t *testing.T, first, second *harness.Stack, define uint32) {
+// upBeforeCall updates first. Just before its nth call of a procedure reaches libvirt it starts an update of second, as
+// from another machine, and goes on when that has either ended or begun to wait for a lock.
+func upBeforeCall(t *testing.T, first, second *harness.Stack, procedure uint32, nth int32, options ...optup.Option) {
 	t.Helper()
 	firstProxy, secondProxy := first.Lab.StartProxy(t), first.Lab.StartProxy(t)
 	first.SetEnv("LIBVIRT_DEFAULT_URI", firstProxy.URI)
@@ -46,12 +46,13 @@ func upBetweenReadAndDefine(t *testing.T, first, second *harness.Stack, define u
 		call.Forward()
 	})
 	var interrupt sync.Once
+	var calls atomic.Int32
 	firstProxy.Intercept(func(call lab.Call) {
-		if call.Procedure == define {
+		if call.Procedure == procedure && calls.Add(1) == nth {
 			interrupt.Do(func() {
 				go func() {
 					defer release()
-					result <- second.Run(second.UpOperation())
+					result <- second.Run(second.UpOperation(options...))
 				}()
 				<-goOn
 			})
@@ -59,7 +60,7 @@ func upBetweenReadAndDefine(t *testing.T, first, second *harness.Stack, define u
 		call.Forward()
 	})
 	first.Up()
-	interrupt.Do(func() { t.Fatal("the update defined nothing") })
+	interrupt.Do(func() { t.Fatal("the update did not make that call") })
 	other := <-result
 	require.NoError(t, other.Err, other.Text)
 	assert.Contains(t, strings.Join(other.Statuses, "\n"), "waiting for the lock of")
@@ -79,16 +80,38 @@ func TestTwoStacksEditOneObjectAtOnce(t *testing.T) {
 
 	owner.Patch("net", props{"mtu": 1400})
 	guest.Set("lease", "DhcpReservation", props{"network": owner.ID("net"), "mac": "52:54:00:aa:01:01", "ip": subnet.Host(10)})
-	upBetweenReadAndDefine(t, owner, guest, lab.ProcNetworkDefine)
+	upBeforeCall(t, owner, guest, lab.ProcNetworkDefine, 1)
 	harness.AssertNetworkXML(t, owner.Lab, owner.ID("net"), "<mtu size='1400'/>", "52:54:00:aa:01:01")
 
 	owner.Patch("vm", props{"watchdog": props{}})
 	guest.Set("disk", "VolumeAttachment", props{"domainId": owner.ID("vm"), "volumeId": owner.ID("data")})
-	upBetweenReadAndDefine(t, owner, guest, lab.ProcDomainDefine)
+	upBeforeCall(t, owner, guest, lab.ProcDomainDefine, 1)
 	vm := owner.Lab.SavedDomain(t, owner.ID("vm"))
 	assert.Contains(t, owner.Lab.Virsh(t, "dumpxml", owner.ID("vm")), "<watchdog model='i6300esb'")
 	assert.Equal(t, map[string]string{"vda": owner.ID("data")}, harness.SourcesByTarget(vm))
 	assert.NotRegexp(t, owner.ID("vm")+"|"+owner.ID("net"), owner.Lab.Virsh(t, "secret-list"), "a lock was left")
+}
+
+// libvirt gives an address another name only by removing all its names and adding them again.
+func TestNamesThatAnotherEditHasTakenOutAreNotDrift(t *testing.T) {
+	t.Parallel()
+	owner, other := harness.NewStack(t), harness.NewStack(t)
+	subnet := owner.Lab.Subnet(t)
+	ip := subnet.Host(10)
+	owner.Set("net", "Network", props{
+		"mode": "open", "addresses": list{subnet.CIDR()}, "dns": props{"hosts": list{props{"ip": ip, "hostnames": list{"db"}}}},
+	})
+	owner.Set("record", "DnsRecord", props{"network": "${net.name}", "ip": ip, "hostnames": list{"alias"}})
+	owner.Set("vm", "Domain", vmWithInterface(false, props{"network": "${net.name}", "addresses": list{ip}, "hostname": "web"}))
+	owner.Up()
+
+	for name, options := range map[string][]optup.Option{"update": nil, "refresh": {optup.Refresh()}} {
+		owner.Patch("vm", props{"description": name})
+		other.Set(name, "DnsRecord", props{"network": owner.ID("net"), "ip": ip, "hostnames": list{name}})
+		upBeforeCall(t, other, owner, lab.ProcNetworkUpdate, 2, options...)
+		harness.AssertNetworkXML(t, owner.Lab, owner.ID("net"), "name='web' ip='"+ip+"'", ">web<", ">db<", ">alias<", ">"+name+"<")
+	}
+	owner.RequireNoDiff()
 }
 
 func TestEntriesStayUntilTheirOwnersGo(t *testing.T) {

@@ -26,6 +26,7 @@ const (
 	ProcSecretLookupByUsage  = 147
 	ProcDomainSnapshotCreate = 185
 	ProcDomainSetMetadata    = 264
+	ProcNetworkUpdate        = 291
 	ProcRegisterEvents       = 316
 
 	headerBytes   = 28 // length, program, version, procedure, type, serial and status

@@ -160,7 +160,7 @@ func (v *vm) readEntries(ctx context.Context, importing bool) error {
 		if name == "" || (len(owned) == 0 && !takingOver) {
 			continue
 		}
-		def, err := network.Saved(ctx, v.Host(), name)
+		def, err := network.SavedWith(ctx, v.Host(), name, byNetwork(owned)[name])
 		if host.IsNotFound(err) {
 			def, err = &libvirtxml.Network{}, nil
 		}

@@ -93,11 +93,11 @@ func (DNSRecord) Read(ctx context.Context, req infer.ReadRequest[DNSRecordState]
 	if err != nil {
 		return read, err
 	}
-	network, err := readNetwork(ctx, fleet.From(ctx).Default().Host, name)
+	state := field.OrDefaults(req.State)
+	network, err := readBetweenEdits(ctx, fleet.From(ctx).Default().Host, name, dnsEntries(state.DNSRecordArgs))
 	if err != nil {
 		return read, host.IgnoreNotFound(err)
 	}
-	state := field.OrDefaults(req.State)
 	args := spec.DNSRecordArgs{Network: cmp.Or(state.Network, network.Name), IP: ip, Hostnames: network.namesOf(ip)}
 	if state.NetworkName == "" {
 		state.EntryOwner = network.importedOwner(dnsEntries(args))

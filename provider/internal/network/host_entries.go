@@ -36,6 +36,20 @@ func readNetwork(ctx context.Context, h *host.Host, nameOrUUID string) (*openNet
 	return n, n.read(ctx)
 }
 
+// readBetweenEdits is readNetwork for a caller that expects entries. An edit takes an address's names out for a moment,
+// so if one is missing, it reads again under the lock.
+func readBetweenEdits(ctx context.Context, h *host.Host, nameOrUUID string, expected []virtxml.HostEntry) (*openNetwork, error) {
+	n, err := readNetwork(ctx, h, nameOrUUID)
+	if err != nil || n.holds(expected) {
+		return n, err
+	}
+	err = withNetwork(ctx, h, nameOrUUID, func(locked *openNetwork) error {
+		n = locked
+		return nil
+	})
+	return n, err
+}
+
 // withNetwork reads a network under its lock and runs fn, so that no other update changes it in between.
 func withNetwork(ctx context.Context, h *host.Host, nameOrUUID string, fn func(*openNetwork) error) error {
 	network, err := h.Network(ctx, nameOrUUID)
@@ -249,4 +263,18 @@ func Saved(ctx context.Context, h *host.Host, nameOrUUID string) (*libvirtxml.Ne
 		return nil, err
 	}
 	return network.Saved(ctx)
+}
+
+// SavedWith is Saved for a caller that expects entries. It waits for another edit that has taken one out for a moment,
+// and counts those that a killed edit has yet to put back.
+func SavedWith(ctx context.Context, h *host.Host, nameOrUUID string, expected []virtxml.HostEntry) (*libvirtxml.Network, error) {
+	def, err := Saved(ctx, h, nameOrUUID)
+	if err != nil || !slices.ContainsFunc(partsOf(expected), func(part virtxml.HostEntry) bool { return !virtxml.HasPart(def, part) }) {
+		return def, err
+	}
+	err = withNetwork(ctx, h, nameOrUUID, func(n *openNetwork) (err error) {
+		def, err = virtxml.WithHostEntries(n.saved, nil, n.displacedToRestore(nil))
+		return err
+	})
+	return def, err
 }

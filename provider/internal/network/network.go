@@ -16,6 +16,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 )
 
 // Network is a virtual network: a bridge on the host, with optional DHCP, DNS and NAT.
@@ -203,7 +204,8 @@ func readNetworkState(ctx context.Context, network host.Network, known *NetworkS
 	if err != nil {
 		return NetworkState{}, err
 	}
-	def, err := network.Saved(ctx)
+	names := virtxml.DNSHostEntries(field.OrDefaults(field.OrDefaults(known).DNS).Hosts)
+	def, err := SavedWith(ctx, network.Host(), network.ID(), names)
 	if err != nil {
 		return NetworkState{}, err
 	}
