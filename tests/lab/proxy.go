@@ -25,6 +25,7 @@ const (
 	ProcSecretUndefine       = 146
 	ProcSecretLookupByUsage  = 147
 	ProcDomainSnapshotCreate = 185
+	ProcStorageVolUpload     = 208
 	ProcDomainSetMetadata    = 264
 	ProcNetworkUpdate        = 291
 	ProcRegisterEvents       = 316

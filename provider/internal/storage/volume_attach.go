@@ -23,6 +23,7 @@ func DiskFormat(ctx context.Context, handle host.Volume, disk spec.DomainDisk) (
 		return "", err
 	}
 	if !disk.ReadOnly && !disk.AlwaysReadOnly() {
+		stopOffering(handle)
 		if err := volume.file().checkWritable(ctx); err != nil {
 			return "", err
 		}

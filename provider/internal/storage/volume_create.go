@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/network"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
@@ -119,41 +116,6 @@ func checkStillRaw(ctx context.Context, original *poolVolume) error {
 	return err
 }
 
-func (n newVolume) fromSource(ctx context.Context) (*poolVolume, error) {
-	if n.args.ForNetwork != "" {
-		if err := network.CheckEarly(ctx, n.pool.Host(), n.args.ForNetwork); err != nil {
-			return nil, fmt.Errorf("network: %w", err)
-		}
-	}
-	open := image.Open
-	if !n.args.Unpacks() {
-		open = image.OpenAsPublished
-	}
-	source, err := open(ctx, string(n.args.Source), n.args.Checksum.Value())
-	if err != nil {
-		return nil, fmt.Errorf("source: %w", err)
-	}
-	defer source.Close()
-	source.AllowSize(n.args.Capacity())
-
-	// Declared as it will be, so that resizing is right even if libvirt has not yet looked at the upload.
-	file := virtxml.VolumeFile{Name: n.args.Name, Format: spec.VolumeFormat(source.Format), Capacity: source.VirtualSize}
-	if n.args.Format != "" && n.args.Format.Key() != file.Format.Key() {
-		return nil, fmt.Errorf("format: the source is %s, not %s; remove format, or convert the image with a second "+
-			"Volume that has cloneOf and format", file.Format, n.args.Format)
-	}
-	if err := n.checkFits("source", source.VirtualSize); err != nil {
-		return nil, err
-	}
-	return n.make(ctx, file, nil, func(volume *poolVolume) error {
-		upload := &uploadProgress{source: source, room: n.args.Capacity(), logger: infer.GetLogger(ctx)}
-		if err := volume.handle.Upload(ctx, upload); err != nil {
-			return fmt.Errorf("source %s: %w", image.Redact(string(n.args.Source)), err)
-		}
-		return n.growFrom(ctx, volume, cmp.Or(source.VirtualSize, source.Unpacked()))
-	})
-}
-
 func (n newVolume) checkFits(input string, bytes uint64) error {
 	if n.args.Size == "" || n.args.Capacity() >= bytes {
 		return nil
@@ -173,26 +135,4 @@ func (n newVolume) growFrom(ctx context.Context, volume *poolVolume, bytes uint6
 		return volume.handle.Extend(ctx, size)
 	}
 	return volume.handle.Grow(ctx, size)
-}
-
-// uploadProgress shows how far an upload is as the resource's status line, and ends one that outgrows the volume.
-type uploadProgress struct {
-	source  *image.Image
-	room    uint64 // zero for a volume that takes the image's size
-	logger  *infer.Logger
-	shownAt time.Time
-}
-
-func (p *uploadProgress) Read(buffer []byte) (int, error) {
-	// Without a terminal, every status is a line of the log.
-	const interval = 5 * time.Second
-	if time.Since(p.shownAt) >= interval {
-		p.shownAt = time.Now()
-		p.logger.InfoStatus("uploading: " + p.source.Progress())
-	}
-	n, err := p.source.Read(buffer)
-	if p.source.VirtualSize == 0 && p.room != 0 && p.source.Unpacked() > p.room {
-		return 0, fmt.Errorf("size: %s is smaller than the disk in source; raise size, or remove it", spec.SizeOf(p.room))
-	}
-	return n, err
 }
