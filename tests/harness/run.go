@@ -112,6 +112,9 @@ func (r *Result) recordStep(step apitype.StepEventMetadata, starting bool) {
 	if isDefaultProvider || step.Type == string(resource.RootStackType) {
 		return // The program does not declare these.
 	}
+	if step.Type == TypeToken("VirtualMachine") {
+		return // It has the name of its Domain, and would hide that one's step.
+	}
 	if starting {
 		r.Steps = append(r.Steps, string(step.Op)+" "+name)
 	} else if step.New != nil {
