@@ -93,7 +93,7 @@ linters:
             - pkg: github.com/digitalocean/go-libvirt
               desc: add a method to a handle in package host
         pure:
-          files: ["**/internal/{spec,field,change,virtxml,extraxml,xmlpatch,balancer,redact}/**", "!$test"]
+          files: ["**/internal/{spec,field,change,virtxml,extraxml,xmlpatch,balancer,redact,script}/**", "!$test"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image

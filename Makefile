@@ -27,7 +27,7 @@ MODERN := $(TOOLS)/debian-13
 HOST := $(TOOLS)/images/host.qcow2
 GO_EXAMPLES := examples/go examples/automation-api
 NODE_EXAMPLES := examples/typescript examples/cluster
-SHELL_SCRIPTS := provider/internal/balancer/control.sh .ci/run examples/ci/check-preview $(wildcard scripts/*) $(addprefix tests/lab/,libvirt-lab modern.sh install-debian-13 make-guest make-debian make-modern make-host)
+SHELL_SCRIPTS := $(wildcard provider/internal/*/*.sh) .ci/run examples/ci/check-preview $(wildcard scripts/*) $(addprefix tests/lab/,libvirt-lab modern.sh install-debian-13 make-guest make-debian make-modern make-host)
 
 PULUMI_YAML := $(TOOLS)/bin/pulumi $(TOOLS)/bin/pulumi-language-yaml
 # The demo and `make install` take the user's own Pulumi, if there is one, to save the longest build.
@@ -96,9 +96,9 @@ test-host: test-needs $(HOST) ## Boot Debian 13 as a whole hypervisor, with AppA
 test-faults: test-needs ## Break a stack's runs at each call that changes something, and run the property tests at length
 	@LIBVIRT_FAULTS=all scripts/with-fresh-lab go test -count=1 -timeout 6h -p 1 -parallel 4 -v -run '$(LONG_TESTS)' ./tests/faults ./tests/e2e
 
-test-slow: test-needs examples ## Run the tests that boot the stock guest more than once, or as it is published, on a modern lab
+test-slow: test-needs examples ## Run the tests that boot the stock guest more than once, or as it is published, and the large file, on a modern lab
 	@LIBVIRT_SLOW=1 LIBVIRT_MODERN=1 scripts/with-fresh-lab go test -count=1 -timeout 60m -parallel 2 -v \
-		-run 'ExampleOnDebian|TestStockGuest' ./tests/e2e
+		-run 'ExampleOnDebian|TestStockGuest|TestALargeFile' ./tests/e2e
 
 state-fixture: test-needs ## Remake tests/testdata/state.json from a real stack with every resource
 	@LIBVIRT_REMAKE_FIXTURE=1 scripts/with-fresh-lab go test -count=1 -v -run RemakeStateFixture ./tests/release
@@ -145,7 +145,7 @@ lab-packages:
 
 # What is in .tools is built once. Delete a file there to have it built again.
 
-$(GUEST): | lab-packages
+$(GUEST): tests/lab/make-guest | lab-packages
 	tests/lab/make-guest $(@D)
 
 $(DEBIAN): | lab-packages

@@ -69,13 +69,15 @@ var plannedResources = map[string][]string{
 	"change/storage":    {"index:Volume", "index:CloudInitDisk"},
 	"domain/":           {"index:Domain"},
 	"domain/attachment": {"index:VolumeAttachment"}, "domain/snapshot": {"index:Snapshot"},
+	"guest/authorized": {"guest:AuthorizedKeys"}, "guest/command": {"guest:Command"}, "guest/reach": {"guest:File"},
+	"guest/file": {"guest:File"}, "guest/file_system": {"guest:FileSystem"},
 	"lb/listener": {"lb:Listener"}, "lb/load_balancer": {"lb:LoadBalancer"}, "lb/member": {"lb:Member"}, "lb/part": {"lb:Pool"},
 	"machine/":     {"index:VirtualMachine"},
 	"network/dhcp": {"index:DhcpReservation"}, "network/dns": {"index:DnsRecord"}, "network/filter": {"index:NetworkFilter"},
 	"network/network": {"index:Network"},
 	"secret/":         {"index:Secret"},
 	"storage/cloud":   {"index:CloudInitDisk"}, "storage/ignition": {"index:IgnitionDisk"}, "storage/pool": {"index:Pool"},
-	"storage/volume": {"index:Volume"},
+	"storage/volume": {"index:Volume"}, "storage/seed": {"index:CloudInitDisk"},
 	"virtxml/domain": {"index:Domain"}, "virtxml/network": {"index:Network"}, "virtxml/network_filter": {"index:NetworkFilter"},
 }
 

@@ -2,6 +2,7 @@ package resources
 
 import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/domain"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/guest"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lb"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/machine"
@@ -29,6 +30,18 @@ type (
 	SnapshotState         = domain.SnapshotState
 	VolumeAttachment      = domain.VolumeAttachment
 	VolumeAttachmentState = domain.VolumeAttachmentState
+)
+
+// What is inside a guest.
+type (
+	AuthorizedKeys      = guest.AuthorizedKeys
+	AuthorizedKeysState = guest.AuthorizedKeysState
+	Command             = guest.Command
+	CommandState        = guest.CommandState
+	File                = guest.File
+	FileState           = guest.FileState
+	FileSystem          = guest.FileSystem
+	FileSystemState     = guest.FileSystemState
 )
 
 // Pools and volumes.

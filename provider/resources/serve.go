@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/domain"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/guest"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lb"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
@@ -20,5 +21,5 @@ func Serve[I, O any, P lifecycle.HasStamp[O]](token string, resource infer.Custo
 
 // workKinds lists everything that a creation may write to the journal.
 func workKinds() lifecycle.Registry {
-	return slices.Concat(domain.WorkKinds(), network.WorkKinds(), storage.WorkKinds(), secret.WorkKinds(), lb.WorkKinds())
+	return slices.Concat(domain.WorkKinds(), network.WorkKinds(), storage.WorkKinds(), secret.WorkKinds(), lb.WorkKinds(), guest.WorkKinds())
 }

@@ -83,7 +83,7 @@ export interface GetVolumeResult {
      */
     readonly sizeBytes: number;
     /**
-     * The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+     * The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
      */
     readonly source?: string;
     /**

@@ -111,11 +111,13 @@ export * from "./types/enums";
 
 // Export sub-modules:
 import * as config from "./config";
+import * as guest from "./guest";
 import * as lb from "./lb";
 import * as types from "./types";
 
 export {
     config,
+    guest,
     lb,
     types,
 };

@@ -8,9 +8,9 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * A VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain on one network.
+ * A VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain, with data disks.
  *
- * It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user`, `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the three resources themselves.
+ * It takes a Domain's inputs too, but for `disks` and `cloudInit`. It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user` or `userData` restarts the VM, and cloud-init runs again. So does one to `sshKeys`, unless there is an `agent`.
  */
 export class VirtualMachine extends pulumi.ComponentResource {
     /** @internal */
@@ -28,13 +28,21 @@ export class VirtualMachine extends pulumi.ComponentResource {
     }
 
     /**
-     * The ID of the Domain, for a VolumeAttachment or a Snapshot.
+     * The ID of each data disk's Volume, by the disk's name.
+     */
+    declare public /*out*/ readonly dataVolumeIds: pulumi.Output<{[key: string]: string}>;
+    /**
+     * The ID of the Domain, for a guest:File, a guest:Command or a Snapshot.
      */
     declare public /*out*/ readonly domainId: pulumi.Output<string>;
     /**
      * The guest's address. With user-mode networking it is the hypervisor's loopback address.
      */
     declare public /*out*/ readonly ipAddress: pulumi.Output<string>;
+    /**
+     * The addresses of all interfaces, without loopback and link-local ones.
+     */
+    declare public /*out*/ readonly ipAddresses: pulumi.Output<string[]>;
     /**
      * The command that logs in. With a `+ssh` URI it goes through the hypervisor; with another, run it where the guest's address can be reached.
      */
@@ -44,7 +52,7 @@ export class VirtualMachine extends pulumi.ComponentResource {
      */
     declare public readonly sshPort: pulumi.Output<number>;
     /**
-     * The ID of the Volume that is the disk.
+     * The ID of the Volume that is the root disk. It changes with `image`, so it serves as a guest:Command's trigger.
      */
     declare public /*out*/ readonly volumeId: pulumi.Output<string>;
 
@@ -59,28 +67,71 @@ export class VirtualMachine extends pulumi.ComponentResource {
         let resourceInputs: pulumi.Inputs = {};
         opts = opts || {};
         if (!opts.id) {
+            resourceInputs["agent"] = args?.agent;
             resourceInputs["allowReplace"] = args?.allowReplace;
+            resourceInputs["arch"] = args?.arch;
+            resourceInputs["autostart"] = args?.autostart;
             resourceInputs["baseVolumeId"] = args?.baseVolumeId;
+            resourceInputs["bootOrder"] = args?.bootOrder;
             resourceInputs["checksum"] = args?.checksum;
+            resourceInputs["cloudInitBus"] = args?.cloudInitBus;
+            resourceInputs["cmdline"] = args?.cmdline;
+            resourceInputs["consoles"] = args?.consoles;
+            resourceInputs["cpu"] = args?.cpu;
+            resourceInputs["dataDisks"] = args?.dataDisks;
+            resourceInputs["description"] = args?.description;
             resourceInputs["diskSize"] = args?.diskSize;
+            resourceInputs["extraXml"] = args?.extraXml;
+            resourceInputs["filesystems"] = args?.filesystems;
+            resourceInputs["firmware"] = args?.firmware;
+            resourceInputs["forceStop"] = args?.forceStop;
+            resourceInputs["graphics"] = args?.graphics;
+            resourceInputs["hostDevices"] = args?.hostDevices;
+            resourceInputs["hostname"] = args?.hostname;
+            resourceInputs["hugePages"] = args?.hugePages;
+            resourceInputs["ignition"] = args?.ignition;
             resourceInputs["image"] = args?.image;
+            resourceInputs["initrd"] = args?.initrd;
+            resourceInputs["instanceId"] = args?.instanceId;
+            resourceInputs["interfaces"] = args?.interfaces;
+            resourceInputs["kernel"] = args?.kernel;
+            resourceInputs["machine"] = args?.machine;
+            resourceInputs["maxMemory"] = args?.maxMemory;
+            resourceInputs["maxVcpus"] = args?.maxVcpus;
             resourceInputs["memory"] = args?.memory;
+            resourceInputs["name"] = args?.name;
             resourceInputs["network"] = args?.network;
+            resourceInputs["networkConfig"] = args?.networkConfig;
             resourceInputs["permissions"] = args?.permissions;
             resourceInputs["pool"] = args?.pool;
+            resourceInputs["qemuArgs"] = args?.qemuArgs;
+            resourceInputs["restartGroup"] = args?.restartGroup;
+            resourceInputs["restartPolicy"] = args?.restartPolicy;
+            resourceInputs["running"] = args?.running;
+            resourceInputs["shutdownTimeout"] = args?.shutdownTimeout;
+            resourceInputs["smbios"] = args?.smbios;
             resourceInputs["sshKeys"] = args?.sshKeys;
             resourceInputs["sshPort"] = args?.sshPort;
+            resourceInputs["tags"] = args?.tags;
+            resourceInputs["tpm"] = args?.tpm;
+            resourceInputs["type"] = args?.type;
             resourceInputs["user"] = args?.user;
             resourceInputs["userData"] = args?.userData;
             resourceInputs["vcpus"] = args?.vcpus;
+            resourceInputs["video"] = args?.video;
             resourceInputs["waitFor"] = args?.waitFor;
+            resourceInputs["watchdog"] = args?.watchdog;
+            resourceInputs["dataVolumeIds"] = undefined /*out*/;
             resourceInputs["domainId"] = undefined /*out*/;
             resourceInputs["ipAddress"] = undefined /*out*/;
+            resourceInputs["ipAddresses"] = undefined /*out*/;
             resourceInputs["sshCommand"] = undefined /*out*/;
             resourceInputs["volumeId"] = undefined /*out*/;
         } else {
+            resourceInputs["dataVolumeIds"] = undefined /*out*/;
             resourceInputs["domainId"] = undefined /*out*/;
             resourceInputs["ipAddress"] = undefined /*out*/;
+            resourceInputs["ipAddresses"] = undefined /*out*/;
             resourceInputs["sshCommand"] = undefined /*out*/;
             resourceInputs["sshPort"] = undefined /*out*/;
             resourceInputs["volumeId"] = undefined /*out*/;
@@ -95,43 +146,179 @@ export class VirtualMachine extends pulumi.ComponentResource {
  */
 export interface VirtualMachineArgs {
     /**
-     * Whether another `image`, `baseVolumeId` or `pool` may replace the disk, which erases its data. Defaults to the provider's `allowReplace`.
+     * Has cloud-init install and start the QEMU guest agent, and waits for it. Then `sshKeys`, `dataDisks` and the size of the root file system change with no restart. Turning it on or off restarts the VM, and cloud-init runs again.
+     */
+    agent?: pulumi.Input<boolean | undefined>;
+    /**
+     * Whether another `image`, `baseVolumeId` or `pool` may replace the root disk, which erases its data, and another `name` a VM with UEFI variables or a TPM. It does not cover `dataDisks`. Defaults to the provider's `allowReplace`.
      */
     allowReplace?: pulumi.Input<boolean | undefined>;
+    /**
+     * The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
+     */
+    arch?: pulumi.Input<string | undefined>;
+    /**
+     * Whether the VM starts when the host does. Defaults to `false`.
+     */
+    autostart?: pulumi.Input<boolean | undefined>;
     /**
      * The ID of a Volume to lay the disk over. Many VMs can share one, which saves an upload for each.
      */
     baseVolumeId?: pulumi.Input<string | undefined>;
     /**
+     * The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+     */
+    bootOrder?: pulumi.Input<pulumi.Input<enums.BootDevice>[] | undefined>;
+    /**
      * The digest of `image` as it is published: `sha256:HEX` or `sha512:HEX`.
      */
     checksum?: pulumi.Input<string | undefined>;
     /**
-     * The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart.
+     * The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+     */
+    cloudInitBus?: pulumi.Input<string | undefined>;
+    /**
+     * The command line for `kernel`.
+     */
+    cmdline?: pulumi.Input<string | undefined>;
+    /**
+     * Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+     */
+    consoles?: pulumi.Input<pulumi.Input<inputs.DomainConsoleArgs>[] | undefined>;
+    /**
+     * The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
+     */
+    cpu?: pulumi.Input<inputs.DomainCpuArgs | undefined>;
+    /**
+     * Further disks, which are there at the first boot and outlast a new `image`. Removing one that has a `size` deletes it.
+     */
+    dataDisks?: pulumi.Input<pulumi.Input<inputs.DataDiskArgs>[] | undefined>;
+    /**
+     * Free text that libvirt's tools show.
+     */
+    description?: pulumi.Input<string | undefined>;
+    /**
+     * The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart, and with `agent` its file system too.
      */
     diskSize?: pulumi.Input<string | undefined>;
+    /**
+     * Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+     */
+    extraXml?: pulumi.Input<string | undefined>;
+    /**
+     * Folders of the host that the guest can mount. An entry is matched by `target`.
+     */
+    filesystems?: pulumi.Input<pulumi.Input<inputs.DomainFilesystemArgs>[] | undefined>;
+    /**
+     * The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+     */
+    firmware?: pulumi.Input<inputs.DomainFirmwareArgs | undefined>;
+    /**
+     * Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
+     */
+    forceStop?: pulumi.Input<boolean | undefined>;
+    /**
+     * A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+     */
+    graphics?: pulumi.Input<inputs.DomainGraphicsArgs | undefined>;
+    /**
+     * PCI, USB and mediated devices of the host that the guest takes over.
+     */
+    hostDevices?: pulumi.Input<pulumi.Input<inputs.DomainHostDeviceArgs>[] | undefined>;
+    /**
+     * The guest's host name. Defaults to the resource's name.
+     */
+    hostname?: pulumi.Input<string | undefined>;
+    /**
+     * Backs the memory with the host's huge pages. `{}` takes the host's default size.
+     */
+    hugePages?: pulumi.Input<inputs.DomainHugePagesArgs | undefined>;
+    /**
+     * The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+     */
+    ignition?: pulumi.Input<string | undefined>;
     /**
      * The disk image to boot: an HTTP(S) URL, or a path on the machine that runs Pulumi. Give this or `baseVolumeId`.
      */
     image?: pulumi.Input<string | undefined>;
     /**
-     * The guest's memory, such as `2GiB`; `1GiB` for a new VM. A change restarts the VM.
+     * The path on the host of the initial RAM disk for `kernel`.
+     */
+    initrd?: pulumi.Input<string | undefined>;
+    /**
+     * The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit cloud-init runs again and makes new SSH host keys. Set it to prevent that.
+     */
+    instanceId?: pulumi.Input<string | undefined>;
+    /**
+     * The network interfaces, as on a Domain, in place of `network`. The guest uses DHCP on each, unless there is a `networkConfig`. Here `waitForLease` defaults to true on a `network`, and with `agent` on all but a `user` interface.
+     */
+    interfaces?: pulumi.Input<pulumi.Input<inputs.DomainInterfaceArgs>[] | undefined>;
+    /**
+     * The path on the host of a kernel to boot directly, without a boot loader.
+     */
+    kernel?: pulumi.Input<string | undefined>;
+    /**
+     * QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM. Omitting it later keeps the present value.
+     */
+    machine?: pulumi.Input<string | undefined>;
+    /**
+     * The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
+     */
+    maxMemory?: pulumi.Input<string | undefined>;
+    /**
+     * The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
+     */
+    maxVcpus?: pulumi.Input<number | undefined>;
+    /**
+     * The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
      */
     memory?: pulumi.Input<string | undefined>;
+    /**
+     * The domain's name. Defaults to the resource's name with a random suffix.
+     */
+    name?: pulumi.Input<string | undefined>;
     /**
      * The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
      */
     network?: pulumi.Input<string | undefined>;
     /**
-     * The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
+     * The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
+     */
+    networkConfig?: pulumi.Input<string | undefined>;
+    /**
+     * The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
      */
     permissions?: pulumi.Input<inputs.VolumePermissionsArgs | undefined>;
     /**
-     * The name or UUID of the pool for the disk and the seed. Defaults to `default`.
+     * The name or UUID of the pool for the disks and the seed. Defaults to `default`.
      */
     pool?: pulumi.Input<string | undefined>;
     /**
-     * The public keys that may log in as `user`, each a line of an `authorized_keys` file.
+     * Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+     */
+    qemuArgs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+     */
+    restartGroup?: pulumi.Input<string | undefined>;
+    /**
+     * What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
+     */
+    restartPolicy?: pulumi.Input<enums.RestartPolicy | undefined>;
+    /**
+     * Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
+     */
+    running?: pulumi.Input<boolean | undefined>;
+    /**
+     * How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+     */
+    shutdownTimeout?: pulumi.Input<string | undefined>;
+    /**
+     * What the guest reads about its machine from SMBIOS.
+     */
+    smbios?: pulumi.Input<inputs.DomainSmbiosArgs | undefined>;
+    /**
+     * The public keys that may log in as `user`, each a line of an `authorized_keys` file. With `agent` they are the only ones. Without it, a change restarts the VM, and a removed key stays valid.
      */
     sshKeys?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -139,7 +326,19 @@ export interface VirtualMachineArgs {
      */
     sshPort?: pulumi.Input<number | undefined>;
     /**
-     * The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
+     * Labels of your own, kept in the domain's metadata.
+     */
+    tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+     */
+    tpm?: pulumi.Input<inputs.DomainTpmArgs | undefined>;
+    /**
+     * The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
+     */
+    type?: pulumi.Input<enums.DomainType | undefined>;
+    /**
+     * The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys or an `agent`.
      */
     user?: pulumi.Input<string | undefined>;
     /**
@@ -147,11 +346,19 @@ export interface VirtualMachineArgs {
      */
     userData?: pulumi.Input<string | undefined>;
     /**
-     * The number of virtual CPUs; 1 for a new VM. A change restarts the VM.
+     * The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
      */
     vcpus?: pulumi.Input<number | undefined>;
+    /**
+     * The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+     */
+    video?: pulumi.Input<inputs.DomainVideoArgs | undefined>;
     /**
      * What must hold, besides an address, before the VM counts as ready.
      */
     waitFor?: pulumi.Input<inputs.DomainWaitForArgs | undefined>;
+    /**
+     * A watchdog. `{}` is an i6300esb that resets the guest.
+     */
+    watchdog?: pulumi.Input<inputs.DomainWatchdogArgs | undefined>;
 }

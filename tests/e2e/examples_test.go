@@ -59,10 +59,16 @@ func TestClusterExample(t *testing.T) {
 	s.SetConfig("image", s.Lab.GuestImage)
 	s.SetConfig("memory", "256MiB")
 	s.SetConfig("maxMemory", "384MiB")
+	s.SetConfig("dataSize", "32MiB")
 	s.Up()
+	const showToken = "grep -q ' /var/lib/cluster ext4' /proc/mounts && cat /var/lib/cluster/token"
+	token := s.Lab.Shell(t, s.ID("node1"), showToken)
+	require.Len(t, token, 32)
+	assert.NotContains(t, s.StateFile(), token)
 	for n := 1; n <= 3; n++ {
 		boot := s.Lab.BootID(t, s.ID(fmt.Sprint("node", n)))
 		assert.Equal(t, boot, s.Lab.Get(t, fmt.Sprintf("http://10.17.4.%d/", 10+n)))
+		assert.Equal(t, token, s.Lab.Shell(t, s.ID(fmt.Sprint("node", n)), showToken))
 	}
 	assert.Contains(t, s.Lab.Shell(t, s.ID("node1"), "nslookup -type=a node3.cluster.internal 10.17.4.1"), "10.17.4.13")
 }

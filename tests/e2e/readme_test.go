@@ -51,8 +51,10 @@ func exportedSSH(s *harness.Stack) string { return s.Output(s.Project+"-"+harnes
 // logIn runs a command in a guest by a component's sshCommand, from inside the lab, as soon as the guest lets it in.
 func logIn(t *testing.T, l *lab.Lab, sshCommand, keyFile, command string) string {
 	t.Helper()
+	return lab.Eventually(t, func() (string, error) { return tryLogIn(l, sshCommand, keyFile, command) })
+}
+
+func tryLogIn(l *lab.Lab, sshCommand, keyFile, command string) (string, error) {
 	const options = `-F none -i "$0" -o BatchMode=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=error`
-	return lab.Eventually(t, func() (string, error) {
-		return l.TryExec("sh", "-c", `ssh() { command ssh `+options+` "$@"; }; `+sshCommand+` "$1"`, keyFile, command)
-	})
+	return l.TryExec("sh", "-c", `ssh() { command ssh `+options+` "$@"; }; `+sshCommand+` "$1"`, keyFile, command)
 }

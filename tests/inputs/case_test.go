@@ -51,7 +51,7 @@ const (
 	passt
 	// freeGuests are the running guests "front" and "back", which the case has to itself.
 	freeGuests
-	// balancers are "lb" on the guest "front", and "lb2" on "back".
+	// balancers are those guests, which the cases share, with "lb" on "front" and "lb2" on "back".
 	balancers
 )
 

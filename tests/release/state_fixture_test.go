@@ -20,6 +20,7 @@ const (
 	stateFixture = "../testdata/state.json"
 	// fixtureImage stands for the small guest's image, whose path is the checkout's.
 	fixtureImage = "/srv/images/guest.qcow2"
+	fixtureKey   = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA admin"
 )
 
 // declareEveryResource is the program of the state fixture. Only "front" boots.
@@ -59,6 +60,10 @@ func declareEveryResource(s *harness.Stack, image string) {
 	s.Set("front", "VirtualMachine", props{
 		"baseVolumeId": "${base.id}", "pool": "${pool.name}", "network": "${net.name}", "memory": "256MiB", "waitFor": props{"agent": true},
 	})
+	s.Set("motd", "guest:File", props{"domainId": "${front.domainId}", "path": "/etc/motd", "content": "Hello", "mode": "0644"})
+	s.Set("command", "guest:Command", props{"domainId": "${front.domainId}", "create": "echo made", "triggers": list{1, "a"}})
+	s.Set("keys", "guest:AuthorizedKeys", props{"domainId": "${front.domainId}", "user": "root", "keys": list{fixtureKey}})
+	s.Set("root-fs", "guest:FileSystem", props{"domainId": "${front.domainId}", "sizeBytes": 1024})
 	s.Set("lb", "lb:LoadBalancer", props{"domainId": "${front.domainId}"})
 	s.Set("servers", "lb:Pool", props{"loadBalancerId": "${lb.id}", "protocol": "http"})
 	s.Set("listener", "lb:Listener", props{"loadBalancerId": "${lb.id}", "protocol": "http", "port": 8080, "defaultPoolId": "${servers.id}"})
@@ -85,18 +90,33 @@ func TestStateFixtureHasEveryResource(t *testing.T) {
 	}
 }
 
-func TestStateFixtureHasNoDiff(t *testing.T) {
-	t.Parallel()
+// newStackFrom returns a stack with a stored state, and no daemon.
+func newStackFrom(t *testing.T, file string) *harness.Stack {
+	t.Helper()
 	s := harness.NewStack(t)
 	s.SetEnv("LIBVIRT_DEFAULT_URI", "qemu+unix:///system?socket="+filepath.Join(s.Dir, "no-daemon"))
 	t.Cleanup(s.ForgetAll) // The objects do not exist, so there is nothing to destroy.
-	require.NoError(t, s.Engine.Import(t.Context(), readJSON[apitype.UntypedDeployment](t, stateFixture)))
+	require.NoError(t, s.Engine.Import(t.Context(), readJSON[apitype.UntypedDeployment](t, file)))
+	return s
+}
+
+func TestStateFixtureHasNoDiff(t *testing.T) {
+	t.Parallel()
+	s := newStackFrom(t, stateFixture)
 	require.True(t, s.IsSecret("key", "value"))
 	declareEveryResource(s, fixtureImage)
 	s.RequireNoDiff()
 
 	s.Patch("db", props{"tags": props{"role": "cache"}})
 	assert.Equal(t, map[string]string{"tags.role": "update"}, s.Preview().Diffs["db"])
+}
+
+func TestStateOfVersion1HasNoDiff(t *testing.T) {
+	t.Parallel()
+	s := newStackFrom(t, "../testdata/state-v1.json")
+	declareEveryResource(s, fixtureImage)
+	s.Remove("motd", "command", "keys", "root-fs")
+	s.RequireNoDiff()
 }
 
 func TestRemakeStateFixture(t *testing.T) {
@@ -108,6 +128,12 @@ func TestRemakeStateFixture(t *testing.T) {
 	s.ReserveGuests(1)
 	declareEveryResource(s, s.Lab.GuestImage)
 	s.Up()
+	writeState(t, s, stateFixture)
+}
+
+// writeState stores a stack's state without what tells of this machine.
+func writeState(t *testing.T, s *harness.Stack, file string) {
+	t.Helper()
 	exported, err := s.Engine.Export(t.Context())
 	require.NoError(t, err)
 
@@ -123,7 +149,7 @@ func TestRemakeStateFixture(t *testing.T) {
 		require.NotContains(t, text, local)
 	}
 	require.Contains(t, text, resource.SecretSig)
-	require.NoError(t, os.WriteFile(stateFixture, []byte(text+"\n"), 0o600))
+	require.NoError(t, os.WriteFile(file, []byte(text+"\n"), 0o600))
 }
 
 // anonymize takes out what tells of the machine that made the state.

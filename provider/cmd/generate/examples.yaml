@@ -60,6 +60,35 @@ resources:
       memory: 2GiB
       network: ${network.name}
 
+  motd:
+    type: libvirt-native:guest:File
+    properties:
+      domainId: ${vm.id}
+      path: /etc/motd
+      content: "Managed by Pulumi\n"
+
+  token:
+    type: libvirt-native:guest:Command
+    properties:
+      domainId: ${vm.id}
+      create: head -c 24 /dev/urandom | base64
+    options:
+      additionalSecretOutputs: [stdout]
+
+  rootKeys:
+    type: libvirt-native:guest:AuthorizedKeys
+    properties:
+      domainId: ${vm.id}
+      user: root
+      keys: [ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA admin]
+
+  srv:
+    type: libvirt-native:guest:FileSystem
+    properties:
+      domainId: ${vm.id}
+      serial: data
+      mount: /srv
+
   beforeUpgrade:
     type: libvirt-native:Snapshot
     properties:

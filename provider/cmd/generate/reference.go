@@ -33,9 +33,13 @@ var importIDs = map[string]string{
 	"Pool": "default", "Volume": "default/web.qcow2", "CloudInitDisk": "default/web-init.iso", "IgnitionDisk": "default/web.ign",
 	"Network": "default", "NetworkFilter": "no-telnet", "Domain": "web", "Snapshot": "web/before-upgrade", "Secret": "ceph/libvirt",
 	"VolumeAttachment": "web/vdb", "DhcpReservation": "default/192.168.122.50", "DnsRecord": "default/192.168.122.60",
+	"guest:File": "web/etc/motd", "guest:AuthorizedKeys": "web/admin",
 	"lb:LoadBalancer": "front", "lb:Pool": "front/servers", "lb:Listener": "front/http",
 	"lb:Member": "front/servers/web1", "lb:Monitor": "front/servers/health",
 }
+
+// neverImported lists the resources that stand for something done, and not for an object.
+var neverImported = []string{"guest:Command", "guest:FileSystem"}
 
 // reference writes docs/reference from the schema.
 type reference struct {
@@ -76,11 +80,14 @@ func (r *reference) resourcePage(token string) string {
 		return page + "\n## Outputs\n" + added +
 			"\n## Import\n\nA component cannot be imported. Import a VM's Volume, CloudInitDisk and Domain instead.\n"
 	}
+	page += "\n## Outputs\n\n`id` and every input are outputs.\n" + added
+	if slices.Contains(neverImported, name) {
+		return page + "\n## Import\n\nIt cannot be imported.\n"
+	}
 	if importing == "" || importIDs[name] == "" {
 		r.errs = append(r.errs, fmt.Errorf(`%s needs a last sentence that begins "Import", and an entry in importIDs`, name))
 	}
-	return page + "\n## Outputs\n\n`id` and every input are outputs.\n" + added +
-		fmt.Sprintf("\n## Import\n\nImport %s\n\n```sh\npulumi import %s example %s\n```\n", importing, token, importIDs[name])
+	return page + fmt.Sprintf("\n## Import\n\nImport %s\n\n```sh\npulumi import %s example %s\n```\n", importing, token, importIDs[name])
 }
 
 func (r *reference) functionPage(token string) string {

@@ -32,17 +32,24 @@ func inputEffectsOf(served infer.Provider) map[string]effectsByPath {
 		}
 		all[strings.TrimPrefix(resource.Token, "index:")] = effects
 	}
-	// The component's inputs have the effects of the children's inputs that they become.
-	disk, vm := all["Volume"].of, all["Domain"].of
-	all["VirtualMachine"] = effectsByPath{
-		"image": disk("source"), "checksum": disk("checksum"), "baseVolumeId": disk("backingVolumeId"), "diskSize": disk("size"),
-		"allowReplace": disk("allowReplace"), "pool": disk("pool"),
-		// Its domain has no room to grow live, so the limits change too.
-		"vcpus": vm("maxVcpus"), "memory": vm("maxMemory"),
-		"waitFor": vm("waitFor"), "network": vm("interfaces[].network"), "sshPort": vm("interfaces[].user"),
-		"user": vm("cloudInit"), "sshKeys": vm("cloudInit"), "userData": vm("cloudInit"), "permissions": vm("cloudInit"),
-	}
+	all["VirtualMachine"] = machineEffects(all)
 	return all
+}
+
+// machineEffects gives the component's inputs the effects of the children's inputs that they become.
+func machineEffects(all map[string]effectsByPath) effectsByPath {
+	disk, vm := all["Volume"].of, all["Domain"].of
+	effects := maps.Clone(all["Domain"])
+	maps.Copy(effects, effectsByPath{
+		"image": disk("source"), "checksum": disk("checksum"), "baseVolumeId": disk("backingVolumeId"), "diskSize": disk("size"),
+		"pool": disk("pool"), "network": vm("interfaces[].network"), "sshPort": vm("interfaces[].user"),
+		"sshKeys": vm("disks"), "dataDisks": vm("disks"), "dataDisks[].size": disk("size"), "dataDisks[].pool": disk("pool"),
+		"dataDisks[].allowReplace": disk("allowReplace"), "dataDisks[].filesystem": all["guest:FileSystem"].of("filesystem"),
+	})
+	for _, inSeed := range []string{"user", "userData", "permissions", "hostname", "instanceId", "networkConfig", "agent"} {
+		effects[inSeed] = vm("cloudInit")
+	}
+	return effects
 }
 
 // section is the inputs or the outputs of a page. Only a resource's inputs have effects.
@@ -115,6 +122,8 @@ func (r *reference) typeName(of pulumischema.TypeSpec) string {
 		return "list of " + r.typeName(*of.Items)
 	case of.AdditionalProperties != nil:
 		return "map of " + r.typeName(*of.AdditionalProperties)
+	case of.Ref == "pulumi.json#/Any":
+		return "any"
 	case of.Ref == "":
 		return of.Type
 	case r.named(of).Enum == nil:

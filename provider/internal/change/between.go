@@ -9,7 +9,7 @@ import (
 )
 
 // Between compares two input structs, giving each change the usual effect in its tag. An unknown value counts as
-// changed. Resources whose effects depend on the values refine the result.
+// changed, and hidden properties do not count. Resources whose effects depend on the values refine the result.
 func Between[T any](old, next T, unknown field.Paths) Plan {
 	c := comparison{unknown: unknown}
 	c.structs("", reflect.ValueOf(old), reflect.ValueOf(next), None)
@@ -49,6 +49,9 @@ func (c *comparison) add(path string, kind Kind, effect Effect) {
 
 func (c *comparison) structs(path string, old, next reflect.Value, inherited Effect) {
 	for _, f := range field.Of(old.Type()) {
+		if f.Hidden() {
+			continue
+		}
 		effect := inherited
 		if declared := Declared(f); len(declared) > 0 {
 			effect = declared[0]

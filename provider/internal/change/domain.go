@@ -11,7 +11,7 @@ import (
 // filled in, such as the memory, disk targets and MACs. Only new devices are left without a target or a MAC.
 func Domain(old, next spec.DomainArgs, unknown field.Paths) (Plan, spec.DomainArgs) {
 	next = continuePlatform(old, Keep(old, next))
-	plan := Between(explicit(old), explicit(next), unknown).Without("disks", "interfaces", "__disksUnknownAtCheck", "__emulatedCpu")
+	plan := Between(explicit(old), explicit(next), unknown).Without("disks", "interfaces")
 	plan = withoutSpelledOutBootOrder(plan, old, next, unknown)
 	if next.Machine == spec.MachineFamily(old.Machine) {
 		plan = plan.Without("machine")

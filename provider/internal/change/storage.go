@@ -32,7 +32,7 @@ func Pool(old, next spec.PoolArgs, unknown field.Paths) Plan {
 // Volume plans a volume's changes.
 func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan {
 	old.Unpack, next.Unpack = new(old.Unpacks()), new(next.Unpacks())
-	plan := Between(old, next, unknown).Without("__forNetwork")
+	plan := Between(old, next, unknown)
 	if stored.InPool(next.Pool) {
 		plan.Set("pool", None, "")
 	}
@@ -59,9 +59,12 @@ func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan 
 // Seed plans a seed's changes. An import cannot tell the inputs from the volume, so an imported seed is taken to hold
 // the first content that it is given, unless the hash in its name (which may be "") shows that it holds something else.
 func Seed(old, next spec.CloudInitDiskArgs, stored Stored, hash string, unknown field.Paths) Plan {
-	plan := Between(old, next, unknown).Without("__account")
+	plan := Between(old, next, unknown)
 	if stored.InPool(next.Pool) {
 		plan.Set("pool", None, "")
+	}
+	if next.Outdates(old) != "" {
+		plan = append(plan, Change{Path: "__machine", Kind: Update, Effect: Replace})
 	}
 	if stored.Imported && old.SeedContent == (spec.SeedContent{}) && (hash == "" || hash == next.Hash()) {
 		for _, input := range plan.Without("name", "pool", "permissions").Inputs() {

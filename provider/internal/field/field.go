@@ -1,8 +1,9 @@
 // Package field reads the struct tags that declare a property. The codec, the schema, the plan and the reference
 // docs all take a property's name, default and effect from here, so each is stated once.
 //
-//	pulumi:"name,optional"   the property's name; a name that starts with __ is stored but not in the schema
+//	pulumi:"name,optional"   the property's name; a name that starts with __ is stored, but is not in the schema or a diff
 //	provider:"secret"        always a secret
+//	provider:"derived"       an output that is a secret if any input is
 //	provider:"autoname"      the name that Pulumi's autonaming fills in
 //	default:"true"           the value of an omitted property, which is then always stored
 //	range:"1,4096"           the bounds of a number
@@ -72,6 +73,9 @@ func (f Field) Hidden() bool { return strings.HasPrefix(f.Property, "__") }
 
 // Secret reports whether the property is always a secret.
 func (f Field) Secret() bool { return f.Tag.Get("provider") == "secret" }
+
+// Derived reports whether the property is an output that could give a secret input away.
+func (f Field) Derived() bool { return f.Tag.Get("provider") == "derived" }
 
 // Autoname reports whether autonaming fills the property in.
 func (f Field) Autoname() bool { return f.Tag.Get("provider") == "autoname" }

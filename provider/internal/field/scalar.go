@@ -28,3 +28,6 @@ type EnumValue struct {
 	Value       string
 	Description string
 }
+
+// Any is a property of any type, which is only compared and stored. It holds the value's JSON.
+type Any string

@@ -46,11 +46,11 @@ func TestFilesAndProgramsInAGuest(t *testing.T) {
 	l, ctx := lab.Require(t), t.Context()
 	d := bootSmallGuest(t, l)
 
-	content := make([]byte, 2*chunkBytes+1000)
+	content := make([]byte, readChunkBytes+1000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
 	for _, want := range [][]byte{content, {}} {
 		l.Shell(t, d.ID(), ": >'/tmp/a b'")
-		for chunk := range slices.Chunk(want, chunkBytes) {
+		for chunk := range slices.Chunk(want, writeChunkBytes) {
 			_, err := Run(ctx, d, []string{"/bin/sh", "-c", "cat >>'/tmp/a b'"}, chunk)
 			require.NoError(t, err)
 		}
@@ -67,9 +67,9 @@ func TestFilesAndProgramsInAGuest(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 137, result.ExitCode)
 
-	result, err = Run(ctx, d, []string{"/bin/cat"}, content[:chunkBytes])
+	result, err = Run(ctx, d, []string{"/bin/cat"}, content[:writeChunkBytes])
 	require.NoError(t, err)
-	assert.True(t, bytes.Equal(content[:chunkBytes], result.Stdout))
+	assert.True(t, bytes.Equal(content[:writeChunkBytes], result.Stdout))
 	_, err = Run(ctx, d, []string{"/bin/cat"}, content)
 	require.ErrorContains(t, err, "the request has")
 

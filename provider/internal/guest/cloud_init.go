@@ -11,12 +11,15 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/waiter"
 )
 
 // These are links that cloud-init makes anew in each boot. Their targets under /var/lib outlive a boot, so are never read.
 const (
 	cloudInitStatus = "/run/cloud-init/status.json"
 	cloudInitResult = "/run/cloud-init/result.json"
+	// cloudInitEnabled is made by systemd before any service starts, if cloud-init is to run.
+	cloudInitEnabled = "/run/cloud-init/enabled"
 )
 
 // cloudInitPoll is the pause between two looks. It is long, because each costs the guest time that cloud-init needs.
@@ -35,14 +38,7 @@ type CloudInitWatch struct {
 func WatchCloudInit(domain host.Domain) *CloudInitWatch { return &CloudInitWatch{domain: domain} }
 
 // Pause returns when the guest may be asked again.
-func (w *CloudInitWatch) Pause(ctx context.Context) error {
-	select {
-	case <-time.After(time.Until(w.next)):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
+func (w *CloudInitWatch) Pause(ctx context.Context) error { return pause(ctx, time.Until(w.next)) }
 
 // Look says what is still awaited, or nothing once cloud-init has succeeded.
 func (w *CloudInitWatch) Look(ctx context.Context, agentUp bool) (awaited string, err error) {
@@ -55,8 +51,7 @@ func (w *CloudInitWatch) Look(ctx context.Context, agentUp bool) (awaited string
 	w.next = time.Now().Add(cloudInitPoll)
 	switch {
 	case errors.Is(err, host.ErrGuestForbids):
-		return "", fmt.Errorf("waitFor.cloudInit: the guest agent may not read cloud-init's status (%w); allow it guest-file-open, "+
-			"guest-file-read and guest-file-close and access to /run/cloud-init, or remove waitFor.cloudInit", err)
+		return "", fmt.Errorf("waitFor.cloudInit: the guest agent may not read cloud-init's status: %w; or remove waitFor.cloudInit", err)
 	case host.IsRefusal(err): // The agent or the guest may be restarting.
 		return fmt.Sprintf("cloud-init cannot be asked (%v)", err), nil
 	case err != nil:
@@ -122,6 +117,8 @@ func readCloudInit(read guestReader) (cloudInitProgress, error) {
 type cloudInitReport struct {
 	Stage  string
 	Errors []string
+	// Init is the stage that makes accounts, runs boothooks and grows the root file system.
+	Init struct{ Finished *float64 }
 }
 
 func readCloudInitReport(read guestReader, path string) (cloudInitReport, error) {
@@ -174,4 +171,33 @@ func whyCloudInitCannotStart(read guestReader) error {
 		}
 	}
 	return nil
+}
+
+// awaitInitStage waits while cloud-init has yet to make the accounts and to prepare the disks. It does not wait for the
+// user's own commands, nor in a guest that has no cloud-init or does not show it.
+func awaitInitStage(ctx context.Context, d host.Domain) error {
+	read := func(path string) ([]byte, error) { return ReadFile(ctx, d, path) }
+	_, err := waiter.Wait(ctx, waiter.Spec[struct{}]{
+		What:    fmt.Sprintf("cloud-init in domain %q", d.Name),
+		Pending: []string{"its init stage has not ended"}, Target: []string{"done"},
+		Look: func(ctx context.Context) (waiter.Observation[struct{}], error) {
+			if awaited, err := initStageAwaited(read); !awaited {
+				return waiter.Observation[struct{}]{State: "done"}, err
+			}
+			return waiter.Observation[struct{}]{State: "its init stage has not ended"}, pause(ctx, cloudInitPoll)
+		},
+		Status: infer.GetLogger(ctx).InfoStatus, Hint: "see /var/log/cloud-init.log in the guest",
+	})
+	return err
+}
+
+func initStageAwaited(read guestReader) (bool, error) {
+	status, err := readCloudInitReport(read, cloudInitStatus)
+	if errors.Is(err, host.ErrNotInGuest) {
+		_, err = read(cloudInitEnabled)
+	}
+	if wasInterrupted(err) {
+		return false, err
+	}
+	return err == nil && status.Init.Finished == nil, nil
 }

@@ -47,6 +47,14 @@ type agentRequest struct {
 	Arguments map[string]any `json:"arguments,omitempty"`
 }
 
+// PingAgent returns nil if the agent answers, even with a refusal.
+func (d Domain) PingAgent(ctx context.Context) error {
+	if _, err := askAgent[struct{}](ctx, d, "guest-ping", nil); !errors.Is(err, ErrGuestForbids) {
+		return domainError("ask the agent of", d.Name, err)
+	}
+	return nil
+}
+
 // GuestInterface is a network interface of a guest, with the addresses that it was seen to have.
 type GuestInterface struct {
 	MAC       string

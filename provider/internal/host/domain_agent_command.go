@@ -30,6 +30,10 @@ var (
 	ErrNoAgent = errors.New("the guest agent does not answer")
 	// ErrGuestForbids means that the agent blocks or lacks the command, or that the guest denies the agent access.
 	ErrGuestForbids = errors.New("the guest forbids the request")
+	// ErrAgentForgot means that the agent no longer knows a process or an open file, as after a restart.
+	ErrAgentForgot = errors.New("the guest agent was restarted")
+	// ErrNoSuchUser means that the guest has no such account.
+	ErrNoSuchUser = errors.New("the guest has no such user")
 	// ErrNotInGuest means that the file, its directory or the program does not exist.
 	ErrNotInGuest = errors.New("the guest has no such file")
 )
@@ -46,6 +50,10 @@ var agentPhrases = []struct {
 	text string
 	kind error
 }{
+	{text: "failed to lookup user", kind: ErrNoSuchUser},
+	{text: "'guest-exec-status': Invalid parameter 'pid'", kind: ErrAgentForgot},
+	{text: "'guest-exec-status': PID", kind: ErrAgentForgot},
+	{text: ": handle '", kind: ErrAgentForgot},
 	{text: "No such file or directory", kind: ErrNotInGuest},
 	{text: "Permission denied", kind: ErrGuestForbids},
 	{text: "the agent is in frozen state", kind: ErrNoAgent}, // during a backup

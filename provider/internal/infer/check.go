@@ -44,6 +44,7 @@ func (a adapter[I, O]) check(ctx context.Context, req *pulumirpc.CheckRequest) (
 	if autonamed {
 		markAutonamed(checked)
 	}
+	copyComponentNames(req.News, checked)
 	return &pulumirpc.CheckResponse{Inputs: checked}, nil
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	plugin "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -24,8 +26,9 @@ type ConstructRequest[I any] struct {
 	Inputs  I
 	Unknown field.Paths
 	Secret  field.Paths
-	// Given keeps each input's dependencies and secrecy.
-	Given pulumi.Map
+	Given   Given
+	// Options are the component's own. The engine passes neither ignoreChanges nor customTimeouts on to the children.
+	Options *pulumi.ResourceOptions
 }
 
 // InferredComponent is a component that is ready to be served.
@@ -45,13 +48,17 @@ func Component[I, O any](token string, component CustomComponent[I]) InferredCom
 		if len(inputs.failures) > 0 {
 			return nil, fmt.Errorf("%s %q: %w", req.Type, req.Name, failuresError(inputs.failures))
 		}
+		values, err := propertyrpc.Unmarshal(req.Inputs)
+		if err != nil {
+			return nil, err
+		}
 		request := ConstructRequest[I]{Name: req.Name, Inputs: inputs.value, Unknown: inputs.unknown, Secret: inputs.secret}
-		return constructor(component, request), nil
+		return constructor(component, request, values), nil
 	}
 	return InferredComponent{Signature: signatureOf[I, O](token, component), prepare: prepare}
 }
 
-func constructor[I any](component CustomComponent[I], req ConstructRequest[I]) plugin.ConstructFunc {
+func constructor[I any](component CustomComponent[I], req ConstructRequest[I], values property.Map) plugin.ConstructFunc {
 	return func(
 		ctx *pulumi.Context, token, name string, inputs plugin.ConstructInputs, options pulumi.ResourceOption,
 	) (_ *plugin.ConstructResult, err error) {
@@ -59,7 +66,14 @@ func constructor[I any](component CustomComponent[I], req ConstructRequest[I]) p
 		if err := ctx.RegisterComponentResource(token, name, parent, options); err != nil {
 			return nil, err
 		}
-		if req.Given, err = inputs.Map(); err != nil {
+		asOutputs, err := inputs.Map()
+		if err != nil {
+			return nil, err
+		}
+		if req.Given, err = newGiven(ctx.Context(), values, asOutputs); err != nil {
+			return nil, err
+		}
+		if req.Options, err = pulumi.NewResourceOptions(options); err != nil {
 			return nil, err
 		}
 		req.Parent = parent

@@ -42,7 +42,7 @@ func (d *decoder) object(path string, from property.Map, to reflect.Value) {
 	for _, f := range field.Of(to.Type()) {
 		names = append(names, f.Property)
 		at, value := field.Key(path, f.Property), from.Get(f.Property)
-		if !value.IsNull() && (!value.IsString() || value.AsString() != "") {
+		if !value.IsNull() && (!value.IsString() || value.AsString() != "" || f.Type == reflect.TypeFor[*string]()) {
 			d.decodeValue(at, value.WithSecret(value.Secret() || f.Secret()), f.In(to))
 			d.checkRange(at, f, value)
 			continue
@@ -82,6 +82,8 @@ func (d *decoder) decodeValue(path string, from property.Value, to reflect.Value
 		to = to.Elem()
 	}
 	switch kind := to.Kind(); {
+	case to.Type() == reflect.TypeFor[field.Any]() && !from.IsComputed():
+		d.anything(path, from, to)
 	case from.IsComputed():
 		d.unknown = append(d.unknown, path)
 		if kind == reflect.String {

@@ -33,7 +33,7 @@ func (e encoder) object(path string, from reflect.Value) property.Map {
 		case e.previewingCreate && f.Kept() && value.IsZero():
 			properties[f.Property] = property.New(property.Computed)
 		case f.Optional && !hasDefault && value.IsZero() && !slices.Contains(e.unknown, at):
-		case f.Secret():
+		case f.Secret() || (f.Derived() && len(e.secret) > 0):
 			properties[f.Property] = e.value(at, value).WithSecret(true)
 		default:
 			properties[f.Property] = e.value(at, value)
@@ -55,6 +55,9 @@ func (e encoder) known(path string, from reflect.Value) property.Value {
 	case reflect.String:
 		if !field.Known(from.String()) {
 			return property.New(property.Computed)
+		}
+		if from.Type() == reflect.TypeFor[field.Any]() {
+			return valueOfJSON(from.String())
 		}
 		return property.New(from.String())
 	case reflect.Bool:

@@ -47,7 +47,9 @@ func resourceFailures(
 ) []*pulumirpc.CheckFailure {
 	wire := checkFailures(ctx, failures)
 	for _, f := range wire {
-		if value, given := inputs.GetFields()[f.Property]; given && (secret.Touches(f.Property) || !isHarmless(value)) {
+		if own := GetLogger(ctx).names.of(f.Property); own != f.Property {
+			f.Property, f.Reason = "", own+": "+f.Reason
+		} else if value, given := inputs.GetFields()[f.Property]; given && (secret.Touches(f.Property) || !isHarmless(value)) {
 			f.Property, f.Reason = "", fmt.Sprintf("property %s (value not shown): %s", f.Property, f.Reason)
 		}
 	}

@@ -81,6 +81,7 @@ func decodeMessage[T any](ctx context.Context, wire *structpb.Struct) (decoded[T
 func decodeInputs[I any](ctx context.Context, wire *structpb.Struct) (decoded[I], error) {
 	d, err := decodeMessage[I](ctx, wire)
 	GetLogger(ctx).show(d.value, d.secret)
+	GetLogger(ctx).names = componentNamesIn(wire)
 	return d, err
 }
 
@@ -110,7 +111,7 @@ func previewCreate[O any](outputs encoder, inputs any) property.Map {
 	state := outputs.encode(inputs)
 	for _, f := range field.Of(reflect.TypeFor[O]()) {
 		if _, isInput := field.Named(reflect.TypeOf(inputs), f.Property); !isInput && !f.Hidden() {
-			state = state.Set(f.Property, property.New(property.Computed))
+			state = state.Set(f.Property, property.New(property.Computed).WithSecret(f.Derived() && len(outputs.secret) > 0))
 		}
 	}
 	return state
@@ -138,6 +139,7 @@ func (a adapter[I, O]) read(ctx context.Context, req *pulumirpc.ReadRequest) (*p
 	if isAutonamed(req.Inputs) {
 		markAutonamed(freshInputs)
 	}
+	copyComponentNames(req.Inputs, freshInputs)
 	return &pulumirpc.ReadResponse{Id: found.ID, Properties: propertyrpc.Marshal(marks.encode(found.State)), Inputs: freshInputs}, nil
 }
 

@@ -23,7 +23,8 @@ type Logger struct {
 	engine          Engine
 	urn             resource.URN
 	secrets         []string
-	public          []string    // the inputs that are no secret
+	public          []string // the inputs that are no secret
+	names           componentNames
 	hasStatus       atomic.Bool // a status line is up
 	hidesRunSecrets atomic.Bool
 }
@@ -70,7 +71,7 @@ func (l *Logger) redact(message string) string {
 	if l.hidesRunSecrets.Load() {
 		secrets = slices.Concat(secrets, runSecrets.list())
 	}
-	return redact.Filter{Secrets: secrets, Public: append([]string{l.resourceName()}, l.public...)}.Apply(message)
+	return redact.Filter{Secrets: secrets, Public: append([]string{l.resourceName()}, l.public...)}.Apply(l.names.rename(message))
 }
 
 func (l *Logger) resourceName() string {

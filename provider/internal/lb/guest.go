@@ -139,8 +139,8 @@ func (f scriptError) Error() string { return string(f) }
 func (g *balancerGuest) run(ctx context.Context, command balancer.Command) (string, error) {
 	result, err := guest.Run(ctx, g.Domain, command.Argv, command.Stdin)
 	switch {
-	case errors.Is(err, host.ErrGuestForbids) || errors.Is(err, host.ErrNotInGuest):
-		return "", fmt.Errorf("%w; a balancer needs a Linux guest whose agent allows guest-exec", err)
+	case errors.Is(err, host.ErrNotInGuest):
+		return "", fmt.Errorf("%w; a balancer needs a Linux guest", err)
 	case err == nil && result.ExitCode != 0:
 		return "", scriptError(bytes.TrimSpace(result.Stderr))
 	}

@@ -11,11 +11,12 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 )
 
-// This file chooses a VirtualMachine's network interface, and says how to log in through it.
+// This file chooses a VirtualMachine's network interfaces, and says how to log in through them.
 
 const (
 	defaultNetwork = "default"
@@ -27,21 +28,31 @@ const (
 	defaultPorts     = 10000
 )
 
-// machineInterface is what the choice of an interface adds to the children's inputs.
+// machineInterface is what the choice of interfaces gives the children.
 type machineInterface struct {
-	domainInputs, diskInputs pulumi.Map
+	interfaces pulumi.Input
+	// input is the component's input that they come from.
+	input string
+	// firstNetwork is the name of the first one's network, if that is known and no secret.
+	firstNetwork string
+	// formerNetwork is where a VM stays that is there already.
+	formerNetwork string
 	// forwardedPort is the hypervisor's port that leads to the guest's SSH server. It is nil on a network.
 	forwardedPort pulumi.Input
+	// forwardedAddress is the hypervisor's address that has that port.
+	forwardedAddress string
 }
 
 func chooseInterface(ctx *pulumi.Context, req machineRequest) machineInterface {
 	switch {
+	case len(req.Inputs.Interfaces) > 0 || req.Unknown.Covers("interfaces"):
+		return listedInterfaces(req)
 	case req.Inputs.SSHPort != 0 || req.Unknown.Covers("sshPort"):
-		return userModeInterface(req.Given["sshPort"])
+		return userModeInterface(req.Given.Input("sshPort"))
 	case fleet.From(ctx.Context()).Default().IsSession() && req.Inputs.Network == "":
 		names := fmt.Appendf(nil, "%q %q %q", ctx.Project(), ctx.Stack(), req.Name)
 		nic := userModeInterface(pulumi.Int(firstDefaultPort + crc32.ChecksumIEEE(names)%defaultPorts))
-		nic.domainInputs["__formerNetwork"] = pulumi.String(defaultNetwork)
+		nic.formerNetwork = defaultNetwork
 		return nic
 	default:
 		return networkInterface(req)
@@ -50,29 +61,85 @@ func chooseInterface(ctx *pulumi.Context, req machineRequest) machineInterface {
 
 func userModeInterface(port pulumi.Input) machineInterface {
 	user := pulumi.Map{"portForwards": pulumi.Array{pulumi.Map{"hostPort": port, "guestPort": pulumi.Int(guestSSHPort)}}}
-	return machineInterface{forwardedPort: port, domainInputs: pulumi.Map{"interfaces": pulumi.Array{pulumi.Map{"user": user}}}}
+	return machineInterface{
+		interfaces: pulumi.Array{pulumi.Map{"user": user}}, input: "sshPort", forwardedPort: port, forwardedAddress: loopback,
+	}
 }
 
 func networkInterface(req machineRequest) machineInterface {
 	name := cmp.Or(req.Inputs.Network, defaultNetwork)
 	var network pulumi.Input = pulumi.String(name)
 	if req.Inputs.Network != "" {
-		network = req.Given["network"]
+		network = req.Given.Input("network")
 	}
 	entry := pulumi.Map{"network": network, "waitForLease": pulumi.Bool(true)}
-	nic := machineInterface{domainInputs: pulumi.Map{"interfaces": pulumi.Array{entry}}}
-	// The disk gets the name as a plain value. If it depended on the network, it would be destroyed along with that.
-	if !req.Unknown.Covers("network") && !req.Secret.Covers("network") {
-		nic.diskInputs = pulumi.Map{"__forNetwork": pulumi.String(name)}
+	return machineInterface{interfaces: pulumi.Array{entry}, input: "network", firstNetwork: ifPlain(req, "network", name)}
+}
+
+// ifPlain returns an input's value if that is known and no secret.
+func ifPlain(req machineRequest, path, value string) string {
+	if req.Unknown.Covers(path) || req.Secret.Covers(path) {
+		return ""
 	}
-	return nic
+	return value
+}
+
+// listedInterfaces passes interfaces on, and has the VM wait for each address that it can learn.
+func listedInterfaces(req machineRequest) machineInterface {
+	chosen := machineInterface{interfaces: req.Given.Input("interfaces"), input: "interfaces"}
+	if req.Unknown.Covers("interfaces") {
+		return chosen
+	}
+	entries := pulumi.Array{}
+	for i, nic := range req.Inputs.Interfaces {
+		at := field.Index("interfaces", i)
+		entry, known := req.Given.Object(at)
+		if !known {
+			entries = append(entries, req.Given.Input(at))
+			continue
+		}
+		if entry["waitForLease"] == nil && nic.WaitsInMachine(req.Inputs.Agent) {
+			entry["waitForLease"] = pulumi.Bool(true)
+		}
+		entries = append(entries, entry)
+	}
+	first := req.Inputs.Interfaces[0]
+	chosen.interfaces, chosen.firstNetwork = entries, ifPlain(req, "interfaces[0].network", first.Network)
+	for i, forward := range field.OrDefaults(first.User).PortForwards {
+		if forward.GuestPort == guestSSHPort && forward.Protocol != "udp" {
+			chosen.forwardedPort = req.Given.Input(field.Index("interfaces[0].user.portForwards", i) + ".hostPort")
+			chosen.forwardedAddress = loopback
+			if address := forward.HostAddress.Addr(); address.IsValid() && !address.IsUnspecified() {
+				chosen.forwardedAddress = address.String()
+			}
+		}
+	}
+	return chosen
+}
+
+func (n machineInterface) attach(domain *child) {
+	domain.inputs["interfaces"] = n.interfaces
+	if n.formerNetwork != "" {
+		domain.inputs["__formerNetwork"] = pulumi.String(n.formerNetwork)
+	}
+	domain.ignoreWith("interfaces", "interfaces")
+	switch n.input {
+	case "interfaces":
+		domain.ignoreInside("interfaces")
+	case "network":
+		domain.names["interfaces[0].network"] = "network"
+		domain.ignoreWith("network", "interfaces")
+	default:
+		domain.names["interfaces[0].user"], domain.names["interfaces[0].user.portForwards[0].hostPort"] = "sshPort", "sshPort"
+		domain.ignoreWith("sshPort", "interfaces")
+	}
 }
 
 // loginOutputs returns the outputs that say where the guest is reached.
 func loginOutputs(ctx context.Context, req machineRequest, nic machineInterface, domain *machineDomain) pulumi.Map {
 	address, port := domain.IPAddress, pulumi.Int(guestSSHPort).ToIntOutput()
 	if nic.forwardedPort != nil {
-		address, port = forwardedEndpoint(nic.forwardedPort, domain)
+		address, port = forwardedEndpoint(nic, domain)
 	}
 	var login pulumi.Input = pulumi.String("")
 	if hasAccount(req) {
@@ -91,17 +158,17 @@ func loginOutputs(ctx context.Context, req machineRequest, nic machineInterface,
 
 // forwardedEndpoint returns where a guest that was given a user-mode interface is reached. Its Domain may have stayed on a
 // network instead.
-func forwardedEndpoint(forwarded pulumi.Input, domain *machineDomain) (pulumi.StringOutput, pulumi.IntOutput) {
-	known := pulumi.All(domain.Interfaces, domain.IPAddress, forwarded)
+func forwardedEndpoint(nic machineInterface, domain *machineDomain) (pulumi.StringOutput, pulumi.IntOutput) {
+	known := pulumi.All(domain.Interfaces, domain.IPAddress, nic.forwardedPort)
 	onNetwork := func(values []any) bool {
 		nics, _ := values[0].([]any)
-		return slices.ContainsFunc(nics, func(nic any) bool { return nic.(map[string]any)["user"] == nil })
+		return slices.ContainsFunc(nics, func(entry any) bool { return entry.(map[string]any)["user"] == nil })
 	}
 	address := known.ApplyT(func(values []any) string {
 		if onNetwork(values) {
 			return values[1].(string)
 		}
-		return loopback
+		return nic.forwardedAddress
 	})
 	port := known.ApplyT(func(values []any) (int, error) {
 		if onNetwork(values) {

@@ -2,35 +2,41 @@
 package machine
 
 import (
-	"maps"
+	"reflect"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-// VirtualMachine is a VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain on one network.
+// VirtualMachine is a VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain, with data disks.
 //
-// It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses
-// user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user`,
-// `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the
-// three resources themselves.
+// It takes a Domain's inputs too, but for `disks` and `cloudInit`. It waits for the guest's address, and gives the guest the
+// resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no
+// address to wait for. A change to `user` or `userData` restarts the VM, and cloud-init runs again. So does one to
+// `sshKeys`, unless there is an `agent`.
 type VirtualMachine struct{}
 
 // VirtualMachineOutputs are a VirtualMachine's outputs.
 type VirtualMachineOutputs struct {
 	// The guest's address. With user-mode networking it is the hypervisor's loopback address.
 	IPAddress string `pulumi:"ipAddress"`
+	// The addresses of all interfaces, without loopback and link-local ones.
+	IPAddresses []string `pulumi:"ipAddresses"`
 	// The port at `ipAddress` that leads to the guest's SSH server.
 	SSHPort int `pulumi:"sshPort"`
 	// The command that logs in. With a `+ssh` URI it goes through the hypervisor; with another, run it where the guest's
 	// address can be reached.
 	SSHCommand string `pulumi:"sshCommand"`
-	// The ID of the Domain, for a VolumeAttachment or a Snapshot.
+	// The ID of the Domain, for a guest:File, a guest:Command or a Snapshot.
 	DomainID string `pulumi:"domainId"`
-	// The ID of the Volume that is the disk.
+	// The ID of the Volume that is the root disk. It changes with `image`, so it serves as a guest:Command's trigger.
 	VolumeID string `pulumi:"volumeId"`
+	// The ID of each data disk's Volume, by the disk's name.
+	DataVolumeIDs map[string]string `pulumi:"dataVolumeIds"`
 }
 
 type machineRequest = infer.ConstructRequest[spec.VirtualMachineArgs]
@@ -39,78 +45,111 @@ type machineRequest = infer.ConstructRequest[spec.VirtualMachineArgs]
 type machineDomain struct {
 	pulumi.CustomResourceState
 
-	IPAddress  pulumi.StringOutput `pulumi:"ipAddress"`
-	Interfaces pulumi.AnyOutput    `pulumi:"interfaces"`
+	IPAddress   pulumi.StringOutput      `pulumi:"ipAddress"`
+	IPAddresses pulumi.StringArrayOutput `pulumi:"ipAddresses"`
+	Interfaces  pulumi.AnyOutput         `pulumi:"interfaces"`
 }
 
-// Construct registers the Volume, the CloudInitDisk and the Domain.
+// machine is one VirtualMachine, with the children that have been registered so far.
+type machine struct {
+	machineRequest
+	ctx *pulumi.Context
+
+	nic    machineInterface
+	root   machineVolume
+	data   []dataDisk
+	seed   pulumi.CustomResourceState
+	domain machineDomain
+}
+
+// Construct registers the volumes, the seed, the Domain, and with an agent what works in the guest.
 func (VirtualMachine) Construct(ctx *pulumi.Context, req machineRequest) (pulumi.Map, error) {
-	var disk, seed pulumi.CustomResourceState
-	var domain machineDomain
-	register := func(kind, suffix string, inputs pulumi.Map, child pulumi.Resource, options ...pulumi.ResourceOption) error {
-		return ctx.RegisterResource("libvirt-native:index:"+kind, req.Name+suffix, inputs, child, append(options, pulumi.Parent(req.Parent))...)
+	m := &machine{machineRequest: req, ctx: ctx, nic: chooseInterface(ctx, req)}
+	for _, register := range []func() error{m.registerRootDisk, m.registerDataDisks, m.registerSeed, m.registerDomain, m.registerGuestParts} {
+		if err := register(); err != nil {
+			return nil, err
+		}
 	}
-	diskInputs := passedOn(req, map[string]string{
-		"source": "image", "checksum": "checksum", "backingVolumeId": "baseVolumeId", "size": "diskSize",
-		"allowReplace": "allowReplace", "pool": "pool", "permissions": "permissions",
-	})
-	nic := chooseInterface(ctx, req)
-	maps.Copy(diskInputs, nic.diskInputs)
-	if err := register("Volume", "-disk", diskInputs, &disk); err != nil {
-		return nil, err
+	outputs, dataIDs := loginOutputs(ctx.Context(), req, m.nic, &m.domain), pulumi.Map{}
+	for _, disk := range m.data {
+		dataIDs[string(disk.Name)] = disk.id
 	}
-	if err := register("CloudInitDisk", "-seed", seedInputs(req), &seed); err != nil {
-		return nil, err
-	}
-	// With --replace the engine would otherwise start a second VM on the same disk.
-	if err := register("Domain", "", domainInputs(req, nic, disk.ID(), seed.ID()), &domain, pulumi.DeleteBeforeReplace(true)); err != nil {
-		return nil, err
-	}
-	outputs := loginOutputs(ctx.Context(), req, nic, &domain)
-	outputs["domainId"], outputs["volumeId"] = domain.ID(), disk.ID()
+	outputs["domainId"], outputs["volumeId"], outputs["ipAddresses"] = m.domain.ID(), m.root.ID(), m.domain.IPAddresses
+	outputs["dataVolumeIds"] = m.Given.Wrap(dataIDs, "dataDisks")
 	return outputs, nil
 }
 
-// passedOn takes a child's inputs from the component's. names maps the former to the latter.
-func passedOn(req machineRequest, names map[string]string) pulumi.Map {
-	inputs := pulumi.Map{}
-	for child, own := range names {
-		if value, given := req.Given[own]; given {
-			inputs[child] = value
+// inputsFrom lists the component's inputs that are declared in an embedded struct.
+func inputsFrom[T any]() (names []string) {
+	for _, f := range field.Of(reflect.TypeFor[spec.VirtualMachineArgs]()) {
+		if f.Owner == reflect.TypeFor[T]() && !f.Hidden() {
+			names = append(names, f.Property)
 		}
 	}
-	return inputs
+	return names
 }
 
-// seedInputs returns the CloudInitDisk's inputs. The account goes in the vendor data, which leaves the user data free
-// to be a script or an archive.
-func seedInputs(req machineRequest) pulumi.Map {
-	inputs := passedOn(req, map[string]string{"pool": "pool", "userData": "userData", "permissions": "permissions"})
-	inputs["hostname"] = pulumi.String(spec.HostnameFrom(req.Name))
-	if hasAccount(req) {
-		inputs["vendorData"] = fromAccount(req, req.Inputs.AccountConfig)
-		inputs["__account"] = loginOf(req)
-	}
-	return inputs
-}
+// hasAgent reports whether the VM has an agent, or may turn out to.
+func (m *machine) hasAgent() bool { return m.Inputs.Agent || m.Unknown.Covers("agent") }
 
 func hasAccount(req machineRequest) bool {
-	return req.Inputs.Login() != "" || req.Unknown.Touches("sshKeys")
+	return req.Inputs.Login() != "" || req.Unknown.Touches("sshKeys") || req.Unknown.Covers("agent")
 }
 
-func loginOf(req machineRequest) pulumi.Output {
-	return fromAccount(req, func() (string, error) { return string(req.Inputs.Login()), nil })
+// accountInputs lists the inputs that the account's name and its cloud-config are made of.
+func accountInputs(req machineRequest) []string {
+	if req.Inputs.Agent {
+		return []string{"user"}
+	}
+	return []string{"user", "sshKeys", "agent"}
 }
 
-// fromAccount makes a value as unknown, as secret and as dependent as the user and the keys that it is made of.
-func fromAccount(req machineRequest, value func() (string, error)) pulumi.Output {
-	account := passedOn(req, map[string]string{"user": "user", "sshKeys": "sshKeys"})
-	return account.ToMapOutput().ApplyT(func(map[string]any) (string, error) { return value() })
+func loginOf(req machineRequest) pulumi.Input {
+	return req.Given.Derive(string(req.Inputs.Login()), accountInputs(req)...)
 }
 
-func domainInputs(req machineRequest, nic machineInterface, disk, seed pulumi.IDOutput) pulumi.Map {
-	inputs := passedOn(req, map[string]string{"vcpus": "vcpus", "memory": "memory", "waitFor": "waitFor"})
-	inputs["disks"], inputs["cloudInit"] = pulumi.Array{pulumi.Map{"volumeId": disk}}, seed
-	maps.Copy(inputs, nic.domainInputs)
-	return inputs
+// registerSeed puts the account in the vendor data, which leaves the user data free to be a script or an archive.
+func (m *machine) registerSeed() error {
+	seed := m.newChild("index:CloudInitDisk", "-seed")
+	seed.inputs["hostname"] = pulumi.String(spec.HostnameFrom(m.Name))
+	seed.takeAsNamed(append(inputsFrom[spec.SeedContent](), "pool", "permissions", "userData")...)
+	if m.Inputs.Hostname != "" || m.ignores("hostname") {
+		seed.takeAsNamed("hostname")
+	}
+	if hasAccount(m.machineRequest) {
+		config, err := m.Inputs.AccountConfig()
+		if err != nil {
+			return err
+		}
+		seed.inputs["vendorData"] = m.Given.Derive(config, accountInputs(m.machineRequest)...)
+		seed.inputs["__account"] = loginOf(m.machineRequest)
+	}
+	for _, input := range accountInputs(m.machineRequest) {
+		seed.ignoreWith(input, "vendorData", "__account")
+	}
+	added := pulumi.Map{"mounts": m.mounts(), "severalInterfaces": pulumi.Bool(len(m.Inputs.Interfaces) > 1)}
+	if m.hasAgent() {
+		added["agent"], added["keys"], added["disk"] = pulumi.Bool(true), m.Given.Input("sshKeys"), m.root.ID()
+	}
+	seed.inputs["__machine"] = added
+	return seed.register(&m.seed)
+}
+
+func (m *machine) registerDomain() error {
+	domain := m.newChild("index:Domain", "")
+	domain.takeAsNamed(append(inputsFrom[spec.DomainArgs](), "waitFor")...)
+	// Without these the Domain is never replaced, and one that was made without the input would show a change.
+	if slices.ContainsFunc([]string{"name", "arch", "firmware", "tpm"}, m.Given.Has) {
+		domain.takeAsNamed("allowReplace")
+	}
+	if waitFor, known := m.Given.Object("waitFor"); known && m.hasAgent() {
+		waitFor["agent"] = m.Given.Input("agent")
+		domain.inputs["waitFor"] = waitFor
+	}
+	domain.inputs["cloudInit"], domain.names["cloudInit"] = m.seed.ID(), "the seed (which holds userData, user and the like)"
+	domain.inputs["__ofMachine"], domain.inputs["__unmounts"] = pulumi.Bool(true), pulumi.Bool(m.hasAgent())
+	m.attachDisks(domain)
+	m.nic.attach(domain)
+	// With --replace the engine would otherwise start a second VM on the same disk.
+	return domain.register(&m.domain, pulumi.DeleteBeforeReplace(true))
 }

@@ -125,6 +125,9 @@ func (b *builder) typeOf(module string, t reflect.Type) pulumischema.TypeSpec {
 	case reflect.Struct:
 		return b.named(module, t, pulumischema.ComplexTypeSpec{ObjectTypeSpec: b.object(module, t)})
 	}
+	if t == reflect.TypeFor[field.Any]() {
+		return pulumischema.TypeSpec{Ref: "pulumi.json#/Any"}
+	}
 	if enum, ok := reflect.Zero(t).Interface().(field.Enum); ok {
 		return b.named(module, t, b.enum(t, enum))
 	}

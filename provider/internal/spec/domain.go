@@ -111,6 +111,10 @@ type DomainArgs struct {
 	// FormerNetwork comes from a VirtualMachine that has chosen a user-mode interface by itself. A VM that is already on
 	// this network stays there.
 	FormerNetwork string `pulumi:"__formerNetwork,optional" effect:"none"`
+	// OfMachine comes from a VirtualMachine, whose data disks are those with a serial.
+	OfMachine bool `pulumi:"__ofMachine,optional" effect:"none"`
+	// Unmounts comes from one that has an agent, which unmounts a data disk before it is unplugged.
+	Unmounts bool `pulumi:"__unmounts,optional" effect:"none"`
 }
 
 // What a new VM gets when its inputs are silent.

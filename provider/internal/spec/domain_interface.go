@@ -79,6 +79,11 @@ func (n DomainInterface) Source() string {
 // WaitsForAddress reports whether a start waits for this interface. An unplugged one cannot get an address.
 func (n DomainInterface) WaitsForAddress() bool { return n.WaitForLease && n.LinkUp }
 
+// WaitsInMachine is the default of waitForLease in a VirtualMachine: whether the interface's address can be learnt.
+func (n DomainInterface) WaitsInMachine(hasAgent bool) bool {
+	return n.Network != "" || (hasAgent && n.User == nil)
+}
+
 // Validate checks that the interface has one source, and that the source allows its other settings.
 func (n DomainInterface) Validate(r field.Report) {
 	validateLine(r, "bridge", n.Bridge)

@@ -26,6 +26,8 @@ type CloudInitDiskArgs struct {
 
 	// Account comes from a VirtualMachine, and names the account that its vendor data makes.
 	Account UserName `pulumi:"__account,optional" effect:"none"`
+	// Machine comes from a VirtualMachine too.
+	Machine *MachineSeed `pulumi:"__machine,optional" effect:"none"`
 }
 
 // SeedContent is what a cloud-init seed holds.

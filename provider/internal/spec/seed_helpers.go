@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 )
 
 // This file holds the scripts that a seed adds to its vendor data, where cloud-init alone leaves a guest unusable. They
@@ -52,11 +54,14 @@ exit 0
 // vendorFile returns the vendor-data file. With scripts to add, that is an archive of the given vendor data and those.
 func (a CloudInitDiskArgs) vendorFile() (string, error) {
 	given := a.VendorData.Key()
-	var parts []string
-	if a.Account != "" && a.UserData.setting("users") == nil {
+	parts, err := a.machineParts()
+	if err != nil {
+		return "", err
+	}
+	if a.Account != "" && !a.UserData.ListsUsers() {
 		parts = append(parts, fmt.Sprintf(joinExistingGroup, a.Account), fmt.Sprintf(fitAccount, a.Account))
 	}
-	if a.UserData.installsAgent() || a.VendorData.installsAgent() {
+	if a.UserData.installsAgent() || a.VendorData.installsAgent() || field.OrDefaults(a.Machine).Agent {
 		parts = append(parts, startAgent)
 	}
 	// An archive cannot hold the other kinds, such as MIME or another archive.
@@ -73,6 +78,9 @@ func (a CloudInitDiskArgs) vendorFile() (string, error) {
 	}
 	return "#cloud-config-archive\n" + string(archive), nil
 }
+
+// ListsUsers reports whether a cloud-config has a list of users, which takes the place of the vendor data's.
+func (u UserData) ListsUsers() bool { return u.setting("users") != nil }
 
 func (u UserData) isCloudConfig() bool {
 	header := lowercaseHead(u.Key())

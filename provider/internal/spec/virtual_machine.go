@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"regexp"
@@ -12,26 +13,35 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 )
 
-// VirtualMachineArgs are the inputs of a VirtualMachine.
+// VirtualMachineArgs are the inputs of a VirtualMachine. It has those of a Domain and of a seed, but for the ones that a
+// field of its own hides.
 type VirtualMachineArgs struct {
+	DomainArgs
+	SeedContent
+
+	// The component works these out itself.
+	Disks, CloudInit, MetaData, VendorData struct{}
+
 	// The disk image to boot: an HTTP(S) URL, or a path on the machine that runs Pulumi. Give this or `baseVolumeId`.
 	Image ImageLocation `pulumi:"image,optional"`
 	// The digest of `image` as it is published: `sha256:HEX` or `sha512:HEX`.
 	Checksum Checksum `pulumi:"checksum,optional"`
 	// The ID of a Volume to lay the disk over. Many VMs can share one, which saves an upload for each.
 	BaseVolumeID string `pulumi:"baseVolumeId,optional"`
-	// The number of virtual CPUs; 1 for a new VM. A change restarts the VM.
-	VCPUs int `pulumi:"vcpus,optional" range:"1,4096"`
-	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. A change restarts the VM.
-	Memory Size `pulumi:"memory,optional"`
-	// The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart.
+	// The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart, and
+	// with `agent` its file system too.
 	DiskSize Size `pulumi:"diskSize,optional"`
-	// Whether another `image`, `baseVolumeId` or `pool` may replace the disk, which erases its data. Defaults to the
-	// provider's `allowReplace`.
+	// Further disks, which are there at the first boot and outlast a new `image`. Removing one that has a `size` deletes it.
+	DataDisks []DataDisk `pulumi:"dataDisks,optional"`
+	// Has cloud-init install and start the QEMU guest agent, and waits for it. Then `sshKeys`, `dataDisks` and the size of the
+	// root file system change with no restart. Turning it on or off restarts the VM, and cloud-init runs again.
+	Agent bool `pulumi:"agent,optional"`
+	// Whether another `image`, `baseVolumeId` or `pool` may replace the root disk, which erases its data, and another `name` a
+	// VM with UEFI variables or a TPM. It does not cover `dataDisks`. Defaults to the provider's `allowReplace`.
 	AllowReplace *bool `pulumi:"allowReplace,optional"`
-	// The name or UUID of the pool for the disk and the seed.
+	// The name or UUID of the pool for the disks and the seed.
 	Pool string `pulumi:"pool,optional" default:"default"`
-	// The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
+	// The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
 	Permissions *VolumePermissions `pulumi:"permissions,optional"`
 	// The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
 	Network string `pulumi:"network,optional"`
@@ -39,9 +49,15 @@ type VirtualMachineArgs struct {
 	// On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack
 	// and the resource.
 	SSHPort int `pulumi:"sshPort,optional" range:"1,65535"`
-	// The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
+	// The network interfaces, as on a Domain, in place of `network`. The guest uses DHCP on each, unless there is a
+	// `networkConfig`. Here `waitForLease` defaults to true on a `network`, and with `agent` on all but a `user` interface.
+	Interfaces []DomainInterface `pulumi:"interfaces,optional"`
+	// The guest's host name. Defaults to the resource's name.
+	Hostname Hostname `pulumi:"hostname,optional"`
+	// The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys or an `agent`.
 	User UserName `pulumi:"user,optional"`
-	// The public keys that may log in as `user`, each a line of an `authorized_keys` file.
+	// The public keys that may log in as `user`, each a line of an `authorized_keys` file. With `agent` they are the
+	// only ones. Without it, a change restarts the VM, and a removed key stays valid.
 	SSHKeys []PublicKey `pulumi:"sshKeys,optional"`
 	// Further cloud-init user data. A `users` list in it takes the place of `user` and `sshKeys`.
 	UserData UserData `pulumi:"userData,optional"`
@@ -49,12 +65,36 @@ type VirtualMachineArgs struct {
 	WaitFor *DomainWaitFor `pulumi:"waitFor,optional"`
 }
 
-// Validate checks that the disk has exactly one origin, that a checksum has an image to verify, and that there is
-// one kind of network.
+// Validate checks the rules that span the inputs, and the Domain's too, which would otherwise fail only after the upload.
 func (a VirtualMachineArgs) Validate(r field.Report) {
-	if a.Network != "" && a.SSHPort != 0 && !r.Unknown("network") {
-		r.Failf("sshPort", "is for user-mode networking, and cannot be combined with network; remove one of them")
+	domain := a.DomainArgs
+	domain.Interfaces, domain.CloudInit = a.Interfaces, field.UnknownString
+	domain.Disks = []DomainDisk{{VolumeID: field.UnknownString, Device: DeviceDisk}}
+	if len(a.Interfaces) == 0 {
+		domain.Interfaces = []DomainInterface{{Network: field.UnknownString}}
 	}
+	domain.Validate(r)
+	a.validateNetwork(r)
+	a.validateOrigin(r)
+	a.validateDataDisks(r)
+	if a.Agent {
+		validateKeysSize(r, "sshKeys", a.SSHKeys)
+	}
+}
+
+func (a VirtualMachineArgs) validateNetwork(r field.Report) {
+	switch {
+	case r.Unknown("network"):
+	case a.Network != "" && a.SSHPort != 0:
+		r.Failf("sshPort", "is for user-mode networking, and cannot be combined with network; remove one of them")
+	case a.Network != "" && len(a.Interfaces) > 0:
+		r.Failf("interfaces", "cannot be combined with network; make that network its first entry")
+	case a.SSHPort != 0 && len(a.Interfaces) > 0:
+		r.Failf("interfaces", "cannot be combined with sshPort; give it an entry with user.portForwards instead")
+	}
+}
+
+func (a VirtualMachineArgs) validateOrigin(r field.Report) {
 	switch {
 	case r.Unknown("image", "baseVolumeId"):
 	case a.Image == "" && a.BaseVolumeID == "":
@@ -68,22 +108,28 @@ func (a VirtualMachineArgs) Validate(r field.Report) {
 
 // Login is the account to log in to, or nothing if the inputs make none.
 func (a VirtualMachineArgs) Login() UserName {
-	if len(a.SSHKeys) == 0 {
+	if len(a.SSHKeys) == 0 && !a.Agent {
 		return a.User
 	}
 	return cmp.Or(a.User, "cloud")
 }
 
+// agentRemark gives a seed with an agent another hash, so that cloud-init runs again and installs it.
+const agentRemark = "# The guest agent sets the keys.\n"
+
 // AccountConfig returns the cloud-config that makes the account. Its text must not change, or every existing VM would
 // get a new seed.
 func (a VirtualMachineArgs) AccountConfig() (string, error) {
 	account := map[string]any{"name": a.Login(), "sudo": "ALL=(ALL) NOPASSWD:ALL", "shell": "/bin/bash"}
-	if len(a.SSHKeys) > 0 {
+	if len(a.SSHKeys) > 0 && !a.Agent {
 		account["ssh_authorized_keys"] = a.SSHKeys
 	}
 	config, err := yaml.Marshal(map[string]any{"users": []any{"default", account}})
 	if err != nil {
 		return "", fmt.Errorf("write the cloud-config for user %q: %w", a.Login(), err)
+	}
+	if a.Agent {
+		config = append(config, agentRemark...)
 	}
 	return "#cloud-config\n" + string(config), nil
 }
@@ -112,6 +158,13 @@ func (k PublicKey) Normalize() (string, error) {
 		return "", fmt.Errorf("is not one public key; give the content of a .pub file, which begins like %q", "ssh-ed25519 AAAA")
 	}
 	return line, nil
+}
+
+// SameKey reports whether two lines hold the same key, whatever their comments and options.
+func (k PublicKey) SameKey(other PublicKey) bool {
+	a, _, _, _, errA := ssh.ParseAuthorizedKey([]byte(k))
+	b, _, _, _, errB := ssh.ParseAuthorizedKey([]byte(other))
+	return errA == nil && errB == nil && bytes.Equal(a.Marshal(), b.Marshal())
 }
 
 var outsideHostLabel = regexp.MustCompile(`[^a-z0-9]+`)

@@ -24,7 +24,8 @@ type VolumeArgs struct {
 	// leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format VolumeFormat `pulumi:"format,optional" omitted:"keep" effect:"replace,none"`
 	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw,
-	// qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the
+	// qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the
+	// volumes of one update that have it. A new `source` with the
 	// same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
 	Source ImageLocation `pulumi:"source,optional" effect:"replace,none"`
 	// The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at
@@ -48,6 +49,9 @@ type VolumeArgs struct {
 
 	// ForNetwork comes from a VirtualMachine, whose Domain will need this network. It is checked before a long upload.
 	ForNetwork string `pulumi:"__forNetwork,optional" effect:"none"`
+	// ForMount comes from a VirtualMachine too, and says whether this data disk is mounted. In the state it is true only if
+	// that has been so since the volume was made blank, so that it cannot hold raw data.
+	ForMount *bool `pulumi:"__forMount,optional" effect:"none"`
 }
 
 // Origins lists the inputs that are set, of those that give a volume its content. A blank volume has none.
@@ -63,6 +67,11 @@ func (v VolumeArgs) Origins() []string {
 		origins = append(origins, "cloneOf")
 	}
 	return origins
+}
+
+// LosesMount reports whether these inputs leave unmounted a data disk that has always been mounted.
+func (v VolumeArgs) LosesMount(old VolumeArgs) bool {
+	return old.ForMount != nil && *old.ForMount && v.ForMount != nil && !*v.ForMount
 }
 
 // Unpacks reports whether a compressed source is unpacked.

@@ -48,10 +48,12 @@ func (CloudInitDisk) Check(
 	if req.State == nil {
 		return checked, nil
 	}
+	warnOfMachineEdit(ctx, req.State.CloudInitDiskArgs, req.Inputs)
 	const runsAgain = "the seed gets a new instance ID, so cloud-init will run again at the guest's next boot " +
 		"and make new SSH host keys"
 	old, logger := req.State, infer.GetLogger(ctx)
-	edits := change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown).Without("name", "pool", "permissions")
+	edits := change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown)
+	edits = edits.Without("name", "pool", "permissions", "__machine")
 	oldID, nextID := old.FixedInstanceID(), req.Inputs.FixedInstanceID()
 	switch {
 	case len(edits) == 0:
@@ -66,6 +68,21 @@ func (CloudInitDisk) Check(
 		logger.Warningf("%s", runsAgain)
 	}
 	return checked, nil
+}
+
+// warnOfMachineEdit says what an edit of a VirtualMachine does that its seed's inputs do not show.
+func warnOfMachineEdit(ctx context.Context, old, next spec.CloudInitDiskArgs) {
+	logger := infer.GetLogger(ctx)
+	if next.LeavesKeyValid(old) {
+		logger.Warningf("sshKeys: a removed key stays valid, because cloud-init only adds keys; set `agent: true` first, which " +
+			"makes sshKeys exact, or delete the key from the account's ~/.ssh/authorized_keys in the guest")
+	}
+	switch next.Outdates(old) {
+	case "dataDisks":
+		logger.Warningf("dataDisks: the mounts change at the next boot, through a new seed; with `agent: true` they need no restart")
+	case "interfaces":
+		logger.Warningf("interfaces: the seed is made again, because this one brings up only the first interface")
+	}
 }
 
 // Diff plans the changes.
@@ -137,6 +154,7 @@ func (CloudInitDisk) Update(
 ) (infer.UpdateResponse[CloudInitDiskState], error) {
 	state := req.State
 	state.CloudInitDiskArgs = req.Inputs
+	state.Machine = req.State.Machine // It says what the seed holds.
 	return infer.UpdateResponse[CloudInitDiskState]{Output: state}, nil
 }
 

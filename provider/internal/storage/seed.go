@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
@@ -58,11 +57,11 @@ func storeSeed(ctx context.Context, creation *lifecycle.Creation, seed seedFile)
 	return volume, volume.storedIn(pool), nil
 }
 
-// diffOfSeed returns the engine's diff. A replacement has another name or another pool unless only its permissions are new,
-// and then it deletes first.
+// diffOfSeed returns the engine's diff. A replacement has another name or another pool unless only its permissions or what
+// a VirtualMachine adds are new, and then it deletes first.
 func diffOfSeed(plan change.Plan, autonamed bool) infer.DiffResponse {
 	replacing := plan.Only(change.Replace)
-	return lifecycle.DiffOf(plan, !autonamed && slices.Equal(replacing.Inputs(), []string{"permissions"}))
+	return lifecycle.DiffOf(plan, !autonamed && len(replacing) > 0 && len(replacing.Without("permissions", "__machine")) == 0)
 }
 
 // deleteSeed deletes a seed, or releases one that a Domain still needs for its next start.

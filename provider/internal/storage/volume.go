@@ -144,6 +144,9 @@ func (Volume) Update(
 	state := &updated.Output
 	state.VolumeArgs = change.Keep(req.State.VolumeArgs, req.Inputs)
 	state.BackingVolumeID = req.State.BackingVolumeID
+	if !req.Inputs.LosesMount(req.State.VolumeArgs) {
+		state.ForMount = req.State.ForMount
+	}
 	if !req.DryRun && state.Token == "" {
 		if err := state.record(ctx, fleet.From(ctx).Default().Host, req); err != nil {
 			return updated, err

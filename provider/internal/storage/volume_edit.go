@@ -70,5 +70,7 @@ func (e volumeEdit) diff(autonamed bool) (infer.DiffResponse, error) {
 			"or first set allowReplace on the volume in an update of its own",
 			strings.Join(replacing.Inputs(), " and "), e.old.Name)
 	}
-	return lifecycle.DiffOf(plan, !autonamed && !replacing.Has("name", "pool")), nil
+	diff := lifecycle.DiffOf(plan, !autonamed && !replacing.Has("name", "pool"))
+	diff.HasChanges = e.next.LosesMount(e.old.VolumeArgs)
+	return diff, nil
 }

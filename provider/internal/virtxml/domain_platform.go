@@ -90,6 +90,13 @@ func AgentConnected(live *libvirtxml.Domain) bool {
 	})
 }
 
+// HasAgentChannel reports whether a domain has the device that a guest agent talks through.
+func HasAgentChannel(def *libvirtxml.Domain) bool {
+	return slices.ContainsFunc(def.Devices.Channels, func(channel libvirtxml.DomainChannel) bool {
+		return orZero(orZero(channel.Target).VirtIO).Name == agentChannel
+	})
+}
+
 func writePlatform(def *libvirtxml.Domain, args spec.DomainArgs) {
 	def.Type = string(args.Type)
 	present := spec.Token(def.OS.Type.Machine)

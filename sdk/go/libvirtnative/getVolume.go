@@ -56,7 +56,7 @@ type LookupVolumeResult struct {
 	Size *string `pulumi:"size"`
 	// The size that a guest sees.
 	SizeBytes float64 `pulumi:"sizeBytes"`
-	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
 	Source *string `pulumi:"source"`
 	// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
 	Unpack *bool `pulumi:"unpack"`
@@ -157,7 +157,7 @@ func (o LookupVolumeResultOutput) SizeBytes() pulumi.Float64Output {
 	return o.ApplyT(func(v LookupVolumeResult) float64 { return v.SizeBytes }).(pulumi.Float64Output)
 }
 
-// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
 func (o LookupVolumeResultOutput) Source() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.Source }).(pulumi.StringPtrOutput)
 }

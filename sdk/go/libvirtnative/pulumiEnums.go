@@ -1423,6 +1423,177 @@ func (in *filesystemDriverPtr) ToFilesystemDriverPtrOutputWithContext(ctx contex
 	return pulumi.ToOutputWithContext(ctx, in).(FilesystemDriverPtrOutput)
 }
 
+// A file system that can grow while it is mounted.
+type FilesystemType string
+
+const (
+	// ext4, whose tools nearly every image has.
+	FilesystemTypeExt4 = FilesystemType("ext4")
+	// XFS. The guest needs xfsprogs.
+	FilesystemTypeXfs = FilesystemType("xfs")
+	// Btrfs. The guest needs btrfs-progs.
+	FilesystemTypeBtrfs = FilesystemType("btrfs")
+)
+
+func (FilesystemType) ElementType() reflect.Type {
+	return reflect.TypeOf((*FilesystemType)(nil)).Elem()
+}
+
+func (e FilesystemType) ToFilesystemTypeOutput() FilesystemTypeOutput {
+	return pulumi.ToOutput(e).(FilesystemTypeOutput)
+}
+
+func (e FilesystemType) ToFilesystemTypeOutputWithContext(ctx context.Context) FilesystemTypeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(FilesystemTypeOutput)
+}
+
+func (e FilesystemType) ToFilesystemTypePtrOutput() FilesystemTypePtrOutput {
+	return e.ToFilesystemTypePtrOutputWithContext(context.Background())
+}
+
+func (e FilesystemType) ToFilesystemTypePtrOutputWithContext(ctx context.Context) FilesystemTypePtrOutput {
+	return FilesystemType(e).ToFilesystemTypeOutputWithContext(ctx).ToFilesystemTypePtrOutputWithContext(ctx)
+}
+
+func (e FilesystemType) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FilesystemType) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FilesystemType) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e FilesystemType) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type FilesystemTypeOutput struct{ *pulumi.OutputState }
+
+func (FilesystemTypeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FilesystemType)(nil)).Elem()
+}
+
+func (o FilesystemTypeOutput) ToFilesystemTypeOutput() FilesystemTypeOutput {
+	return o
+}
+
+func (o FilesystemTypeOutput) ToFilesystemTypeOutputWithContext(ctx context.Context) FilesystemTypeOutput {
+	return o
+}
+
+func (o FilesystemTypeOutput) ToFilesystemTypePtrOutput() FilesystemTypePtrOutput {
+	return o.ToFilesystemTypePtrOutputWithContext(context.Background())
+}
+
+func (o FilesystemTypeOutput) ToFilesystemTypePtrOutputWithContext(ctx context.Context) FilesystemTypePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v FilesystemType) *FilesystemType {
+		return &v
+	}).(FilesystemTypePtrOutput)
+}
+
+func (o FilesystemTypeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o FilesystemTypeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FilesystemType) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o FilesystemTypeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FilesystemTypeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FilesystemType) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type FilesystemTypePtrOutput struct{ *pulumi.OutputState }
+
+func (FilesystemTypePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**FilesystemType)(nil)).Elem()
+}
+
+func (o FilesystemTypePtrOutput) ToFilesystemTypePtrOutput() FilesystemTypePtrOutput {
+	return o
+}
+
+func (o FilesystemTypePtrOutput) ToFilesystemTypePtrOutputWithContext(ctx context.Context) FilesystemTypePtrOutput {
+	return o
+}
+
+func (o FilesystemTypePtrOutput) Elem() FilesystemTypeOutput {
+	return o.ApplyT(func(v *FilesystemType) FilesystemType {
+		if v != nil {
+			return *v
+		}
+		var ret FilesystemType
+		return ret
+	}).(FilesystemTypeOutput)
+}
+
+func (o FilesystemTypePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FilesystemTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *FilesystemType) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// FilesystemTypeInput is an input type that accepts values of the FilesystemType enum
+// A concrete instance of `FilesystemTypeInput` can be one of the following:
+//
+//	FilesystemTypeExt4
+//	FilesystemTypeXfs
+//	FilesystemTypeBtrfs
+type FilesystemTypeInput interface {
+	pulumi.Input
+
+	ToFilesystemTypeOutput() FilesystemTypeOutput
+	ToFilesystemTypeOutputWithContext(context.Context) FilesystemTypeOutput
+}
+
+var filesystemTypePtrType = reflect.TypeOf((**FilesystemType)(nil)).Elem()
+
+type FilesystemTypePtrInput interface {
+	pulumi.Input
+
+	ToFilesystemTypePtrOutput() FilesystemTypePtrOutput
+	ToFilesystemTypePtrOutputWithContext(context.Context) FilesystemTypePtrOutput
+}
+
+type filesystemTypePtr string
+
+func FilesystemTypePtr(v string) FilesystemTypePtrInput {
+	return (*filesystemTypePtr)(&v)
+}
+
+func (*filesystemTypePtr) ElementType() reflect.Type {
+	return filesystemTypePtrType
+}
+
+func (in *filesystemTypePtr) ToFilesystemTypePtrOutput() FilesystemTypePtrOutput {
+	return pulumi.ToOutput(in).(FilesystemTypePtrOutput)
+}
+
+func (in *filesystemTypePtr) ToFilesystemTypePtrOutputWithContext(ctx context.Context) FilesystemTypePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(FilesystemTypePtrOutput)
+}
+
 // What a rule does.
 type FilterAction string
 
@@ -3106,6 +3277,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainTypePtrInput)(nil)).Elem(), DomainType("kvm"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FilesystemDriverInput)(nil)).Elem(), FilesystemDriver("virtiofs"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FilesystemDriverPtrInput)(nil)).Elem(), FilesystemDriver("virtiofs"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FilesystemTypeInput)(nil)).Elem(), FilesystemType("ext4"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FilesystemTypePtrInput)(nil)).Elem(), FilesystemType("ext4"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FilterActionInput)(nil)).Elem(), FilterAction("accept"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FilterActionPtrInput)(nil)).Elem(), FilterAction("accept"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FilterDirectionInput)(nil)).Elem(), FilterDirection("in"))
@@ -3141,6 +3314,8 @@ func init() {
 	pulumi.RegisterOutputType(DomainTypePtrOutput{})
 	pulumi.RegisterOutputType(FilesystemDriverOutput{})
 	pulumi.RegisterOutputType(FilesystemDriverPtrOutput{})
+	pulumi.RegisterOutputType(FilesystemTypeOutput{})
+	pulumi.RegisterOutputType(FilesystemTypePtrOutput{})
 	pulumi.RegisterOutputType(FilterActionOutput{})
 	pulumi.RegisterOutputType(FilterActionPtrOutput{})
 	pulumi.RegisterOutputType(FilterDirectionOutput{})

@@ -13,6 +13,160 @@ import (
 
 var _ = internal.GetEnvOrDefault
 
+// A further disk of a VirtualMachine.
+type DataDisk struct {
+	// Whether another `pool` may replace this disk, which erases its data. Defaults to the provider's `allowReplace`.
+	AllowReplace *bool `pulumi:"allowReplace"`
+	// The file system that a blank disk gets. A disk that has one keeps it. Defaults to `ext4`.
+	Filesystem *FilesystemType `pulumi:"filesystem"`
+	// Where to mount the disk. A blank one is formatted first, and one that holds anything never is.
+	Mount *string `pulumi:"mount"`
+	// The disk's name within the VM, of up to 20 letters, digits, dots, hyphens and underscores. It is also its serial, so the guest finds it at `/dev/disk/by-id/virtio-NAME`. Another name is another disk.
+	Name string `pulumi:"name"`
+	// The name or UUID of the pool for a disk with a `size`. Defaults to the VM's `pool`.
+	Pool *string `pulumi:"pool"`
+	// The size of a blank disk for the VM to make, such as `100GiB`. Give this or `volumeId`. A larger one grows the disk without a restart, and with `agent` its file system too.
+	Size *string `pulumi:"size"`
+	// The ID of a Volume to attach, which outlasts the VM.
+	VolumeId *string `pulumi:"volumeId"`
+}
+
+// DataDiskInput is an input type that accepts DataDiskArgs and DataDiskOutput values.
+// You can construct a concrete instance of `DataDiskInput` via:
+//
+//	DataDiskArgs{...}
+type DataDiskInput interface {
+	pulumi.Input
+
+	ToDataDiskOutput() DataDiskOutput
+	ToDataDiskOutputWithContext(context.Context) DataDiskOutput
+}
+
+// A further disk of a VirtualMachine.
+type DataDiskArgs struct {
+	// Whether another `pool` may replace this disk, which erases its data. Defaults to the provider's `allowReplace`.
+	AllowReplace pulumi.BoolPtrInput `pulumi:"allowReplace"`
+	// The file system that a blank disk gets. A disk that has one keeps it. Defaults to `ext4`.
+	Filesystem FilesystemTypePtrInput `pulumi:"filesystem"`
+	// Where to mount the disk. A blank one is formatted first, and one that holds anything never is.
+	Mount pulumi.StringPtrInput `pulumi:"mount"`
+	// The disk's name within the VM, of up to 20 letters, digits, dots, hyphens and underscores. It is also its serial, so the guest finds it at `/dev/disk/by-id/virtio-NAME`. Another name is another disk.
+	Name pulumi.StringInput `pulumi:"name"`
+	// The name or UUID of the pool for a disk with a `size`. Defaults to the VM's `pool`.
+	Pool pulumi.StringPtrInput `pulumi:"pool"`
+	// The size of a blank disk for the VM to make, such as `100GiB`. Give this or `volumeId`. A larger one grows the disk without a restart, and with `agent` its file system too.
+	Size pulumi.StringPtrInput `pulumi:"size"`
+	// The ID of a Volume to attach, which outlasts the VM.
+	VolumeId pulumi.StringPtrInput `pulumi:"volumeId"`
+}
+
+func (DataDiskArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DataDisk)(nil)).Elem()
+}
+
+func (i DataDiskArgs) ToDataDiskOutput() DataDiskOutput {
+	return i.ToDataDiskOutputWithContext(context.Background())
+}
+
+func (i DataDiskArgs) ToDataDiskOutputWithContext(ctx context.Context) DataDiskOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DataDiskOutput)
+}
+
+// DataDiskArrayInput is an input type that accepts DataDiskArray and DataDiskArrayOutput values.
+// You can construct a concrete instance of `DataDiskArrayInput` via:
+//
+//	DataDiskArray{ DataDiskArgs{...} }
+type DataDiskArrayInput interface {
+	pulumi.Input
+
+	ToDataDiskArrayOutput() DataDiskArrayOutput
+	ToDataDiskArrayOutputWithContext(context.Context) DataDiskArrayOutput
+}
+
+type DataDiskArray []DataDiskInput
+
+func (DataDiskArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DataDisk)(nil)).Elem()
+}
+
+func (i DataDiskArray) ToDataDiskArrayOutput() DataDiskArrayOutput {
+	return i.ToDataDiskArrayOutputWithContext(context.Background())
+}
+
+func (i DataDiskArray) ToDataDiskArrayOutputWithContext(ctx context.Context) DataDiskArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DataDiskArrayOutput)
+}
+
+// A further disk of a VirtualMachine.
+type DataDiskOutput struct{ *pulumi.OutputState }
+
+func (DataDiskOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DataDisk)(nil)).Elem()
+}
+
+func (o DataDiskOutput) ToDataDiskOutput() DataDiskOutput {
+	return o
+}
+
+func (o DataDiskOutput) ToDataDiskOutputWithContext(ctx context.Context) DataDiskOutput {
+	return o
+}
+
+// Whether another `pool` may replace this disk, which erases its data. Defaults to the provider's `allowReplace`.
+func (o DataDiskOutput) AllowReplace() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v DataDisk) *bool { return v.AllowReplace }).(pulumi.BoolPtrOutput)
+}
+
+// The file system that a blank disk gets. A disk that has one keeps it. Defaults to `ext4`.
+func (o DataDiskOutput) Filesystem() FilesystemTypePtrOutput {
+	return o.ApplyT(func(v DataDisk) *FilesystemType { return v.Filesystem }).(FilesystemTypePtrOutput)
+}
+
+// Where to mount the disk. A blank one is formatted first, and one that holds anything never is.
+func (o DataDiskOutput) Mount() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DataDisk) *string { return v.Mount }).(pulumi.StringPtrOutput)
+}
+
+// The disk's name within the VM, of up to 20 letters, digits, dots, hyphens and underscores. It is also its serial, so the guest finds it at `/dev/disk/by-id/virtio-NAME`. Another name is another disk.
+func (o DataDiskOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v DataDisk) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The name or UUID of the pool for a disk with a `size`. Defaults to the VM's `pool`.
+func (o DataDiskOutput) Pool() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DataDisk) *string { return v.Pool }).(pulumi.StringPtrOutput)
+}
+
+// The size of a blank disk for the VM to make, such as `100GiB`. Give this or `volumeId`. A larger one grows the disk without a restart, and with `agent` its file system too.
+func (o DataDiskOutput) Size() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DataDisk) *string { return v.Size }).(pulumi.StringPtrOutput)
+}
+
+// The ID of a Volume to attach, which outlasts the VM.
+func (o DataDiskOutput) VolumeId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DataDisk) *string { return v.VolumeId }).(pulumi.StringPtrOutput)
+}
+
+type DataDiskArrayOutput struct{ *pulumi.OutputState }
+
+func (DataDiskArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DataDisk)(nil)).Elem()
+}
+
+func (o DataDiskArrayOutput) ToDataDiskArrayOutput() DataDiskArrayOutput {
+	return o
+}
+
+func (o DataDiskArrayOutput) ToDataDiskArrayOutputWithContext(ctx context.Context) DataDiskArrayOutput {
+	return o
+}
+
+func (o DataDiskArrayOutput) Index(i pulumi.IntInput) DataDiskOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) DataDisk {
+		return vs[0].([]DataDisk)[vs[1].(int)]
+	}).(DataDiskOutput)
+}
+
 // Shapes an interface's traffic.
 type DomainBandwidth struct {
 	// The limit on what the guest receives.
@@ -6820,6 +6974,8 @@ func (o VolumePermissionsPtrOutput) Owner() pulumi.StringPtrOutput {
 }
 
 func init() {
+	pulumi.RegisterInputType(reflect.TypeOf((*DataDiskInput)(nil)).Elem(), DataDiskArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DataDiskArrayInput)(nil)).Elem(), DataDiskArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainBandwidthInput)(nil)).Elem(), DomainBandwidthArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainBandwidthPtrInput)(nil)).Elem(), DomainBandwidthArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainConsoleInput)(nil)).Elem(), DomainConsoleArgs{})
@@ -6897,6 +7053,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolSourcePtrInput)(nil)).Elem(), PoolSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VolumePermissionsInput)(nil)).Elem(), VolumePermissionsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VolumePermissionsPtrInput)(nil)).Elem(), VolumePermissionsArgs{})
+	pulumi.RegisterOutputType(DataDiskOutput{})
+	pulumi.RegisterOutputType(DataDiskArrayOutput{})
 	pulumi.RegisterOutputType(DomainBandwidthOutput{})
 	pulumi.RegisterOutputType(DomainBandwidthPtrOutput{})
 	pulumi.RegisterOutputType(DomainConsoleOutput{})

@@ -11,21 +11,25 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// A VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain on one network.
+// A VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain, with data disks.
 //
-// It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user`, `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the three resources themselves.
+// It takes a Domain's inputs too, but for `disks` and `cloudInit`. It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user` or `userData` restarts the VM, and cloud-init runs again. So does one to `sshKeys`, unless there is an `agent`.
 type VirtualMachine struct {
 	pulumi.ResourceState
 
-	// The ID of the Domain, for a VolumeAttachment or a Snapshot.
+	// The ID of each data disk's Volume, by the disk's name.
+	DataVolumeIds pulumi.StringMapOutput `pulumi:"dataVolumeIds"`
+	// The ID of the Domain, for a guest:File, a guest:Command or a Snapshot.
 	DomainId pulumi.StringOutput `pulumi:"domainId"`
 	// The guest's address. With user-mode networking it is the hypervisor's loopback address.
 	IpAddress pulumi.StringOutput `pulumi:"ipAddress"`
+	// The addresses of all interfaces, without loopback and link-local ones.
+	IpAddresses pulumi.StringArrayOutput `pulumi:"ipAddresses"`
 	// The command that logs in. With a `+ssh` URI it goes through the hypervisor; with another, run it where the guest's address can be reached.
 	SshCommand pulumi.StringOutput `pulumi:"sshCommand"`
 	// The port at `ipAddress` that leads to the guest's SSH server.
 	SshPort pulumi.IntOutput `pulumi:"sshPort"`
-	// The ID of the Volume that is the disk.
+	// The ID of the Volume that is the root disk. It changes with `image`, so it serves as a guest:Command's trigger.
 	VolumeId pulumi.StringOutput `pulumi:"volumeId"`
 }
 
@@ -46,70 +50,226 @@ func NewVirtualMachine(ctx *pulumi.Context,
 }
 
 type virtualMachineArgs struct {
-	// Whether another `image`, `baseVolumeId` or `pool` may replace the disk, which erases its data. Defaults to the provider's `allowReplace`.
+	// Has cloud-init install and start the QEMU guest agent, and waits for it. Then `sshKeys`, `dataDisks` and the size of the root file system change with no restart. Turning it on or off restarts the VM, and cloud-init runs again.
+	Agent *bool `pulumi:"agent"`
+	// Whether another `image`, `baseVolumeId` or `pool` may replace the root disk, which erases its data, and another `name` a VM with UEFI variables or a TPM. It does not cover `dataDisks`. Defaults to the provider's `allowReplace`.
 	AllowReplace *bool `pulumi:"allowReplace"`
+	// The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
+	Arch *string `pulumi:"arch"`
+	// Whether the VM starts when the host does. Defaults to `false`.
+	Autostart *bool `pulumi:"autostart"`
 	// The ID of a Volume to lay the disk over. Many VMs can share one, which saves an upload for each.
 	BaseVolumeId *string `pulumi:"baseVolumeId"`
+	// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+	BootOrder []BootDevice `pulumi:"bootOrder"`
 	// The digest of `image` as it is published: `sha256:HEX` or `sha512:HEX`.
 	Checksum *string `pulumi:"checksum"`
-	// The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart.
+	// The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+	CloudInitBus *string `pulumi:"cloudInitBus"`
+	// The command line for `kernel`.
+	Cmdline *string `pulumi:"cmdline"`
+	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+	Consoles []DomainConsole `pulumi:"consoles"`
+	// The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
+	Cpu *DomainCpu `pulumi:"cpu"`
+	// Further disks, which are there at the first boot and outlast a new `image`. Removing one that has a `size` deletes it.
+	DataDisks []DataDisk `pulumi:"dataDisks"`
+	// Free text that libvirt's tools show.
+	Description *string `pulumi:"description"`
+	// The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart, and with `agent` its file system too.
 	DiskSize *string `pulumi:"diskSize"`
+	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+	ExtraXml *string `pulumi:"extraXml"`
+	// Folders of the host that the guest can mount. An entry is matched by `target`.
+	Filesystems []DomainFilesystem `pulumi:"filesystems"`
+	// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+	Firmware *DomainFirmware `pulumi:"firmware"`
+	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
+	ForceStop *bool `pulumi:"forceStop"`
+	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+	Graphics *DomainGraphics `pulumi:"graphics"`
+	// PCI, USB and mediated devices of the host that the guest takes over.
+	HostDevices []DomainHostDevice `pulumi:"hostDevices"`
+	// The guest's host name. Defaults to the resource's name.
+	Hostname *string `pulumi:"hostname"`
+	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
+	HugePages *DomainHugePages `pulumi:"hugePages"`
+	// The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+	Ignition *string `pulumi:"ignition"`
 	// The disk image to boot: an HTTP(S) URL, or a path on the machine that runs Pulumi. Give this or `baseVolumeId`.
 	Image *string `pulumi:"image"`
-	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. A change restarts the VM.
+	// The path on the host of the initial RAM disk for `kernel`.
+	Initrd *string `pulumi:"initrd"`
+	// The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit cloud-init runs again and makes new SSH host keys. Set it to prevent that.
+	InstanceId *string `pulumi:"instanceId"`
+	// The network interfaces, as on a Domain, in place of `network`. The guest uses DHCP on each, unless there is a `networkConfig`. Here `waitForLease` defaults to true on a `network`, and with `agent` on all but a `user` interface.
+	Interfaces []DomainInterface `pulumi:"interfaces"`
+	// The path on the host of a kernel to boot directly, without a boot loader.
+	Kernel *string `pulumi:"kernel"`
+	// QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM. Omitting it later keeps the present value.
+	Machine *string `pulumi:"machine"`
+	// The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
+	MaxMemory *string `pulumi:"maxMemory"`
+	// The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
+	MaxVcpus *int `pulumi:"maxVcpus"`
+	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory *string `pulumi:"memory"`
+	// The domain's name. Defaults to the resource's name with a random suffix.
+	Name *string `pulumi:"name"`
 	// The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
 	Network *string `pulumi:"network"`
-	// The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
+	// The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
+	NetworkConfig *string `pulumi:"networkConfig"`
+	// The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
 	Permissions *VolumePermissions `pulumi:"permissions"`
-	// The name or UUID of the pool for the disk and the seed. Defaults to `default`.
+	// The name or UUID of the pool for the disks and the seed. Defaults to `default`.
 	Pool *string `pulumi:"pool"`
-	// The public keys that may log in as `user`, each a line of an `authorized_keys` file.
+	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+	QemuArgs []string `pulumi:"qemuArgs"`
+	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	RestartGroup *string `pulumi:"restartGroup"`
+	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
+	RestartPolicy *RestartPolicy `pulumi:"restartPolicy"`
+	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
+	Running *bool `pulumi:"running"`
+	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+	ShutdownTimeout *string `pulumi:"shutdownTimeout"`
+	// What the guest reads about its machine from SMBIOS.
+	Smbios *DomainSmbios `pulumi:"smbios"`
+	// The public keys that may log in as `user`, each a line of an `authorized_keys` file. With `agent` they are the only ones. Without it, a change restarts the VM, and a removed key stays valid.
 	SshKeys []string `pulumi:"sshKeys"`
 	// Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server. On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack and the resource.
 	SshPort *int `pulumi:"sshPort"`
-	// The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
+	// Labels of your own, kept in the domain's metadata.
+	Tags map[string]string `pulumi:"tags"`
+	// An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+	Tpm *DomainTpm `pulumi:"tpm"`
+	// The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
+	Type *DomainType `pulumi:"type"`
+	// The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys or an `agent`.
 	User *string `pulumi:"user"`
 	// Further cloud-init user data. A `users` list in it takes the place of `user` and `sshKeys`.
 	UserData *string `pulumi:"userData"`
-	// The number of virtual CPUs; 1 for a new VM. A change restarts the VM.
+	// The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
 	Vcpus *int `pulumi:"vcpus"`
+	// The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+	Video *DomainVideo `pulumi:"video"`
 	// What must hold, besides an address, before the VM counts as ready.
 	WaitFor *DomainWaitFor `pulumi:"waitFor"`
+	// A watchdog. `{}` is an i6300esb that resets the guest.
+	Watchdog *DomainWatchdog `pulumi:"watchdog"`
 }
 
 // The set of arguments for constructing a VirtualMachine resource.
 type VirtualMachineArgs struct {
-	// Whether another `image`, `baseVolumeId` or `pool` may replace the disk, which erases its data. Defaults to the provider's `allowReplace`.
+	// Has cloud-init install and start the QEMU guest agent, and waits for it. Then `sshKeys`, `dataDisks` and the size of the root file system change with no restart. Turning it on or off restarts the VM, and cloud-init runs again.
+	Agent pulumi.BoolPtrInput
+	// Whether another `image`, `baseVolumeId` or `pool` may replace the root disk, which erases its data, and another `name` a VM with UEFI variables or a TPM. It does not cover `dataDisks`. Defaults to the provider's `allowReplace`.
 	AllowReplace pulumi.BoolPtrInput
+	// The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
+	Arch pulumi.StringPtrInput
+	// Whether the VM starts when the host does. Defaults to `false`.
+	Autostart pulumi.BoolPtrInput
 	// The ID of a Volume to lay the disk over. Many VMs can share one, which saves an upload for each.
 	BaseVolumeId pulumi.StringPtrInput
+	// The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+	BootOrder BootDeviceArrayInput
 	// The digest of `image` as it is published: `sha256:HEX` or `sha512:HEX`.
 	Checksum pulumi.StringPtrInput
-	// The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart.
+	// The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+	CloudInitBus pulumi.StringPtrInput
+	// The command line for `kernel`.
+	Cmdline pulumi.StringPtrInput
+	// Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+	Consoles DomainConsoleArrayInput
+	// The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
+	Cpu DomainCpuPtrInput
+	// Further disks, which are there at the first boot and outlast a new `image`. Removing one that has a `size` deletes it.
+	DataDisks DataDiskArrayInput
+	// Free text that libvirt's tools show.
+	Description pulumi.StringPtrInput
+	// The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart, and with `agent` its file system too.
 	DiskSize pulumi.StringPtrInput
+	// Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+	ExtraXml pulumi.StringPtrInput
+	// Folders of the host that the guest can mount. An entry is matched by `target`.
+	Filesystems DomainFilesystemArrayInput
+	// The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+	Firmware DomainFirmwarePtrInput
+	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
+	ForceStop pulumi.BoolPtrInput
+	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+	Graphics DomainGraphicsPtrInput
+	// PCI, USB and mediated devices of the host that the guest takes over.
+	HostDevices DomainHostDeviceArrayInput
+	// The guest's host name. Defaults to the resource's name.
+	Hostname pulumi.StringPtrInput
+	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
+	HugePages DomainHugePagesPtrInput
+	// The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+	Ignition pulumi.StringPtrInput
 	// The disk image to boot: an HTTP(S) URL, or a path on the machine that runs Pulumi. Give this or `baseVolumeId`.
 	Image pulumi.StringPtrInput
-	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. A change restarts the VM.
+	// The path on the host of the initial RAM disk for `kernel`.
+	Initrd pulumi.StringPtrInput
+	// The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit cloud-init runs again and makes new SSH host keys. Set it to prevent that.
+	InstanceId pulumi.StringPtrInput
+	// The network interfaces, as on a Domain, in place of `network`. The guest uses DHCP on each, unless there is a `networkConfig`. Here `waitForLease` defaults to true on a `network`, and with `agent` on all but a `user` interface.
+	Interfaces DomainInterfaceArrayInput
+	// The path on the host of a kernel to boot directly, without a boot loader.
+	Kernel pulumi.StringPtrInput
+	// QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM. Omitting it later keeps the present value.
+	Machine pulumi.StringPtrInput
+	// The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
+	MaxMemory pulumi.StringPtrInput
+	// The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
+	MaxVcpus pulumi.IntPtrInput
+	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory pulumi.StringPtrInput
+	// The domain's name. Defaults to the resource's name with a random suffix.
+	Name pulumi.StringPtrInput
 	// The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
 	Network pulumi.StringPtrInput
-	// The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
+	// The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
+	NetworkConfig pulumi.StringPtrInput
+	// The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
 	Permissions VolumePermissionsPtrInput
-	// The name or UUID of the pool for the disk and the seed. Defaults to `default`.
+	// The name or UUID of the pool for the disks and the seed. Defaults to `default`.
 	Pool pulumi.StringPtrInput
-	// The public keys that may log in as `user`, each a line of an `authorized_keys` file.
+	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+	QemuArgs pulumi.StringArrayInput
+	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	RestartGroup pulumi.StringPtrInput
+	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
+	RestartPolicy RestartPolicyPtrInput
+	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
+	Running pulumi.BoolPtrInput
+	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+	ShutdownTimeout pulumi.StringPtrInput
+	// What the guest reads about its machine from SMBIOS.
+	Smbios DomainSmbiosPtrInput
+	// The public keys that may log in as `user`, each a line of an `authorized_keys` file. With `agent` they are the only ones. Without it, a change restarts the VM, and a removed key stays valid.
 	SshKeys pulumi.StringArrayInput
 	// Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server. On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack and the resource.
 	SshPort pulumi.IntPtrInput
-	// The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
+	// Labels of your own, kept in the domain's metadata.
+	Tags pulumi.StringMapInput
+	// An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+	Tpm DomainTpmPtrInput
+	// The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
+	Type DomainTypePtrInput
+	// The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys or an `agent`.
 	User pulumi.StringPtrInput
 	// Further cloud-init user data. A `users` list in it takes the place of `user` and `sshKeys`.
 	UserData pulumi.StringPtrInput
-	// The number of virtual CPUs; 1 for a new VM. A change restarts the VM.
+	// The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
 	Vcpus pulumi.IntPtrInput
+	// The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+	Video DomainVideoPtrInput
 	// What must hold, besides an address, before the VM counts as ready.
 	WaitFor DomainWaitForPtrInput
+	// A watchdog. `{}` is an i6300esb that resets the guest.
+	Watchdog DomainWatchdogPtrInput
 }
 
 func (VirtualMachineArgs) ElementType() reflect.Type {
@@ -149,7 +309,12 @@ func (o VirtualMachineOutput) ToVirtualMachineOutputWithContext(ctx context.Cont
 	return o
 }
 
-// The ID of the Domain, for a VolumeAttachment or a Snapshot.
+// The ID of each data disk's Volume, by the disk's name.
+func (o VirtualMachineOutput) DataVolumeIds() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *VirtualMachine) pulumi.StringMapOutput { return v.DataVolumeIds }).(pulumi.StringMapOutput)
+}
+
+// The ID of the Domain, for a guest:File, a guest:Command or a Snapshot.
 func (o VirtualMachineOutput) DomainId() pulumi.StringOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringOutput { return v.DomainId }).(pulumi.StringOutput)
 }
@@ -157,6 +322,11 @@ func (o VirtualMachineOutput) DomainId() pulumi.StringOutput {
 // The guest's address. With user-mode networking it is the hypervisor's loopback address.
 func (o VirtualMachineOutput) IpAddress() pulumi.StringOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringOutput { return v.IpAddress }).(pulumi.StringOutput)
+}
+
+// The addresses of all interfaces, without loopback and link-local ones.
+func (o VirtualMachineOutput) IpAddresses() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *VirtualMachine) pulumi.StringArrayOutput { return v.IpAddresses }).(pulumi.StringArrayOutput)
 }
 
 // The command that logs in. With a `+ssh` URI it goes through the hypervisor; with another, run it where the guest's address can be reached.
@@ -169,7 +339,7 @@ func (o VirtualMachineOutput) SshPort() pulumi.IntOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.IntOutput { return v.SshPort }).(pulumi.IntOutput)
 }
 
-// The ID of the Volume that is the disk.
+// The ID of the Volume that is the root disk. It changes with `image`, so it serves as a guest:Command's trigger.
 func (o VirtualMachineOutput) VolumeId() pulumi.StringOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringOutput { return v.VolumeId }).(pulumi.StringOutput)
 }

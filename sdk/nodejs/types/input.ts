@@ -7,6 +7,40 @@ import * as outputs from "../types/output";
 import * as enums from "../types/enums";
 
 /**
+ * A further disk of a VirtualMachine.
+ */
+export interface DataDiskArgs {
+    /**
+     * Whether another `pool` may replace this disk, which erases its data. Defaults to the provider's `allowReplace`.
+     */
+    allowReplace?: pulumi.Input<boolean | undefined>;
+    /**
+     * The file system that a blank disk gets. A disk that has one keeps it. Defaults to `ext4`.
+     */
+    filesystem?: pulumi.Input<enums.FilesystemType | undefined>;
+    /**
+     * Where to mount the disk. A blank one is formatted first, and one that holds anything never is.
+     */
+    mount?: pulumi.Input<string | undefined>;
+    /**
+     * The disk's name within the VM, of up to 20 letters, digits, dots, hyphens and underscores. It is also its serial, so the guest finds it at `/dev/disk/by-id/virtio-NAME`. Another name is another disk.
+     */
+    name: pulumi.Input<string>;
+    /**
+     * The name or UUID of the pool for a disk with a `size`. Defaults to the VM's `pool`.
+     */
+    pool?: pulumi.Input<string | undefined>;
+    /**
+     * The size of a blank disk for the VM to make, such as `100GiB`. Give this or `volumeId`. A larger one grows the disk without a restart, and with `agent` its file system too.
+     */
+    size?: pulumi.Input<string | undefined>;
+    /**
+     * The ID of a Volume to attach, which outlasts the VM.
+     */
+    volumeId?: pulumi.Input<string | undefined>;
+}
+
+/**
  * Shapes an interface's traffic.
  */
 export interface DomainBandwidthArgs {

@@ -34,15 +34,29 @@ from . import outputs
 if typing.TYPE_CHECKING:
     import pulumi_libvirt_native.config as __config
     config = __config
+    import pulumi_libvirt_native.guest as __guest
+    guest = __guest
     import pulumi_libvirt_native.lb as __lb
     lb = __lb
 else:
     config = _utilities.lazy_import('pulumi_libvirt_native.config')
+    guest = _utilities.lazy_import('pulumi_libvirt_native.guest')
     lb = _utilities.lazy_import('pulumi_libvirt_native.lb')
 
 _utilities.register(
     resource_modules="""
 [
+ {
+  "pkg": "libvirt-native",
+  "mod": "guest",
+  "fqn": "pulumi_libvirt_native.guest",
+  "classes": {
+   "libvirt-native:guest:AuthorizedKeys": "AuthorizedKeys",
+   "libvirt-native:guest:Command": "Command",
+   "libvirt-native:guest:File": "File",
+   "libvirt-native:guest:FileSystem": "FileSystem"
+  }
+ },
  {
   "pkg": "libvirt-native",
   "mod": "index",

@@ -15,6 +15,7 @@ __all__ = [
     'DiskDevice',
     'DomainType',
     'FilesystemDriver',
+    'FilesystemType',
     'FilterAction',
     'FilterDirection',
     'FirmwareType',
@@ -177,6 +178,25 @@ class FilesystemDriver(_builtins.str, Enum):
     NINE_P = "9p"
     """
     Served by QEMU itself, with the rights of QEMU's user.
+    """
+
+
+@pulumi.type_token("libvirt-native:index:FilesystemType")
+class FilesystemType(_builtins.str, Enum):
+    """
+    A file system that can grow while it is mounted.
+    """
+    EXT4 = "ext4"
+    """
+    ext4, whose tools nearly every image has.
+    """
+    XFS = "xfs"
+    """
+    XFS. The guest needs xfsprogs.
+    """
+    BTRFS = "btrfs"
+    """
+    Btrfs. The guest needs btrfs-progs.
     """
 
 

@@ -16,6 +16,8 @@ from . import _utilities
 from ._enums import *
 
 __all__ = [
+    'DataDiskArgs',
+    'DataDiskArgsDict',
     'DomainBandwidthArgs',
     'DomainBandwidthArgsDict',
     'DomainConsoleArgs',
@@ -93,6 +95,159 @@ __all__ = [
     'VolumePermissionsArgs',
     'VolumePermissionsArgsDict',
 ]
+
+class DataDiskArgsDict(TypedDict):
+    """
+    A further disk of a VirtualMachine.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    The disk's name within the VM, of up to 20 letters, digits, dots, hyphens and underscores. It is also its serial, so the guest finds it at `/dev/disk/by-id/virtio-NAME`. Another name is another disk.
+    """
+    allow_replace: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether another `pool` may replace this disk, which erases its data. Defaults to the provider's `allowReplace`.
+    """
+    filesystem: NotRequired[pulumi.Input[Optional['FilesystemType']]]
+    """
+    The file system that a blank disk gets. A disk that has one keeps it. Defaults to `ext4`.
+    """
+    mount: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Where to mount the disk. A blank one is formatted first, and one that holds anything never is.
+    """
+    pool: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name or UUID of the pool for a disk with a `size`. Defaults to the VM's `pool`.
+    """
+    size: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The size of a blank disk for the VM to make, such as `100GiB`. Give this or `volumeId`. A larger one grows the disk without a restart, and with `agent` its file system too.
+    """
+    volume_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The ID of a Volume to attach, which outlasts the VM.
+    """
+
+@pulumi.input_type
+class DataDiskArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[_builtins.str],
+                 allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
+                 filesystem: pulumi.Input[Optional['FilesystemType']] = None,
+                 mount: pulumi.Input[Optional[_builtins.str]] = None,
+                 pool: pulumi.Input[Optional[_builtins.str]] = None,
+                 size: pulumi.Input[Optional[_builtins.str]] = None,
+                 volume_id: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A further disk of a VirtualMachine.
+
+        :param pulumi.Input[_builtins.str] name: The disk's name within the VM, of up to 20 letters, digits, dots, hyphens and underscores. It is also its serial, so the guest finds it at `/dev/disk/by-id/virtio-NAME`. Another name is another disk.
+        :param pulumi.Input[_builtins.bool] allow_replace: Whether another `pool` may replace this disk, which erases its data. Defaults to the provider's `allowReplace`.
+        :param pulumi.Input['FilesystemType'] filesystem: The file system that a blank disk gets. A disk that has one keeps it. Defaults to `ext4`.
+        :param pulumi.Input[_builtins.str] mount: Where to mount the disk. A blank one is formatted first, and one that holds anything never is.
+        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool for a disk with a `size`. Defaults to the VM's `pool`.
+        :param pulumi.Input[_builtins.str] size: The size of a blank disk for the VM to make, such as `100GiB`. Give this or `volumeId`. A larger one grows the disk without a restart, and with `agent` its file system too.
+        :param pulumi.Input[_builtins.str] volume_id: The ID of a Volume to attach, which outlasts the VM.
+        """
+        pulumi.set(__self__, "name", name)
+        if allow_replace is not None:
+            pulumi.set(__self__, "allow_replace", allow_replace)
+        if filesystem is not None:
+            pulumi.set(__self__, "filesystem", filesystem)
+        if mount is not None:
+            pulumi.set(__self__, "mount", mount)
+        if pool is not None:
+            pulumi.set(__self__, "pool", pool)
+        if size is not None:
+            pulumi.set(__self__, "size", size)
+        if volume_id is not None:
+            pulumi.set(__self__, "volume_id", volume_id)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The disk's name within the VM, of up to 20 letters, digits, dots, hyphens and underscores. It is also its serial, so the guest finds it at `/dev/disk/by-id/virtio-NAME`. Another name is another disk.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter(name="allowReplace")
+    def allow_replace(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether another `pool` may replace this disk, which erases its data. Defaults to the provider's `allowReplace`.
+        """
+        return pulumi.get(self, "allow_replace")
+
+    @allow_replace.setter
+    def allow_replace(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "allow_replace", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def filesystem(self) -> pulumi.Input[Optional['FilesystemType']]:
+        """
+        The file system that a blank disk gets. A disk that has one keeps it. Defaults to `ext4`.
+        """
+        return pulumi.get(self, "filesystem")
+
+    @filesystem.setter
+    def filesystem(self, value: pulumi.Input[Optional['FilesystemType']]):
+        pulumi.set(self, "filesystem", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def mount(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Where to mount the disk. A blank one is formatted first, and one that holds anything never is.
+        """
+        return pulumi.get(self, "mount")
+
+    @mount.setter
+    def mount(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "mount", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def pool(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name or UUID of the pool for a disk with a `size`. Defaults to the VM's `pool`.
+        """
+        return pulumi.get(self, "pool")
+
+    @pool.setter
+    def pool(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "pool", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def size(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The size of a blank disk for the VM to make, such as `100GiB`. Give this or `volumeId`. A larger one grows the disk without a restart, and with `agent` its file system too.
+        """
+        return pulumi.get(self, "size")
+
+    @size.setter
+    def size(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "size", value)
+
+    @_builtins.property
+    @pulumi.getter(name="volumeId")
+    def volume_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The ID of a Volume to attach, which outlasts the VM.
+        """
+        return pulumi.get(self, "volume_id")
+
+    @volume_id.setter
+    def volume_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "volume_id", value)
+
 
 class DomainBandwidthArgsDict(TypedDict):
     """

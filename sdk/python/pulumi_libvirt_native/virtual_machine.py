@@ -22,82 +22,274 @@ __all__ = ['VirtualMachineArgs', 'VirtualMachine']
 @pulumi.input_type
 class VirtualMachineArgs:
     def __init__(__self__, *,
+                 agent: pulumi.Input[Optional[_builtins.bool]] = None,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
+                 arch: pulumi.Input[Optional[_builtins.str]] = None,
+                 autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  base_volume_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
                  checksum: pulumi.Input[Optional[_builtins.str]] = None,
+                 cloud_init_bus: pulumi.Input[Optional[_builtins.str]] = None,
+                 cmdline: pulumi.Input[Optional[_builtins.str]] = None,
+                 consoles: pulumi.Input[Optional[Sequence[pulumi.Input['DomainConsoleArgs']]]] = None,
+                 cpu: pulumi.Input[Optional['DomainCpuArgs']] = None,
+                 data_disks: pulumi.Input[Optional[Sequence[pulumi.Input['DataDiskArgs']]]] = None,
+                 description: pulumi.Input[Optional[_builtins.str]] = None,
                  disk_size: pulumi.Input[Optional[_builtins.str]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
+                 filesystems: pulumi.Input[Optional[Sequence[pulumi.Input['DomainFilesystemArgs']]]] = None,
+                 firmware: pulumi.Input[Optional['DomainFirmwareArgs']] = None,
+                 force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
+                 graphics: pulumi.Input[Optional['DomainGraphicsArgs']] = None,
+                 host_devices: pulumi.Input[Optional[Sequence[pulumi.Input['DomainHostDeviceArgs']]]] = None,
+                 hostname: pulumi.Input[Optional[_builtins.str]] = None,
+                 huge_pages: pulumi.Input[Optional['DomainHugePagesArgs']] = None,
+                 ignition: pulumi.Input[Optional[_builtins.str]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
+                 initrd: pulumi.Input[Optional[_builtins.str]] = None,
+                 instance_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 interfaces: pulumi.Input[Optional[Sequence[pulumi.Input['DomainInterfaceArgs']]]] = None,
+                 kernel: pulumi.Input[Optional[_builtins.str]] = None,
+                 machine: pulumi.Input[Optional[_builtins.str]] = None,
+                 max_memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 max_vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 name: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
+                 network_config: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional['VolumePermissionsArgs']] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
+                 qemu_args: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 restart_group: pulumi.Input[Optional[_builtins.str]] = None,
+                 restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
+                 running: pulumi.Input[Optional[_builtins.bool]] = None,
+                 shutdown_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 smbios: pulumi.Input[Optional['DomainSmbiosArgs']] = None,
                  ssh_keys: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  ssh_port: pulumi.Input[Optional[_builtins.int]] = None,
+                 tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 tpm: pulumi.Input[Optional['DomainTpmArgs']] = None,
+                 type: pulumi.Input[Optional['DomainType']] = None,
                  user: pulumi.Input[Optional[_builtins.str]] = None,
                  user_data: pulumi.Input[Optional[_builtins.str]] = None,
                  vcpus: pulumi.Input[Optional[_builtins.int]] = None,
-                 wait_for: pulumi.Input[Optional['DomainWaitForArgs']] = None):
+                 video: pulumi.Input[Optional['DomainVideoArgs']] = None,
+                 wait_for: pulumi.Input[Optional['DomainWaitForArgs']] = None,
+                 watchdog: pulumi.Input[Optional['DomainWatchdogArgs']] = None):
         """
         The set of arguments for constructing a VirtualMachine resource.
 
-        :param pulumi.Input[_builtins.bool] allow_replace: Whether another `image`, `baseVolumeId` or `pool` may replace the disk, which erases its data. Defaults to the provider's `allowReplace`.
+        :param pulumi.Input[_builtins.bool] agent: Has cloud-init install and start the QEMU guest agent, and waits for it. Then `sshKeys`, `dataDisks` and the size of the root file system change with no restart. Turning it on or off restarts the VM, and cloud-init runs again.
+        :param pulumi.Input[_builtins.bool] allow_replace: Whether another `image`, `baseVolumeId` or `pool` may replace the root disk, which erases its data, and another `name` a VM with UEFI variables or a TPM. It does not cover `dataDisks`. Defaults to the provider's `allowReplace`.
+        :param pulumi.Input[_builtins.str] arch: The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
+        :param pulumi.Input[_builtins.bool] autostart: Whether the VM starts when the host does. Defaults to `false`.
         :param pulumi.Input[_builtins.str] base_volume_id: The ID of a Volume to lay the disk over. Many VMs can share one, which saves an upload for each.
+        :param pulumi.Input[Sequence[pulumi.Input['BootDevice']]] boot_order: The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
         :param pulumi.Input[_builtins.str] checksum: The digest of `image` as it is published: `sha256:HEX` or `sha512:HEX`.
-        :param pulumi.Input[_builtins.str] disk_size: The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart.
+        :param pulumi.Input[_builtins.str] cloud_init_bus: The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+        :param pulumi.Input[_builtins.str] cmdline: The command line for `kernel`.
+        :param pulumi.Input[Sequence[pulumi.Input['DomainConsoleArgs']]] consoles: Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+        :param pulumi.Input['DomainCpuArgs'] cpu: The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
+        :param pulumi.Input[Sequence[pulumi.Input['DataDiskArgs']]] data_disks: Further disks, which are there at the first boot and outlast a new `image`. Removing one that has a `size` deletes it.
+        :param pulumi.Input[_builtins.str] description: Free text that libvirt's tools show.
+        :param pulumi.Input[_builtins.str] disk_size: The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart, and with `agent` its file system too.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        :param pulumi.Input[Sequence[pulumi.Input['DomainFilesystemArgs']]] filesystems: Folders of the host that the guest can mount. An entry is matched by `target`.
+        :param pulumi.Input['DomainFirmwareArgs'] firmware: The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+        :param pulumi.Input[_builtins.bool] force_stop: Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
+        :param pulumi.Input['DomainGraphicsArgs'] graphics: A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+        :param pulumi.Input[Sequence[pulumi.Input['DomainHostDeviceArgs']]] host_devices: PCI, USB and mediated devices of the host that the guest takes over.
+        :param pulumi.Input[_builtins.str] hostname: The guest's host name. Defaults to the resource's name.
+        :param pulumi.Input['DomainHugePagesArgs'] huge_pages: Backs the memory with the host's huge pages. `{}` takes the host's default size.
+        :param pulumi.Input[_builtins.str] ignition: The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
         :param pulumi.Input[_builtins.str] image: The disk image to boot: an HTTP(S) URL, or a path on the machine that runs Pulumi. Give this or `baseVolumeId`.
-        :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. A change restarts the VM.
+        :param pulumi.Input[_builtins.str] initrd: The path on the host of the initial RAM disk for `kernel`.
+        :param pulumi.Input[_builtins.str] instance_id: The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit cloud-init runs again and makes new SSH host keys. Set it to prevent that.
+        :param pulumi.Input[Sequence[pulumi.Input['DomainInterfaceArgs']]] interfaces: The network interfaces, as on a Domain, in place of `network`. The guest uses DHCP on each, unless there is a `networkConfig`. Here `waitForLease` defaults to true on a `network`, and with `agent` on all but a `user` interface.
+        :param pulumi.Input[_builtins.str] kernel: The path on the host of a kernel to boot directly, without a boot loader.
+        :param pulumi.Input[_builtins.str] machine: QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM. Omitting it later keeps the present value.
+        :param pulumi.Input[_builtins.str] max_memory: The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
+        :param pulumi.Input[_builtins.int] max_vcpus: The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
+        :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
+        :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] network: The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
-        :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
-        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool for the disk and the seed. Defaults to `default`.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] ssh_keys: The public keys that may log in as `user`, each a line of an `authorized_keys` file.
+        :param pulumi.Input[_builtins.str] network_config: The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
+        :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
+        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool for the disks and the seed. Defaults to `default`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] qemu_args: Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+        :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
+        :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
+        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        :param pulumi.Input['DomainSmbiosArgs'] smbios: What the guest reads about its machine from SMBIOS.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] ssh_keys: The public keys that may log in as `user`, each a line of an `authorized_keys` file. With `agent` they are the only ones. Without it, a change restarts the VM, and a removed key stays valid.
         :param pulumi.Input[_builtins.int] ssh_port: Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server. On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack and the resource.
-        :param pulumi.Input[_builtins.str] user: The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Labels of your own, kept in the domain's metadata.
+        :param pulumi.Input['DomainTpmArgs'] tpm: An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+        :param pulumi.Input['DomainType'] type: The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
+        :param pulumi.Input[_builtins.str] user: The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys or an `agent`.
         :param pulumi.Input[_builtins.str] user_data: Further cloud-init user data. A `users` list in it takes the place of `user` and `sshKeys`.
-        :param pulumi.Input[_builtins.int] vcpus: The number of virtual CPUs; 1 for a new VM. A change restarts the VM.
+        :param pulumi.Input[_builtins.int] vcpus: The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
+        :param pulumi.Input['DomainVideoArgs'] video: The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
         :param pulumi.Input['DomainWaitForArgs'] wait_for: What must hold, besides an address, before the VM counts as ready.
+        :param pulumi.Input['DomainWatchdogArgs'] watchdog: A watchdog. `{}` is an i6300esb that resets the guest.
         """
+        if agent is not None:
+            pulumi.set(__self__, "agent", agent)
         if allow_replace is not None:
             pulumi.set(__self__, "allow_replace", allow_replace)
+        if arch is not None:
+            pulumi.set(__self__, "arch", arch)
+        if autostart is not None:
+            pulumi.set(__self__, "autostart", autostart)
         if base_volume_id is not None:
             pulumi.set(__self__, "base_volume_id", base_volume_id)
+        if boot_order is not None:
+            pulumi.set(__self__, "boot_order", boot_order)
         if checksum is not None:
             pulumi.set(__self__, "checksum", checksum)
+        if cloud_init_bus is not None:
+            pulumi.set(__self__, "cloud_init_bus", cloud_init_bus)
+        if cmdline is not None:
+            pulumi.set(__self__, "cmdline", cmdline)
+        if consoles is not None:
+            pulumi.set(__self__, "consoles", consoles)
+        if cpu is not None:
+            pulumi.set(__self__, "cpu", cpu)
+        if data_disks is not None:
+            pulumi.set(__self__, "data_disks", data_disks)
+        if description is not None:
+            pulumi.set(__self__, "description", description)
         if disk_size is not None:
             pulumi.set(__self__, "disk_size", disk_size)
+        if extra_xml is not None:
+            pulumi.set(__self__, "extra_xml", extra_xml)
+        if filesystems is not None:
+            pulumi.set(__self__, "filesystems", filesystems)
+        if firmware is not None:
+            pulumi.set(__self__, "firmware", firmware)
+        if force_stop is not None:
+            pulumi.set(__self__, "force_stop", force_stop)
+        if graphics is not None:
+            pulumi.set(__self__, "graphics", graphics)
+        if host_devices is not None:
+            pulumi.set(__self__, "host_devices", host_devices)
+        if hostname is not None:
+            pulumi.set(__self__, "hostname", hostname)
+        if huge_pages is not None:
+            pulumi.set(__self__, "huge_pages", huge_pages)
+        if ignition is not None:
+            pulumi.set(__self__, "ignition", ignition)
         if image is not None:
             pulumi.set(__self__, "image", image)
+        if initrd is not None:
+            pulumi.set(__self__, "initrd", initrd)
+        if instance_id is not None:
+            pulumi.set(__self__, "instance_id", instance_id)
+        if interfaces is not None:
+            pulumi.set(__self__, "interfaces", interfaces)
+        if kernel is not None:
+            pulumi.set(__self__, "kernel", kernel)
+        if machine is not None:
+            pulumi.set(__self__, "machine", machine)
+        if max_memory is not None:
+            pulumi.set(__self__, "max_memory", max_memory)
+        if max_vcpus is not None:
+            pulumi.set(__self__, "max_vcpus", max_vcpus)
         if memory is not None:
             pulumi.set(__self__, "memory", memory)
+        if name is not None:
+            pulumi.set(__self__, "name", name)
         if network is not None:
             pulumi.set(__self__, "network", network)
+        if network_config is not None:
+            pulumi.set(__self__, "network_config", network_config)
         if permissions is not None:
             pulumi.set(__self__, "permissions", permissions)
         if pool is not None:
             pulumi.set(__self__, "pool", pool)
+        if qemu_args is not None:
+            pulumi.set(__self__, "qemu_args", qemu_args)
+        if restart_group is not None:
+            pulumi.set(__self__, "restart_group", restart_group)
+        if restart_policy is not None:
+            pulumi.set(__self__, "restart_policy", restart_policy)
+        if running is not None:
+            pulumi.set(__self__, "running", running)
+        if shutdown_timeout is not None:
+            pulumi.set(__self__, "shutdown_timeout", shutdown_timeout)
+        if smbios is not None:
+            pulumi.set(__self__, "smbios", smbios)
         if ssh_keys is not None:
             pulumi.set(__self__, "ssh_keys", ssh_keys)
         if ssh_port is not None:
             pulumi.set(__self__, "ssh_port", ssh_port)
+        if tags is not None:
+            pulumi.set(__self__, "tags", tags)
+        if tpm is not None:
+            pulumi.set(__self__, "tpm", tpm)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
         if user is not None:
             pulumi.set(__self__, "user", user)
         if user_data is not None:
             pulumi.set(__self__, "user_data", user_data)
         if vcpus is not None:
             pulumi.set(__self__, "vcpus", vcpus)
+        if video is not None:
+            pulumi.set(__self__, "video", video)
         if wait_for is not None:
             pulumi.set(__self__, "wait_for", wait_for)
+        if watchdog is not None:
+            pulumi.set(__self__, "watchdog", watchdog)
+
+    @_builtins.property
+    @pulumi.getter
+    def agent(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Has cloud-init install and start the QEMU guest agent, and waits for it. Then `sshKeys`, `dataDisks` and the size of the root file system change with no restart. Turning it on or off restarts the VM, and cloud-init runs again.
+        """
+        return pulumi.get(self, "agent")
+
+    @agent.setter
+    def agent(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "agent", value)
 
     @_builtins.property
     @pulumi.getter(name="allowReplace")
     def allow_replace(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether another `image`, `baseVolumeId` or `pool` may replace the disk, which erases its data. Defaults to the provider's `allowReplace`.
+        Whether another `image`, `baseVolumeId` or `pool` may replace the root disk, which erases its data, and another `name` a VM with UEFI variables or a TPM. It does not cover `dataDisks`. Defaults to the provider's `allowReplace`.
         """
         return pulumi.get(self, "allow_replace")
 
     @allow_replace.setter
     def allow_replace(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "allow_replace", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def arch(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
+        """
+        return pulumi.get(self, "arch")
+
+    @arch.setter
+    def arch(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "arch", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def autostart(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the VM starts when the host does. Defaults to `false`.
+        """
+        return pulumi.get(self, "autostart")
+
+    @autostart.setter
+    def autostart(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "autostart", value)
 
     @_builtins.property
     @pulumi.getter(name="baseVolumeId")
@@ -112,6 +304,18 @@ class VirtualMachineArgs:
         pulumi.set(self, "base_volume_id", value)
 
     @_builtins.property
+    @pulumi.getter(name="bootOrder")
+    def boot_order(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]]:
+        """
+        The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
+        """
+        return pulumi.get(self, "boot_order")
+
+    @boot_order.setter
+    def boot_order(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]]):
+        pulumi.set(self, "boot_order", value)
+
+    @_builtins.property
     @pulumi.getter
     def checksum(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -124,16 +328,196 @@ class VirtualMachineArgs:
         pulumi.set(self, "checksum", value)
 
     @_builtins.property
+    @pulumi.getter(name="cloudInitBus")
+    def cloud_init_bus(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+        """
+        return pulumi.get(self, "cloud_init_bus")
+
+    @cloud_init_bus.setter
+    def cloud_init_bus(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "cloud_init_bus", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def cmdline(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The command line for `kernel`.
+        """
+        return pulumi.get(self, "cmdline")
+
+    @cmdline.setter
+    def cmdline(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "cmdline", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def consoles(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainConsoleArgs']]]]:
+        """
+        Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+        """
+        return pulumi.get(self, "consoles")
+
+    @consoles.setter
+    def consoles(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['DomainConsoleArgs']]]]):
+        pulumi.set(self, "consoles", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def cpu(self) -> pulumi.Input[Optional['DomainCpuArgs']]:
+        """
+        The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
+        """
+        return pulumi.get(self, "cpu")
+
+    @cpu.setter
+    def cpu(self, value: pulumi.Input[Optional['DomainCpuArgs']]):
+        pulumi.set(self, "cpu", value)
+
+    @_builtins.property
+    @pulumi.getter(name="dataDisks")
+    def data_disks(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DataDiskArgs']]]]:
+        """
+        Further disks, which are there at the first boot and outlast a new `image`. Removing one that has a `size` deletes it.
+        """
+        return pulumi.get(self, "data_disks")
+
+    @data_disks.setter
+    def data_disks(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['DataDiskArgs']]]]):
+        pulumi.set(self, "data_disks", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def description(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Free text that libvirt's tools show.
+        """
+        return pulumi.get(self, "description")
+
+    @description.setter
+    def description(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "description", value)
+
+    @_builtins.property
     @pulumi.getter(name="diskSize")
     def disk_size(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart.
+        The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart, and with `agent` its file system too.
         """
         return pulumi.get(self, "disk_size")
 
     @disk_size.setter
     def disk_size(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "disk_size", value)
+
+    @_builtins.property
+    @pulumi.getter(name="extraXml")
+    def extra_xml(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        """
+        return pulumi.get(self, "extra_xml")
+
+    @extra_xml.setter
+    def extra_xml(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "extra_xml", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def filesystems(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainFilesystemArgs']]]]:
+        """
+        Folders of the host that the guest can mount. An entry is matched by `target`.
+        """
+        return pulumi.get(self, "filesystems")
+
+    @filesystems.setter
+    def filesystems(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['DomainFilesystemArgs']]]]):
+        pulumi.set(self, "filesystems", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def firmware(self) -> pulumi.Input[Optional['DomainFirmwareArgs']]:
+        """
+        The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+        """
+        return pulumi.get(self, "firmware")
+
+    @firmware.setter
+    def firmware(self, value: pulumi.Input[Optional['DomainFirmwareArgs']]):
+        pulumi.set(self, "firmware", value)
+
+    @_builtins.property
+    @pulumi.getter(name="forceStop")
+    def force_stop(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
+        """
+        return pulumi.get(self, "force_stop")
+
+    @force_stop.setter
+    def force_stop(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "force_stop", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def graphics(self) -> pulumi.Input[Optional['DomainGraphicsArgs']]:
+        """
+        A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+        """
+        return pulumi.get(self, "graphics")
+
+    @graphics.setter
+    def graphics(self, value: pulumi.Input[Optional['DomainGraphicsArgs']]):
+        pulumi.set(self, "graphics", value)
+
+    @_builtins.property
+    @pulumi.getter(name="hostDevices")
+    def host_devices(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainHostDeviceArgs']]]]:
+        """
+        PCI, USB and mediated devices of the host that the guest takes over.
+        """
+        return pulumi.get(self, "host_devices")
+
+    @host_devices.setter
+    def host_devices(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['DomainHostDeviceArgs']]]]):
+        pulumi.set(self, "host_devices", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def hostname(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The guest's host name. Defaults to the resource's name.
+        """
+        return pulumi.get(self, "hostname")
+
+    @hostname.setter
+    def hostname(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "hostname", value)
+
+    @_builtins.property
+    @pulumi.getter(name="hugePages")
+    def huge_pages(self) -> pulumi.Input[Optional['DomainHugePagesArgs']]:
+        """
+        Backs the memory with the host's huge pages. `{}` takes the host's default size.
+        """
+        return pulumi.get(self, "huge_pages")
+
+    @huge_pages.setter
+    def huge_pages(self, value: pulumi.Input[Optional['DomainHugePagesArgs']]):
+        pulumi.set(self, "huge_pages", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def ignition(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
+        """
+        return pulumi.get(self, "ignition")
+
+    @ignition.setter
+    def ignition(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ignition", value)
 
     @_builtins.property
     @pulumi.getter
@@ -149,15 +533,111 @@ class VirtualMachineArgs:
 
     @_builtins.property
     @pulumi.getter
+    def initrd(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The path on the host of the initial RAM disk for `kernel`.
+        """
+        return pulumi.get(self, "initrd")
+
+    @initrd.setter
+    def initrd(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "initrd", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceId")
+    def instance_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit cloud-init runs again and makes new SSH host keys. Set it to prevent that.
+        """
+        return pulumi.get(self, "instance_id")
+
+    @instance_id.setter
+    def instance_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "instance_id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def interfaces(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainInterfaceArgs']]]]:
+        """
+        The network interfaces, as on a Domain, in place of `network`. The guest uses DHCP on each, unless there is a `networkConfig`. Here `waitForLease` defaults to true on a `network`, and with `agent` on all but a `user` interface.
+        """
+        return pulumi.get(self, "interfaces")
+
+    @interfaces.setter
+    def interfaces(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['DomainInterfaceArgs']]]]):
+        pulumi.set(self, "interfaces", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def kernel(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The path on the host of a kernel to boot directly, without a boot loader.
+        """
+        return pulumi.get(self, "kernel")
+
+    @kernel.setter
+    def kernel(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "kernel", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def machine(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM. Omitting it later keeps the present value.
+        """
+        return pulumi.get(self, "machine")
+
+    @machine.setter
+    def machine(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "machine", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxMemory")
+    def max_memory(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
+        """
+        return pulumi.get(self, "max_memory")
+
+    @max_memory.setter
+    def max_memory(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "max_memory", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxVcpus")
+    def max_vcpus(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
+        """
+        return pulumi.get(self, "max_vcpus")
+
+    @max_vcpus.setter
+    def max_vcpus(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_vcpus", value)
+
+    @_builtins.property
+    @pulumi.getter
     def memory(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The guest's memory, such as `2GiB`; `1GiB` for a new VM. A change restarts the VM.
+        The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
         """
         return pulumi.get(self, "memory")
 
     @memory.setter
     def memory(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "memory", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The domain's name. Defaults to the resource's name with a random suffix.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "name", value)
 
     @_builtins.property
     @pulumi.getter
@@ -172,10 +652,22 @@ class VirtualMachineArgs:
         pulumi.set(self, "network", value)
 
     @_builtins.property
+    @pulumi.getter(name="networkConfig")
+    def network_config(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
+        """
+        return pulumi.get(self, "network_config")
+
+    @network_config.setter
+    def network_config(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "network_config", value)
+
+    @_builtins.property
     @pulumi.getter
     def permissions(self) -> pulumi.Input[Optional['VolumePermissionsArgs']]:
         """
-        The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
+        The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
         """
         return pulumi.get(self, "permissions")
 
@@ -187,7 +679,7 @@ class VirtualMachineArgs:
     @pulumi.getter
     def pool(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The name or UUID of the pool for the disk and the seed. Defaults to `default`.
+        The name or UUID of the pool for the disks and the seed. Defaults to `default`.
         """
         return pulumi.get(self, "pool")
 
@@ -196,10 +688,82 @@ class VirtualMachineArgs:
         pulumi.set(self, "pool", value)
 
     @_builtins.property
+    @pulumi.getter(name="qemuArgs")
+    def qemu_args(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+        """
+        return pulumi.get(self, "qemu_args")
+
+    @qemu_args.setter
+    def qemu_args(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "qemu_args", value)
+
+    @_builtins.property
+    @pulumi.getter(name="restartGroup")
+    def restart_group(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        """
+        return pulumi.get(self, "restart_group")
+
+    @restart_group.setter
+    def restart_group(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "restart_group", value)
+
+    @_builtins.property
+    @pulumi.getter(name="restartPolicy")
+    def restart_policy(self) -> pulumi.Input[Optional['RestartPolicy']]:
+        """
+        What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
+        """
+        return pulumi.get(self, "restart_policy")
+
+    @restart_policy.setter
+    def restart_policy(self, value: pulumi.Input[Optional['RestartPolicy']]):
+        pulumi.set(self, "restart_policy", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def running(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
+        """
+        return pulumi.get(self, "running")
+
+    @running.setter
+    def running(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "running", value)
+
+    @_builtins.property
+    @pulumi.getter(name="shutdownTimeout")
+    def shutdown_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        """
+        return pulumi.get(self, "shutdown_timeout")
+
+    @shutdown_timeout.setter
+    def shutdown_timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "shutdown_timeout", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def smbios(self) -> pulumi.Input[Optional['DomainSmbiosArgs']]:
+        """
+        What the guest reads about its machine from SMBIOS.
+        """
+        return pulumi.get(self, "smbios")
+
+    @smbios.setter
+    def smbios(self, value: pulumi.Input[Optional['DomainSmbiosArgs']]):
+        pulumi.set(self, "smbios", value)
+
+    @_builtins.property
     @pulumi.getter(name="sshKeys")
     def ssh_keys(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The public keys that may log in as `user`, each a line of an `authorized_keys` file.
+        The public keys that may log in as `user`, each a line of an `authorized_keys` file. With `agent` they are the only ones. Without it, a change restarts the VM, and a removed key stays valid.
         """
         return pulumi.get(self, "ssh_keys")
 
@@ -221,9 +785,45 @@ class VirtualMachineArgs:
 
     @_builtins.property
     @pulumi.getter
+    def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Labels of your own, kept in the domain's metadata.
+        """
+        return pulumi.get(self, "tags")
+
+    @tags.setter
+    def tags(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "tags", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def tpm(self) -> pulumi.Input[Optional['DomainTpmArgs']]:
+        """
+        An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+        """
+        return pulumi.get(self, "tpm")
+
+    @tpm.setter
+    def tpm(self, value: pulumi.Input[Optional['DomainTpmArgs']]):
+        pulumi.set(self, "tpm", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> pulumi.Input[Optional['DomainType']]:
+        """
+        The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: pulumi.Input[Optional['DomainType']]):
+        pulumi.set(self, "type", value)
+
+    @_builtins.property
+    @pulumi.getter
     def user(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
+        The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys or an `agent`.
         """
         return pulumi.get(self, "user")
 
@@ -247,13 +847,25 @@ class VirtualMachineArgs:
     @pulumi.getter
     def vcpus(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The number of virtual CPUs; 1 for a new VM. A change restarts the VM.
+        The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
         """
         return pulumi.get(self, "vcpus")
 
     @vcpus.setter
     def vcpus(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "vcpus", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def video(self) -> pulumi.Input[Optional['DomainVideoArgs']]:
+        """
+        The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
+        """
+        return pulumi.get(self, "video")
+
+    @video.setter
+    def video(self, value: pulumi.Input[Optional['DomainVideoArgs']]):
+        pulumi.set(self, "video", value)
 
     @_builtins.property
     @pulumi.getter(name="waitFor")
@@ -267,6 +879,18 @@ class VirtualMachineArgs:
     def wait_for(self, value: pulumi.Input[Optional['DomainWaitForArgs']]):
         pulumi.set(self, "wait_for", value)
 
+    @_builtins.property
+    @pulumi.getter
+    def watchdog(self) -> pulumi.Input[Optional['DomainWatchdogArgs']]:
+        """
+        A watchdog. `{}` is an i6300esb that resets the guest.
+        """
+        return pulumi.get(self, "watchdog")
+
+    @watchdog.setter
+    def watchdog(self, value: pulumi.Input[Optional['DomainWatchdogArgs']]):
+        pulumi.set(self, "watchdog", value)
+
 
 @pulumi.type_token("libvirt-native:index:VirtualMachine")
 class VirtualMachine(pulumi.ComponentResource):
@@ -274,44 +898,122 @@ class VirtualMachine(pulumi.ComponentResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 agent: pulumi.Input[Optional[_builtins.bool]] = None,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
+                 arch: pulumi.Input[Optional[_builtins.str]] = None,
+                 autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  base_volume_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
                  checksum: pulumi.Input[Optional[_builtins.str]] = None,
+                 cloud_init_bus: pulumi.Input[Optional[_builtins.str]] = None,
+                 cmdline: pulumi.Input[Optional[_builtins.str]] = None,
+                 consoles: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainConsoleArgs', 'DomainConsoleArgsDict', 'outputs.DomainConsole']]]]] = None,
+                 cpu: pulumi.Input[Optional[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']]] = None,
+                 data_disks: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DataDiskArgs', 'DataDiskArgsDict']]]]] = None,
+                 description: pulumi.Input[Optional[_builtins.str]] = None,
                  disk_size: pulumi.Input[Optional[_builtins.str]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
+                 filesystems: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainFilesystemArgs', 'DomainFilesystemArgsDict', 'outputs.DomainFilesystem']]]]] = None,
+                 firmware: pulumi.Input[Optional[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']]] = None,
+                 force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
+                 graphics: pulumi.Input[Optional[Union['DomainGraphicsArgs', 'DomainGraphicsArgsDict', 'outputs.DomainGraphics']]] = None,
+                 host_devices: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainHostDeviceArgs', 'DomainHostDeviceArgsDict', 'outputs.DomainHostDevice']]]]] = None,
+                 hostname: pulumi.Input[Optional[_builtins.str]] = None,
+                 huge_pages: pulumi.Input[Optional[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']]] = None,
+                 ignition: pulumi.Input[Optional[_builtins.str]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
+                 initrd: pulumi.Input[Optional[_builtins.str]] = None,
+                 instance_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 interfaces: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainInterfaceArgs', 'DomainInterfaceArgsDict', 'outputs.DomainInterface']]]]] = None,
+                 kernel: pulumi.Input[Optional[_builtins.str]] = None,
+                 machine: pulumi.Input[Optional[_builtins.str]] = None,
+                 max_memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 max_vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 name: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
+                 network_config: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
+                 qemu_args: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 restart_group: pulumi.Input[Optional[_builtins.str]] = None,
+                 restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
+                 running: pulumi.Input[Optional[_builtins.bool]] = None,
+                 shutdown_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 smbios: pulumi.Input[Optional[Union['DomainSmbiosArgs', 'DomainSmbiosArgsDict', 'outputs.DomainSmbios']]] = None,
                  ssh_keys: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  ssh_port: pulumi.Input[Optional[_builtins.int]] = None,
+                 tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 tpm: pulumi.Input[Optional[Union['DomainTpmArgs', 'DomainTpmArgsDict', 'outputs.DomainTpm']]] = None,
+                 type: pulumi.Input[Optional['DomainType']] = None,
                  user: pulumi.Input[Optional[_builtins.str]] = None,
                  user_data: pulumi.Input[Optional[_builtins.str]] = None,
                  vcpus: pulumi.Input[Optional[_builtins.int]] = None,
+                 video: pulumi.Input[Optional[Union['DomainVideoArgs', 'DomainVideoArgsDict', 'outputs.DomainVideo']]] = None,
                  wait_for: pulumi.Input[Optional[Union['DomainWaitForArgs', 'DomainWaitForArgsDict', 'outputs.DomainWaitFor']]] = None,
+                 watchdog: pulumi.Input[Optional[Union['DomainWatchdogArgs', 'DomainWatchdogArgsDict', 'outputs.DomainWatchdog']]] = None,
                  __props__=None):
         """
-        A VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain on one network.
+        A VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain, with data disks.
 
-        It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user`, `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the three resources themselves.
+        It takes a Domain's inputs too, but for `disks` and `cloudInit`. It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user` or `userData` restarts the VM, and cloud-init runs again. So does one to `sshKeys`, unless there is an `agent`.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[_builtins.bool] allow_replace: Whether another `image`, `baseVolumeId` or `pool` may replace the disk, which erases its data. Defaults to the provider's `allowReplace`.
+        :param pulumi.Input[_builtins.bool] agent: Has cloud-init install and start the QEMU guest agent, and waits for it. Then `sshKeys`, `dataDisks` and the size of the root file system change with no restart. Turning it on or off restarts the VM, and cloud-init runs again.
+        :param pulumi.Input[_builtins.bool] allow_replace: Whether another `image`, `baseVolumeId` or `pool` may replace the root disk, which erases its data, and another `name` a VM with UEFI variables or a TPM. It does not cover `dataDisks`. Defaults to the provider's `allowReplace`.
+        :param pulumi.Input[_builtins.str] arch: The guest's architecture, such as `x86_64` or `aarch64`. A new VM gets the host's. Omitting it later keeps the present value.
+        :param pulumi.Input[_builtins.bool] autostart: Whether the VM starts when the host does. Defaults to `false`.
         :param pulumi.Input[_builtins.str] base_volume_id: The ID of a Volume to lay the disk over. Many VMs can share one, which saves an upload for each.
+        :param pulumi.Input[Sequence[pulumi.Input['BootDevice']]] boot_order: The kinds of device to boot from, in order. Defaults to the first entry of `disks`, then the first of the other kind.
         :param pulumi.Input[_builtins.str] checksum: The digest of `image` as it is published: `sha256:HEX` or `sha512:HEX`.
-        :param pulumi.Input[_builtins.str] disk_size: The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart.
+        :param pulumi.Input[_builtins.str] cloud_init_bus: The seed's bus. On `virtio` it is a read-only disk. On `scsi`, `sata` or `ide` it is a CD, for guests that look for one. Defaults to `virtio`.
+        :param pulumi.Input[_builtins.str] cmdline: The command line for `kernel`.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['DomainConsoleArgs', 'DomainConsoleArgsDict', 'outputs.DomainConsole']]]] consoles: Text consoles. A new VM has one serial console that logs to a file, which the first `serial` entry configures.
+        :param pulumi.Input[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']] cpu: The CPU that the guest sees. Defaults to the host's own under KVM. A new emulated VM gets `maximum` on x86-64, and `cortex-a57` on ARM.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['DataDiskArgs', 'DataDiskArgsDict']]]] data_disks: Further disks, which are there at the first boot and outlast a new `image`. Removing one that has a `size` deletes it.
+        :param pulumi.Input[_builtins.str] description: Free text that libvirt's tools show.
+        :param pulumi.Input[_builtins.str] disk_size: The size of the disk, such as `20GiB`. Defaults to the image's. A larger one grows the disk without a restart, and with `agent` its file system too.
+        :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<domain>`, for what no input describes, such as `<on_crash>restart</on_crash>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['DomainFilesystemArgs', 'DomainFilesystemArgsDict', 'outputs.DomainFilesystem']]]] filesystems: Folders of the host that the guest can mount. An entry is matched by `target`.
+        :param pulumi.Input[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']] firmware: The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
+        :param pulumi.Input[_builtins.bool] force_stop: Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
+        :param pulumi.Input[Union['DomainGraphicsArgs', 'DomainGraphicsArgsDict', 'outputs.DomainGraphics']] graphics: A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['DomainHostDeviceArgs', 'DomainHostDeviceArgsDict', 'outputs.DomainHostDevice']]]] host_devices: PCI, USB and mediated devices of the host that the guest takes over.
+        :param pulumi.Input[_builtins.str] hostname: The guest's host name. Defaults to the resource's name.
+        :param pulumi.Input[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']] huge_pages: Backs the memory with the host's huge pages. `{}` takes the host's default size.
+        :param pulumi.Input[_builtins.str] ignition: The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
         :param pulumi.Input[_builtins.str] image: The disk image to boot: an HTTP(S) URL, or a path on the machine that runs Pulumi. Give this or `baseVolumeId`.
-        :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. A change restarts the VM.
+        :param pulumi.Input[_builtins.str] initrd: The path on the host of the initial RAM disk for `kernel`.
+        :param pulumi.Input[_builtins.str] instance_id: The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit cloud-init runs again and makes new SSH host keys. Set it to prevent that.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['DomainInterfaceArgs', 'DomainInterfaceArgsDict', 'outputs.DomainInterface']]]] interfaces: The network interfaces, as on a Domain, in place of `network`. The guest uses DHCP on each, unless there is a `networkConfig`. Here `waitForLease` defaults to true on a `network`, and with `agent` on all but a `user` interface.
+        :param pulumi.Input[_builtins.str] kernel: The path on the host of a kernel to boot directly, without a boot loader.
+        :param pulumi.Input[_builtins.str] machine: QEMU's machine type, such as `q35`, `pc` or `pc-q35-7.2`. A new VM gets `q35` on x86, and `virt` on ARM. Omitting it later keeps the present value.
+        :param pulumi.Input[_builtins.str] max_memory: The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
+        :param pulumi.Input[_builtins.int] max_vcpus: The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
+        :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
+        :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] network: The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
-        :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode that the disk and the seed are created with, as NFS with `root_squash` needs.
-        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool for the disk and the seed. Defaults to `default`.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] ssh_keys: The public keys that may log in as `user`, each a line of an `authorized_keys` file.
+        :param pulumi.Input[_builtins.str] network_config: The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
+        :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
+        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool for the disks and the seed. Defaults to `default`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] qemu_args: Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
+        :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
+        :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
+        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        :param pulumi.Input[Union['DomainSmbiosArgs', 'DomainSmbiosArgsDict', 'outputs.DomainSmbios']] smbios: What the guest reads about its machine from SMBIOS.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] ssh_keys: The public keys that may log in as `user`, each a line of an `authorized_keys` file. With `agent` they are the only ones. Without it, a change restarts the VM, and a removed key stays valid.
         :param pulumi.Input[_builtins.int] ssh_port: Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server. On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack and the resource.
-        :param pulumi.Input[_builtins.str] user: The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Labels of your own, kept in the domain's metadata.
+        :param pulumi.Input[Union['DomainTpmArgs', 'DomainTpmArgsDict', 'outputs.DomainTpm']] tpm: An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
+        :param pulumi.Input['DomainType'] type: The hypervisor. A new VM gets `kvm` where the host has it, else `qemu` with a warning. Omitting it later keeps the present value.
+        :param pulumi.Input[_builtins.str] user: The account that cloud-init makes, with `sudo` and `sshKeys`. Defaults to `cloud` if there are keys or an `agent`.
         :param pulumi.Input[_builtins.str] user_data: Further cloud-init user data. A `users` list in it takes the place of `user` and `sshKeys`.
-        :param pulumi.Input[_builtins.int] vcpus: The number of virtual CPUs; 1 for a new VM. A change restarts the VM.
+        :param pulumi.Input[_builtins.int] vcpus: The number of virtual CPUs; 1 for a new VM. Growing up to `maxVcpus` is live, and anything else restarts. Omitting it later keeps the present value.
+        :param pulumi.Input[Union['DomainVideoArgs', 'DomainVideoArgsDict', 'outputs.DomainVideo']] video: The graphics card. A new x86 VM has a VGA card, and gets it back when this is removed.
         :param pulumi.Input[Union['DomainWaitForArgs', 'DomainWaitForArgsDict', 'outputs.DomainWaitFor']] wait_for: What must hold, besides an address, before the VM counts as ready.
+        :param pulumi.Input[Union['DomainWatchdogArgs', 'DomainWatchdogArgsDict', 'outputs.DomainWatchdog']] watchdog: A watchdog. `{}` is an i6300esb that resets the guest.
         """
         ...
     @overload
@@ -320,9 +1022,9 @@ class VirtualMachine(pulumi.ComponentResource):
                  args: Optional[VirtualMachineArgs] = None,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain on one network.
+        A VM made from a cloud image in one step: a Volume, a CloudInitDisk and a Domain, with data disks.
 
-        It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user`, `sshKeys` or `userData` restarts the VM, and cloud-init runs again. For anything that it has no input for, use the three resources themselves.
+        It takes a Domain's inputs too, but for `disks` and `cloudInit`. It waits for the guest's address, and gives the guest the resource's name as its host name. On a session daemon it uses user-mode networking with a forwarded SSH port, and has no address to wait for. A change to `user` or `userData` restarts the VM, and cloud-init runs again. So does one to `sshKeys`, unless there is an `agent`.
 
         :param str resource_name: The name of the resource.
         :param VirtualMachineArgs args: The arguments to use to populate this resource's properties.
@@ -339,21 +1041,60 @@ class VirtualMachine(pulumi.ComponentResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 agent: pulumi.Input[Optional[_builtins.bool]] = None,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
+                 arch: pulumi.Input[Optional[_builtins.str]] = None,
+                 autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  base_volume_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 boot_order: pulumi.Input[Optional[Sequence[pulumi.Input['BootDevice']]]] = None,
                  checksum: pulumi.Input[Optional[_builtins.str]] = None,
+                 cloud_init_bus: pulumi.Input[Optional[_builtins.str]] = None,
+                 cmdline: pulumi.Input[Optional[_builtins.str]] = None,
+                 consoles: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainConsoleArgs', 'DomainConsoleArgsDict', 'outputs.DomainConsole']]]]] = None,
+                 cpu: pulumi.Input[Optional[Union['DomainCpuArgs', 'DomainCpuArgsDict', 'outputs.DomainCpu']]] = None,
+                 data_disks: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DataDiskArgs', 'DataDiskArgsDict']]]]] = None,
+                 description: pulumi.Input[Optional[_builtins.str]] = None,
                  disk_size: pulumi.Input[Optional[_builtins.str]] = None,
+                 extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
+                 filesystems: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainFilesystemArgs', 'DomainFilesystemArgsDict', 'outputs.DomainFilesystem']]]]] = None,
+                 firmware: pulumi.Input[Optional[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']]] = None,
+                 force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
+                 graphics: pulumi.Input[Optional[Union['DomainGraphicsArgs', 'DomainGraphicsArgsDict', 'outputs.DomainGraphics']]] = None,
+                 host_devices: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainHostDeviceArgs', 'DomainHostDeviceArgsDict', 'outputs.DomainHostDevice']]]]] = None,
+                 hostname: pulumi.Input[Optional[_builtins.str]] = None,
+                 huge_pages: pulumi.Input[Optional[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']]] = None,
+                 ignition: pulumi.Input[Optional[_builtins.str]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
+                 initrd: pulumi.Input[Optional[_builtins.str]] = None,
+                 instance_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 interfaces: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainInterfaceArgs', 'DomainInterfaceArgsDict', 'outputs.DomainInterface']]]]] = None,
+                 kernel: pulumi.Input[Optional[_builtins.str]] = None,
+                 machine: pulumi.Input[Optional[_builtins.str]] = None,
+                 max_memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 max_vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 name: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
+                 network_config: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
+                 qemu_args: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 restart_group: pulumi.Input[Optional[_builtins.str]] = None,
+                 restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
+                 running: pulumi.Input[Optional[_builtins.bool]] = None,
+                 shutdown_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 smbios: pulumi.Input[Optional[Union['DomainSmbiosArgs', 'DomainSmbiosArgsDict', 'outputs.DomainSmbios']]] = None,
                  ssh_keys: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  ssh_port: pulumi.Input[Optional[_builtins.int]] = None,
+                 tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 tpm: pulumi.Input[Optional[Union['DomainTpmArgs', 'DomainTpmArgsDict', 'outputs.DomainTpm']]] = None,
+                 type: pulumi.Input[Optional['DomainType']] = None,
                  user: pulumi.Input[Optional[_builtins.str]] = None,
                  user_data: pulumi.Input[Optional[_builtins.str]] = None,
                  vcpus: pulumi.Input[Optional[_builtins.int]] = None,
+                 video: pulumi.Input[Optional[Union['DomainVideoArgs', 'DomainVideoArgsDict', 'outputs.DomainVideo']]] = None,
                  wait_for: pulumi.Input[Optional[Union['DomainWaitForArgs', 'DomainWaitForArgsDict', 'outputs.DomainWaitFor']]] = None,
+                 watchdog: pulumi.Input[Optional[Union['DomainWatchdogArgs', 'DomainWatchdogArgsDict', 'outputs.DomainWatchdog']]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -365,23 +1106,64 @@ class VirtualMachine(pulumi.ComponentResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = VirtualMachineArgs.__new__(VirtualMachineArgs)
 
+            __props__.__dict__["agent"] = agent
             __props__.__dict__["allow_replace"] = allow_replace
+            __props__.__dict__["arch"] = arch
+            __props__.__dict__["autostart"] = autostart
             __props__.__dict__["base_volume_id"] = base_volume_id
+            __props__.__dict__["boot_order"] = boot_order
             __props__.__dict__["checksum"] = checksum
+            __props__.__dict__["cloud_init_bus"] = cloud_init_bus
+            __props__.__dict__["cmdline"] = cmdline
+            __props__.__dict__["consoles"] = consoles
+            __props__.__dict__["cpu"] = cpu
+            __props__.__dict__["data_disks"] = data_disks
+            __props__.__dict__["description"] = description
             __props__.__dict__["disk_size"] = disk_size
+            __props__.__dict__["extra_xml"] = extra_xml
+            __props__.__dict__["filesystems"] = filesystems
+            __props__.__dict__["firmware"] = firmware
+            __props__.__dict__["force_stop"] = force_stop
+            __props__.__dict__["graphics"] = graphics
+            __props__.__dict__["host_devices"] = host_devices
+            __props__.__dict__["hostname"] = hostname
+            __props__.__dict__["huge_pages"] = huge_pages
+            __props__.__dict__["ignition"] = ignition
             __props__.__dict__["image"] = image
+            __props__.__dict__["initrd"] = initrd
+            __props__.__dict__["instance_id"] = instance_id
+            __props__.__dict__["interfaces"] = interfaces
+            __props__.__dict__["kernel"] = kernel
+            __props__.__dict__["machine"] = machine
+            __props__.__dict__["max_memory"] = max_memory
+            __props__.__dict__["max_vcpus"] = max_vcpus
             __props__.__dict__["memory"] = memory
+            __props__.__dict__["name"] = name
             __props__.__dict__["network"] = network
+            __props__.__dict__["network_config"] = network_config
             __props__.__dict__["permissions"] = permissions
             __props__.__dict__["pool"] = pool
+            __props__.__dict__["qemu_args"] = qemu_args
+            __props__.__dict__["restart_group"] = restart_group
+            __props__.__dict__["restart_policy"] = restart_policy
+            __props__.__dict__["running"] = running
+            __props__.__dict__["shutdown_timeout"] = shutdown_timeout
+            __props__.__dict__["smbios"] = smbios
             __props__.__dict__["ssh_keys"] = ssh_keys
             __props__.__dict__["ssh_port"] = ssh_port
+            __props__.__dict__["tags"] = tags
+            __props__.__dict__["tpm"] = tpm
+            __props__.__dict__["type"] = type
             __props__.__dict__["user"] = user
             __props__.__dict__["user_data"] = user_data
             __props__.__dict__["vcpus"] = vcpus
+            __props__.__dict__["video"] = video
             __props__.__dict__["wait_for"] = wait_for
+            __props__.__dict__["watchdog"] = watchdog
+            __props__.__dict__["data_volume_ids"] = None
             __props__.__dict__["domain_id"] = None
             __props__.__dict__["ip_address"] = None
+            __props__.__dict__["ip_addresses"] = None
             __props__.__dict__["ssh_command"] = None
             __props__.__dict__["volume_id"] = None
         super(VirtualMachine, __self__).__init__(
@@ -392,10 +1174,18 @@ class VirtualMachine(pulumi.ComponentResource):
             remote=True)
 
     @_builtins.property
+    @pulumi.getter(name="dataVolumeIds")
+    def data_volume_ids(self) -> pulumi.Output[Mapping[str, _builtins.str]]:
+        """
+        The ID of each data disk's Volume, by the disk's name.
+        """
+        return pulumi.get(self, "data_volume_ids")
+
+    @_builtins.property
     @pulumi.getter(name="domainId")
     def domain_id(self) -> pulumi.Output[_builtins.str]:
         """
-        The ID of the Domain, for a VolumeAttachment or a Snapshot.
+        The ID of the Domain, for a guest:File, a guest:Command or a Snapshot.
         """
         return pulumi.get(self, "domain_id")
 
@@ -406,6 +1196,14 @@ class VirtualMachine(pulumi.ComponentResource):
         The guest's address. With user-mode networking it is the hypervisor's loopback address.
         """
         return pulumi.get(self, "ip_address")
+
+    @_builtins.property
+    @pulumi.getter(name="ipAddresses")
+    def ip_addresses(self) -> pulumi.Output[Sequence[_builtins.str]]:
+        """
+        The addresses of all interfaces, without loopback and link-local ones.
+        """
+        return pulumi.get(self, "ip_addresses")
 
     @_builtins.property
     @pulumi.getter(name="sshCommand")
@@ -427,7 +1225,7 @@ class VirtualMachine(pulumi.ComponentResource):
     @pulumi.getter(name="volumeId")
     def volume_id(self) -> pulumi.Output[_builtins.str]:
         """
-        The ID of the Volume that is the disk.
+        The ID of the Volume that is the root disk. It changes with `image`, so it serves as a guest:Command's trigger.
         """
         return pulumi.get(self, "volume_id")
 

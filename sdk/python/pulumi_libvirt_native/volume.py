@@ -46,7 +46,7 @@ class VolumeArgs:
         :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
         :param pulumi.Input[_builtins.str] size: The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
-        :param pulumi.Input[_builtins.str] source: The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+        :param pulumi.Input[_builtins.str] source: The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
         :param pulumi.Input[_builtins.bool] unpack: Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
         """
         if allow_replace is not None:
@@ -198,7 +198,7 @@ class VolumeArgs:
     @pulumi.getter
     def source(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+        The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
         """
         return pulumi.get(self, "source")
 
@@ -255,7 +255,7 @@ class Volume(pulumi.CustomResource):
         :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
         :param pulumi.Input[_builtins.str] size: The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
-        :param pulumi.Input[_builtins.str] source: The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+        :param pulumi.Input[_builtins.str] source: The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
         :param pulumi.Input[_builtins.bool] unpack: Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
         """
         ...
@@ -463,7 +463,7 @@ class Volume(pulumi.CustomResource):
     @pulumi.getter
     def source(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+        The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
         """
         return pulumi.get(self, "source")
 

@@ -2,9 +2,11 @@
 // *** Do not edit by hand unless you're certain you know what you are doing! ***
 
 // Export sub-modules:
+import * as guest from "./guest";
 import * as lb from "./lb";
 
 export {
+    guest,
     lb,
 };
 
@@ -167,6 +169,26 @@ export const FilesystemDriver = {
  * The protocol of a shared folder.
  */
 export type FilesystemDriver = (typeof FilesystemDriver)[keyof typeof FilesystemDriver];
+
+export const FilesystemType = {
+    /**
+     * ext4, whose tools nearly every image has.
+     */
+    Ext4: "ext4",
+    /**
+     * XFS. The guest needs xfsprogs.
+     */
+    Xfs: "xfs",
+    /**
+     * Btrfs. The guest needs btrfs-progs.
+     */
+    Btrfs: "btrfs",
+} as const;
+
+/**
+ * A file system that can grow while it is mounted.
+ */
+export type FilesystemType = (typeof FilesystemType)[keyof typeof FilesystemType];
 
 export const FilterAction = {
     /**

@@ -1,0 +1,60 @@
+// Package script holds the shell scripts that run in guests, through the agent or from a seed. They need a POSIX shell
+// and what both coreutils and BusyBox have. It is pure.
+package script
+
+import (
+	"embed"
+	"maps"
+	"slices"
+	"strings"
+)
+
+//go:embed *.sh
+var sources embed.FS
+
+// Script is the name of one script's file.
+type Script string
+
+// The scripts. Each file begins with the variables that it takes.
+const (
+	Command      Script = "command.sh"
+	File         Script = "file.sh"
+	FileSystem   Script = "file_system.sh"
+	InstallAgent Script = "install_agent.sh"
+	Interfaces   Script = "interfaces.sh"
+)
+
+// Variables are a script's parameters. They are part of its text, since arguments would show in the guest's process list
+// and in its agent's log.
+type Variables map[string]string
+
+// With returns a script's text with its variables set. It runs in a subshell that reads no input, so the text can be a
+// shell's standard input, or a part of a longer script.
+func (s Script) With(variables Variables) string {
+	source, err := sources.ReadFile(string(s))
+	if err != nil {
+		panic(err)
+	}
+	var text strings.Builder
+	text.WriteString("(\nset -eu\nexport LC_ALL=C PATH=" + Path + ":$PATH\n")
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		text.WriteString(name + "=" + Quote(variables[name]) + "\n")
+	}
+	text.Write(source)
+	text.WriteString(") </dev/null\n")
+	return text.String()
+}
+
+// Path is where root finds programs.
+const Path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// Quote returns a word that a shell reads as exactly the text, which must have no NUL.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// Flag is the value of a variable that is either set or empty.
+func Flag(set bool) string {
+	if set {
+		return "yes"
+	}
+	return ""
+}
