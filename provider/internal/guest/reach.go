@@ -92,6 +92,9 @@ func awaitAgent(ctx context.Context, d host.Domain, timeout time.Duration) error
 		Transient: host.IsConnection, Timeout: timeout, Status: infer.GetLogger(ctx).InfoStatus,
 		Hint: "install and start qemu-guest-agent in the guest, as `agent: true` does for a VirtualMachine",
 	})
+	if stopped, ok := errors.AsType[notRunningError](err); ok {
+		return stopped
+	}
 	return err
 }
 

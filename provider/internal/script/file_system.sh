@@ -76,8 +76,9 @@ unmount_former() {
 # A disk without a signature may still hold data, so only zeros count as blank. Reading them all takes minutes for a large
 # disk. One that was made for this mount can hold only the file system that it got, which would show at its start.
 is_blank() {
-  if [ -n "$made_blank" ]; then head -c 16777216 "/dev/$disk"; else cat "/dev/$disk" || echo unreadable; fi |
-    cmp - /dev/zero 2>&1 | grep -q EOF
+  if [ -n "$made_blank" ]; then set -- head -c 16777216; else set -- cat; fi
+  # The one byte that is added shows that the programs ran.
+  [ "$({ "$@" "/dev/$disk" || echo unreadable; echo; } | tr -d '\000' | head -c 2 | wc -c)" -eq 1 ]
 }
 
 # data_device prints the disk, or its first partition if it has no other.
