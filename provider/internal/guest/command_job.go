@@ -122,7 +122,6 @@ func (j job) stop(ctx context.Context) (stopped bool) {
 // finish starts the job unless it has been, waits for it, and takes its result out of the guest.
 func (j job) finish(ctx context.Context) (Result, error) {
 	logger := infer.GetLogger(ctx)
-	logger.HideRunSecrets() // The command may print what another resource has put in the guest.
 	var end jobEnd
 	err := withAgent(ctx, j.domain, func() (err error) {
 		logger.InfoStatus("running the " + j.input + " command")
@@ -140,6 +139,7 @@ func (j job) finish(ctx context.Context) (Result, error) {
 	// What is left if this fails goes at the next run of the command, or at the next boot.
 	_, _ = j.do(ctx, "clear", failure != nil)
 	if failure != nil {
+		logger.HideRunSecrets() // The command may print what another resource has put in the guest.
 		return end.Result, j.errorf("%w", failure)
 	}
 	return end.Result, nil

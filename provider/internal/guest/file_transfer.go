@@ -88,7 +88,7 @@ func uploadStatus(ctx context.Context, total int) func(sent int) {
 	return func(sent int) {
 		if time.Since(shownAt) >= interval {
 			shownAt = time.Now()
-			infer.GetLogger(ctx).InfoStatus(fmt.Sprintf("uploading: %d of %d KiB", sent/spec.KiB, total/spec.KiB))
+			infer.GetLogger(ctx).Progress("uploading: %d of %d KiB", sent/spec.KiB, total/spec.KiB)
 		}
 	}
 }

@@ -48,10 +48,18 @@ func (l *Logger) Warningf(format string, args ...any) {
 }
 
 // InfoStatus replaces the resource's status line.
-func (l *Logger) InfoStatus(line string) {
+func (l *Logger) InfoStatus(line string) { l.setStatus(l.redact(line)) }
+
+// Progress is InfoStatus for fixed words and two counts. It spares the search for secrets, which takes seconds if one is
+// a large file.
+func (l *Logger) Progress(format string, done, total int) {
+	l.setStatus(fmt.Sprintf(format, done, total))
+}
+
+func (l *Logger) setStatus(line string) {
 	if l.engine != nil {
 		l.hasStatus.Store(line != "")
-		_ = l.engine.LogStatus(context.Background(), diag.Info, l.urn, l.redact(line))
+		_ = l.engine.LogStatus(context.Background(), diag.Info, l.urn, line)
 	}
 }
 

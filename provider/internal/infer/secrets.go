@@ -2,6 +2,7 @@ package infer
 
 import (
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,7 +19,9 @@ import (
 const longestPublic = 256
 
 func (l *Logger) hide(secret string) {
-	l.secrets = append(l.secrets, secret)
+	if !slices.Contains(l.secrets, secret) { // A request has each one several times, and searching a long one is slow.
+		l.secrets = append(l.secrets, secret)
+	}
 	runSecrets.add(secret)
 }
 
