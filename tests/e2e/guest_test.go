@@ -90,10 +90,11 @@ func (g twoGuests) passesASecret(t *testing.T) {
 
 func (g twoGuests) writesFiles(t *testing.T) {
 	odd := "/opt/a b/" + oddText
-	g.says(t, "vm", "echo theirs >/etc/motd; chmod 640 /etc/motd; echo by hand >/etc/imported")
+	g.says(t, "vm", "echo theirs >/etc/motd; chmod 640 /etc/motd; echo by hand >/etc/imported; ln -s /etc /link")
 	g.in("odd", "File", props{"path": odd, "content": oddText + "\r\n", "mode": "0750", "owner": "cloud"})
 	g.in("empty", "File", props{"path": "/etc/empty", "content": ""})
 	g.in("motd", "File", props{"path": "/etc/motd", "content": "ours"})
+	g.in("linked", "File", props{"path": "/link/linked", "content": harness.Secret("hush-now"), "mode": "04755"})
 	harness.AssertWarns(t, g.Up(), "/etc/motd was there already")
 	assert.Equal(t, fmt.Sprintf("%x  -\n750 cloud:cloud", sha256.Sum256([]byte(oddText+"\r\n"))),
 		g.says(t, "vm", `cd "/opt/a b"; cat * | sha256sum; stat -c '%a %U:%G' *; [ ! -e /pwned ]`))
@@ -110,12 +111,13 @@ func (g twoGuests) writesFiles(t *testing.T) {
 	g.Patch("imported", props{"content": "declared"})
 	g.in("renamed", "File", g.Declared("motd"))
 	g.Remove("motd")
-	g.Up()
-	assert.Equal(t, "oursdeclared", g.says(t, "vm", "cat /etc/motd /etc/imported"))
+	g.Patch("linked", props{"path": "/etc/linked", "mode": nil})
+	harness.AssertWarns(t, g.Up(), "lets every user in the guest read")
+	assert.Equal(t, "oursdeclared4755", g.says(t, "vm", "cat /etc/motd /etc/imported; stat -c %a /etc/linked"))
 
-	g.Remove("odd", "empty", "renamed", "imported")
+	g.Remove("linked", "odd", "empty", "renamed", "imported")
 	g.Up()
-	assert.Equal(t, "theirs", g.says(t, "vm", "cat /etc/motd; ls -A /opt/a*; ls /etc | grep -e empty -e imported; ls /var/lib/pulumi*/files"))
+	assert.Equal(t, "theirs", g.says(t, "vm", "cat /etc/motd; ls -A /opt/a*; ls /etc | grep -e empty -e imported -e linked; ls /var/lib/pulumi*/files"))
 }
 
 func (g twoGuests) runsCommands(t *testing.T) {
@@ -124,16 +126,18 @@ func (g twoGuests) runsCommands(t *testing.T) {
 		"update": `echo "update $PULUMI_COMMAND_STDERR" >>log; echo second`, "delete": `echo "delete $PULUMI_COMMAND_STDOUT" >>log`,
 		"dir": "/tmp", "environment": props{"ODD": oddText}, "stdin": oddText, "triggers": list{1, props{"a": list{true}}},
 	})
+	g.in("reopens", "Command", props{"create": "echo one; echo two >/proc/self/fd/1; su cloud -c 'echo three >/proc/self/fd/1'"})
 	g.in("awk", "Command", props{"interpreter": list{"awk"}, "create": "BEGIN { print 6 * 7 }"})
 	// The agent is restarted meanwhile, as by a package upgrade.
 	g.in("upgrade", "Command", props{"create": "echo once >>/tmp/upgrade; killall qemu-ga; sleep 2; echo survived"}, harness.DependsOn("cmd"))
 	g.Up()
 	assert.Equal(t, oddText+"|"+oddText+"|/tmp", g.Output("cmd", "stdout"))
 	assert.Equal(t, []string{"42", "survived"}, []string{g.Output("awk", "stdout"), g.Output("upgrade", "stdout")})
+	assert.Equal(t, "one\ntwo\nthree", g.Output("reopens", "stdout"))
 	assert.Equal(t, "once", g.says(t, "vm", "cat /tmp/upgrade; pidof sleep >/dev/null && [ ! -e /pwned ] && [ ! -e /tmp/pwned ]"))
 
 	g.Patch("cmd", props{"stdin": "other"})
-	g.Remove("awk", "upgrade")
+	g.Remove("awk", "upgrade", "reopens")
 	g.Up()
 	g.Patch("cmd", props{"delete": `echo "deleted $PULUMI_COMMAND_STDOUT" >>log`})
 	g.Up()
@@ -179,13 +183,14 @@ func (g twoGuests) setsKeys(t *testing.T) {
 	assert.Equal(t, aliceKey, g.says(t, "vm", show))
 	assert.Equal(t, bobKey, g.says(t, "node", "cat /home/cloud/.ssh/authorized_keys"))
 
-	g.says(t, "vm", "printf '\\n%s\\n' '"+bobKey+"' >>/root/.ssh/authorized_keys")
+	g.says(t, "vm", "echo '"+bobKey+"' >>/root/.ssh/authorized_keys")
 	assert.Equal(t, map[string]string{"keys": "update"}, g.Refresh().Changes())
 	g.in("renamed", "AuthorizedKeys", g.Declared("keys"))
 	g.Remove("keys")
 	g.Up()
 	assert.Equal(t, aliceKey, g.says(t, "vm", show))
 
+	g.says(t, "node", "sed -i 's/ bob/ edited/' /home/cloud/.ssh/authorized_keys")
 	g.Remove("renamed")
 	g.Patch("node", props{"sshKeys": nil})
 	g.Up()
@@ -205,6 +210,24 @@ func (g twoGuests) changesDataDisks(t *testing.T) {
 	assert.Equal(t, "precious", g.Lab.Exec(t, "sh", "-c", `tr -d '\0' <"$0"`, g.ID("raw")))
 	assert.Equal(t, "/data\n/data/inner\n\n2", g.says(t, "node", mounts))
 	assert.Equal(t, "kept", g.says(t, "node", `cat /data/file; [ $(df -m /data | awk 'END { print $2 }') -gt 100 ]`))
+
+	// What fails leaves every disk where it was.
+	g.says(t, "node", "ln -s /srv /link")
+	for mount, message := range map[string]string{"/link": "symbolic link", "/home": "would hide an account's SSH keys"} {
+		g.Patch("node", props{"dataDisks": list{props{"name": "data", "size": "128MiB", "mount": mount}, disks[1]}})
+		g.UpFails(message)
+	}
+	user := g.says(t, "node", "cd /data; sleep 600 >/dev/null 2>&1 & echo $!")
+	g.Patch("node", props{"dataDisks": nil})
+	g.UpFails("dataDisks: the disk at /data is in use")
+	assert.Len(t, g.Lab.SavedDomain(t, g.ID("node")).Devices.Disks, 4)
+	assert.Equal(t, "/data\n/data/inner\n\n2", g.says(t, "node", "kill "+user+"; "+mounts))
+
+	g.Patch("node", props{"dataDisks": list{
+		props{"name": "data", "size": "128MiB", "mount": "/z"}, props{"name": "inner", "size": "16MiB", "mount": "/z/inner"},
+	}})
+	g.Up()
+	assert.Equal(t, "/z\n/z/inner\n\n2", g.says(t, "node", mounts))
 
 	g.Patch("node", props{"dataDisks": disks[:1]})
 	harness.AssertWarns(t, g.Up(), `dataDisks: "inner" leaves the VM`)
@@ -294,4 +317,10 @@ func TestGuestMistakesFailAtPreview(t *testing.T) {
 		s.Set("cmd", "guest:Command", inputs)
 		assert.NotContains(t, s.PreviewFails(message).Text, "k3y-zz9")
 	}
+	s.Remove("cmd")
+	s.Set("one", "guest:File", props{"domainId": "vm", "path": "/etc/a"})
+	s.PreviewFails("is missing; give it or contentBase64")
+	s.Patch("one", props{"content": "1"})
+	s.Set("two", "guest:File", props{"domainId": "vm", "path": "/etc//a", "content": "2"})
+	s.PreviewFails("declare each file once")
 }

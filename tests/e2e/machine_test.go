@@ -107,3 +107,12 @@ func TestVirtualMachinePassesOnItsOptions(t *testing.T) {
 	s.Set("vm", "VirtualMachine", s.Declared("vm"), ignored, harness.WithOption(pulumi.Timeouts(&pulumi.CustomTimeouts{Update: "5s"})))
 	s.UpFails("timed out")
 }
+func TestVirtualMachineWarnsOfWhatItsPreviewCannotShow(t *testing.T) {
+	t.Parallel()
+	s, _ := newIdleMachine(t, props{"agent": true, "sshKeys": list{aliceKey}, "dataDisks": list{props{"name": "data", "size": "1MiB"}}})
+	s.Up()
+
+	s.Set("later", "Pool", props{"path": lab.PoolPath()})
+	s.Patch("vm", props{"agent": false, "sshKeys": list{bobKey}, "dataDisks": list{props{"name": "${later.id}", "size": "1MiB"}}})
+	harness.AssertWarns(t, s.Preview(), "every key that the account has now stays valid", "dataDisks is not known yet")
+}

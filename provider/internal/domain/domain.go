@@ -3,7 +3,6 @@ package domain
 
 import (
 	"context"
-	"slices"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
@@ -77,20 +76,6 @@ func (Domain) Check(
 		warnOfLeavingDataDisks(ctx, kept.Disks, req.Inputs.Disks)
 	}
 	return infer.CheckResponse[spec.DomainArgs]{Inputs: req.Inputs, Failures: failures}, nil
-}
-
-// warnOfLeavingDataDisks says what the removal of an entry from a VirtualMachine's dataDisks means. Only the Domain can
-// tell, since the engine does not preview a deletion with the provider.
-func warnOfLeavingDataDisks(ctx context.Context, old, next []spec.DomainDisk) {
-	for _, disk := range old {
-		stays := func(other spec.DomainDisk) bool {
-			return other.Serial == disk.Serial || other.VolumeID == disk.VolumeID
-		}
-		if disk.Serial != "" && !slices.ContainsFunc(next, stays) {
-			infer.GetLogger(ctx).Warningf("dataDisks: %q leaves the VM; unless it has a volumeId, its volume is deleted with all its "+
-				"data, and a disk with another name starts blank", disk.Serial)
-		}
-	}
 }
 
 // stayOnFormerNetwork keeps a VirtualMachine on the network that it has, in place of the user-mode interface that a new

@@ -8,7 +8,6 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/guest"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
@@ -26,7 +25,7 @@ func (p *hotplug) changeDisks(ctx context.Context) error {
 		case item.Next != change.Absent && staysPlugged(p.running.Disks[item.Old], p.want.Disks[item.Next]):
 			errs = append(errs, p.editDisk(ctx, p.running.Disks[item.Old], p.want.Disks[item.Next]))
 		default:
-			errs = append(errs, p.removeDisk(ctx, p.running.Disks[item.Old]))
+			errs = append(errs, unplugDisk(ctx, p.vm.Domain, string(p.running.Disks[item.Old].Target), p.releaseTimeout()))
 			if item.Next != change.Absent {
 				arriving = append(arriving, p.want.Disks[item.Next])
 			}
@@ -37,15 +36,6 @@ func (p *hotplug) changeDisks(ctx context.Context) error {
 		errs = append(errs, p.addDisk(ctx, virtxml.DiskAt(p.vm.saved, string(disk.Target))))
 	}
 	return errors.Join(errs...)
-}
-
-func (p *hotplug) removeDisk(ctx context.Context, disk spec.DomainDisk) error {
-	if p.want.Unmounts && disk.Serial != "" {
-		if err := guest.ReleaseDisk(ctx, p.vm.Domain, spec.DiskSerial(disk.Serial)); err != nil {
-			return err
-		}
-	}
-	return unplugDisk(ctx, p.vm.Domain, string(disk.Target), p.releaseTimeout())
 }
 
 // addDisk plugs a disk of the saved definition, and notes what it stands for, which a displaced disk does not show.

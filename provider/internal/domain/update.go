@@ -107,6 +107,9 @@ func attemptUpdate(
 	if err != nil {
 		return updated, err
 	}
+	if err := u.releaseDataDisks(ctx); err != nil {
+		return updated, err
+	}
 	err = u.apply(ctx, edit)
 	if !u.defined {
 		u.want.ExtraXML = u.before.args.ExtraXML // Only the state knows which elements a later update must take away.

@@ -175,7 +175,8 @@ func (a account) take(ctx context.Context, token string, keys []spec.PublicKey) 
 		if err := awaitInitStage(ctx, a.domain); err != nil {
 			return err
 		}
-		request := arguments{"username": a.user, "keys": append([]spec.PublicKey{}, keys...), "reset": true}
+		// The empty key ends the last line, so that a key which someone appends does not become its comment.
+		request := arguments{"username": a.user, "keys": append(slices.Clone(keys), ""), "reset": true}
 		_, err := agentCommand[struct{}](ctx, a.domain, "guest-ssh-add-authorized-keys", request)
 		return a.domain.WrapError("set the keys in", err)
 	})
@@ -197,10 +198,16 @@ func (a account) release(ctx context.Context, token string, keys []spec.PublicKe
 		if err := awaitInitStage(ctx, a.domain); err != nil {
 			return err
 		}
-		_, err := agentCommand[struct{}](ctx, a.domain, "guest-ssh-remove-authorized-keys", arguments{"username": a.user, "keys": keys})
-		if errors.Is(err, host.ErrNoSuchUser) || errors.Is(err, host.ErrNotInGuest) {
+		// The agent compares whole lines, whose comments and options may have been edited.
+		lines, err := a.keys(ctx)
+		lines = slices.DeleteFunc(lines, func(line spec.PublicKey) bool { return !slices.ContainsFunc(keys, line.SameKey) })
+		if errors.Is(err, host.ErrNoSuchUser) || (err == nil && len(lines) == 0) {
 			return nil
 		}
+		if err != nil {
+			return err
+		}
+		_, err = agentCommand[struct{}](ctx, a.domain, "guest-ssh-remove-authorized-keys", arguments{"username": a.user, "keys": lines})
 		return a.domain.WrapError("remove the keys in", err)
 	})
 }

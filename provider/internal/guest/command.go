@@ -32,7 +32,7 @@ type CommandState struct {
 	// What the last command wrote to its standard output, without the last line end. It may write 16 MiB. This is a
 	// secret if any input is; otherwise make it one with the option `additionalSecretOutputs`.
 	Stdout string `pulumi:"stdout" provider:"derived"`
-	// The same for its standard error.
+	// What the last command wrote to its standard error, on the same terms as `stdout`.
 	Stderr string `pulumi:"stderr" provider:"derived"`
 
 	// Updates counts the updates that ran a command, which tells one from the next in the guest's marker.
@@ -51,7 +51,7 @@ func (Command) Check(
 		isSecret := command != "" && infer.GetLogger(ctx).IsSecret(string(command))
 		if isSecret && args.ArgvForFile("") == nil && !req.Unknown.Touches("interpreter") {
 			checked.Failures = []field.Failure{{Property: "interpreter", Reason: "would get a secret command as an argument, which " +
-				"the guest's process list shows; end it with -c, or pass the secret in environment or stdin"}}
+				"the guest's process list shows; pass the secret in environment or stdin, or use a shell with -c that stays root"}}
 		}
 	}
 	return checked, nil

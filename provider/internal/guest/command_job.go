@@ -64,17 +64,14 @@ func (j job) files(secret bool) map[string]string {
 	if j.args.Stdin != "" {
 		files["stdin"] = j.args.Stdin
 	}
-	lines := []string{"(", "umask 022", "unset LC_ALL", `export HOME="${HOME:-/root}"`}
+	var exports []string
 	for _, name := range slices.Sorted(maps.Keys(j.args.Environment)) {
-		lines = append(lines, "export "+name+"="+script.Quote(j.args.Environment[name]))
+		exports = append(exports, "export "+name+"="+script.Quote(j.args.Environment[name]))
 	}
 	for i, word := range argv {
 		argv[i] = script.Quote(word)
 	}
-	status := script.Quote(j.path("status"))
-	files["run"] = strings.Join(append(lines,
-		"cd "+script.Quote(path.Join("/", string(j.args.Dir)))+" && exec "+strings.Join(argv, " "), ")",
-		"echo $? >"+status+".new", "mv "+status+".new "+status, ""), "\n")
+	files["run"] = script.Job(j.path(""), path.Join("/", string(j.args.Dir)), strings.Join(exports, "\n"), strings.Join(argv, " "))
 	return files
 }
 

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
@@ -36,6 +37,27 @@ type FileState struct {
 func digestOf(content []byte) string {
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:])
+}
+
+// declaredFiles has, by domain and path, the URN of each File that this run has checked. It only adds a refusal.
+type declaredFiles struct{ sync.Map }
+
+// Check refuses a file without content, unless it is as an import left it, and a second resource for one file.
+func (File) Check(ctx context.Context, req infer.CheckRequest[spec.FileArgs, FileState]) (infer.CheckResponse[spec.FileArgs], error) {
+	checked, args := infer.CheckResponse[spec.FileArgs]{Inputs: req.Inputs}, req.Inputs
+	if !args.HasContent() && (req.State == nil || len(change.Between(req.State.FileArgs, args, req.Unknown).Without("domainId")) > 0) {
+		checked.Failures = []field.Failure{{Property: "content", Reason: `is missing; give it or contentBase64, and "" for an empty file`}}
+	}
+	if field.Known(args.DomainID) && field.Known(args.Path) {
+		urn := infer.GetOrigin(ctx).URN
+		first, _ := host.Local[declaredFiles](fleet.From(ctx).Default().Host).LoadOrStore([2]string{args.DomainID, string(args.Path)}, urn)
+		if first != urn {
+			checked.Failures = append(checked.Failures, field.Failure{
+				Property: "path", Reason: fmt.Sprintf("is also that of %s; declare each file once", first),
+			})
+		}
+	}
+	return checked, nil
 }
 
 // Diff plans the changes.
@@ -89,6 +111,9 @@ func (File) Update(
 	content, err := next.Bytes()
 	updated.Output = FileState{FileArgs: next, InGuest: old.InGuest, SHA256: digestOf(content)}
 	switch {
+	case !next.HasContent():
+		updated.Output.SHA256 = old.SHA256
+		return updated, nil
 	case req.Unknown.Covers("content") || req.Unknown.Covers("contentBase64"):
 		updated.Unknown = field.Paths{"sha256"}
 		return updated, nil

@@ -138,12 +138,13 @@ func (s FileSystemState) unmount(ctx context.Context, d host.Domain) error {
 	return s.owned(d).release(ctx, s.Token, func() error { return changeMounts(ctx, d, s.Script("unmount", 0)) })
 }
 
-// ReleaseDisk has the guest unmount a disk that is about to be unplugged, so that it loses no data that it has yet to write.
-func ReleaseDisk(ctx context.Context, d host.Domain, serial spec.DiskSerial) error {
+// ReleaseDisks has the guest unmount disks that are about to be unplugged, so that it loses no data that it has yet to
+// write. If one is in use, all stay mounted.
+func ReleaseDisks(ctx context.Context, d host.Domain, serials []string) error {
 	if err := awaitAgent(ctx, d, deleteTimeout); err != nil {
 		return err
 	}
-	return changeMounts(ctx, d, spec.DiskMount{Serial: serial}.Script("release", 0))
+	return changeMounts(ctx, d, spec.DiskMount{Serial: spec.DiskSerial(strings.Join(serials, " "))}.Script("release", 0))
 }
 
 // fstabTurns has the edits of each guest's /etc/fstab take turns.

@@ -27,25 +27,37 @@ type guestFile struct {
 	imported bool
 }
 
-func (f guestFile) key() string { return digestOf([]byte(f.args.Path))[:32] }
-
 // stage is beside the file, because only a rename within one file system is atomic.
 func (f guestFile) stage() string {
-	return path.Join(path.Dir(string(f.args.Path)), ".pulumi-"+f.key())
+	return path.Join(path.Dir(string(f.args.Path)), ".pulumi-"+digestOf([]byte(f.args.Path))[:32])
 }
 
-func (f guestFile) record() string { return path.Join(recordsDir, "files", f.key()) }
+func (f guestFile) isSecret(ctx context.Context) bool {
+	content := cmp.Or(f.args.Content, f.args.ContentBase64)
+	return content != nil && infer.GetLogger(ctx).IsSecret(*content)
+}
 
 // do runs one action of script.File.
 func (f guestFile) do(ctx context.Context, action, digest string) (string, error) {
 	newMode := "0644"
-	if content := cmp.Or(f.args.Content, f.args.ContentBase64); content != nil && infer.GetLogger(ctx).IsSecret(*content) {
+	if f.isSecret(ctx) {
 		newMode = "0600"
 	}
 	return runScript(ctx, f.domain, script.File.With(script.Variables{
-		"action": action, "path": string(f.args.Path), "stage": f.stage(), "record": f.record(), "token": f.token,
+		"action": action, "path": string(f.args.Path), "stage": f.stage(), "records": path.Join(recordsDir, "files"), "token": f.token,
 		"imported": script.Flag(f.imported), "sha256": digest, "mode": string(f.args.Mode), "owner": string(f.args.Owner), "new_mode": newMode,
 	}))
+}
+
+// warnOf shows what the script found when it put the file in place.
+func (f guestFile) warnOf(ctx context.Context, said string) {
+	logger := infer.GetLogger(ctx)
+	if _, original, kept := strings.Cut(said, "kept "); kept {
+		logger.Warningf("%s was there already; the guest keeps it as %s, and gets it back when this resource is deleted", f.args.Path, original)
+	}
+	if strings.HasPrefix(said, "public") && f.args.Mode == "" && f.isSecret(ctx) {
+		logger.Warningf("mode: %s keeps a mode that lets every user in the guest read its secret content; set mode, as in \"0600\"", f.args.Path)
+	}
 }
 
 // write puts the file in place, and returns its digest.
@@ -64,10 +76,7 @@ func (f guestFile) write(ctx context.Context) (string, error) {
 			return err
 		}
 		said, err := f.do(ctx, "commit", digest)
-		if said == "kept" {
-			infer.GetLogger(ctx).Warningf("%s was there already; the guest keeps it as %s/original, and gets it back when this "+
-				"resource is deleted", f.args.Path, f.record())
-		}
+		f.warnOf(ctx, said)
 		return err
 	})
 	if err == nil {
@@ -113,7 +122,7 @@ func (f foundFile) correct(state FileState) FileState {
 		state.SHA256, state.Content, state.ContentBase64 = f.sha256, nil, nil
 	}
 	if state.Mode != "" {
-		state.Mode = spec.FileMode(fmt.Sprintf("%04s", f.mode))
+		state.Mode = spec.GuestMode(fmt.Sprintf("0%03s", f.mode))
 	}
 	user, group, hasGroup := strings.Cut(string(state.Owner), ":")
 	sameUser, sameGroup := user == f.user || user == f.uid, !hasGroup || group == f.group || group == f.gid

@@ -65,7 +65,7 @@ type notRunningError struct {
 }
 
 func (e notRunningError) Error() string {
-	return fmt.Sprintf("domainId: domain %q is %s, and its guest can only be changed while it runs; start it", e.domain, e.power)
+	return fmt.Sprintf("domainId: domain %q is %s, and its guest can only be changed while it runs; start or resume it", e.domain, e.power)
 }
 
 func requireRunning(ctx context.Context, d host.Domain) error {

@@ -54,7 +54,9 @@ func (m *machine) knowsDataDisks() bool {
 
 func (m *machine) registerDataDisks() error {
 	if !m.knowsDataDisks() {
-		return nil
+		const warning = "dataDisks is not known yet, so this preview shows its volumes as deleted; the update deletes only those that " +
+			"the list then lacks; to see which, build the list and its names from plain values"
+		return m.ctx.Log.Warn(warning, &pulumi.LogArgs{Resource: m.Parent})
 	}
 	for i, entry := range m.Inputs.DataDisks {
 		disk := dataDisk{DataDisk: entry, at: field.Index("dataDisks", i)}

@@ -4,7 +4,7 @@
 #   action     stage, commit, abandon, describe or delete
 #   path       the file
 #   stage      a directory beside it, for the content while that arrives
-#   record     a directory for the token of the file's owner, and for the file that was there before
+#   records    has a directory for each file, with the token of its owner and the file that was there before
 #   token      the resource's own; empty for one that was imported and never written
 #   imported   set if the file that is there now is the resource's own
 #   sha256, mode, owner, new_mode
@@ -14,6 +14,13 @@ folder=${path%/*}/
 fail() {
   echo "$1" >&2
   exit 1
+}
+
+# find_record goes by where the file really is, since /lib/a and /usr/lib/a can be one file.
+find_record() {
+  real=$(readlink -f "$folder") || real=${folder%/}
+  key=$(printf %s "${real%/}/${path##*/}" | sha256sum)
+  record=$records/${key%% *}
 }
 
 check_owner() {
@@ -58,13 +65,14 @@ stage() {
 }
 
 keep_original() {
+  find_record
   [ ! -e "$record/token" ] || return 0
   rm -rf "$record"
   mkdir -p "$record"
   if [ -z "$imported" ] && { [ -e "$path" ] || [ -L "$path" ]; }; then
     cp -a "$path" "$record/original"
     [ -L "$path" ] || sync "$record/original"
-    echo kept
+    echo "kept $record/original"
   fi
 }
 
@@ -76,6 +84,7 @@ commit() {
   fi
   [ -z "$owner" ] || chown "$owner" "$stage/new"
   chmod "${mode:-$new_mode}" "$stage/new"
+  case ${mode:-$new_mode} in *[4567]) echo public ;; esac
   keep_original
   echo "$token" >"$record/token"
   sync "$stage/new" "$record/token" "$record"
@@ -86,6 +95,7 @@ commit() {
 
 delete() {
   rm -rf "$stage"
+  find_record
   holder=
   [ ! -e "$record/token" ] || read -r holder <"$record/token"
   [ "$holder" = "$token" ] || return 0
@@ -108,6 +118,12 @@ case $action in
 stage) stage ;;
 commit) commit ;;
 abandon) rm -rf "$stage" ;;
-describe) [ ! -f "$path" ] || echo "$(digest "$path")" "$(stat -Lc '%a %u %g %U %G' "$path")" ;;
+describe)
+  if [ -L "$path" ]; then
+    echo link "$(stat -c '%a %u %g %U %G' "$path")"
+  elif [ -f "$path" ]; then
+    echo "$(digest "$path")" "$(stat -c '%a %u %g %U %G' "$path")"
+  fi
+  ;;
 delete) delete ;;
 esac

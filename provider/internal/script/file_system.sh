@@ -1,14 +1,18 @@
 # shellcheck shell=sh disable=SC2154
 # Formats, mounts and grows the file system on a disk, or unmounts it. What it prints on stdout is a warning.
 #
-#   action       fit, describe, unmount (the mount that fit made) or release (every mount, before the disk leaves)
-#   serial       the disk's; empty for the root file system
+#   action       fit, describe, unmount (the mount that fit made) or release (every mount, before disks leave)
+#   serial       the disk's; empty for the root file system; for release, several with spaces between them
 #   mount        where to mount it, or nothing
 #   fstab_mount  the same, as /etc/fstab and /proc/mounts spell it
 #   filesystem   what to put on a blank disk
 #   made_blank   set if the disk was made blank for this mount
 #   bytes        the size that the disk has, or is about to get
 by_id=/dev/disk/by-id/virtio-$serial
+newline='
+'
+# What has been unmounted, as lines of DEVICE PLACE, the outermost first. Whatever is listed at the end is mounted again.
+lifted=
 # With nofail, the guest boots even if the disk has left. The comment marks the line as this script's.
 options=defaults,nofail,comment=pulumi
 
@@ -62,15 +66,43 @@ set_fstab_line() {
 
 mounted_at() { places | grep -qxF -- "$1"; }
 
-unmount_place() {
-  place=$(unescape "$1")
-  umount "$place" || fail "disk $serial is in use at $place; stop what uses it in the guest, and update again"
+put_back() {
+  printf %s "$lifted" | while read -r device escaped; do
+    place=$(unescape "$escaped")
+    mkdir -p "$place" && mount "$device" "$place"
+  done
 }
 
-# unmount_former unmounts the disk from where /etc/fstab has it, unless that is where it belongs.
-unmount_former() {
+# settle takes the disk off the list, once it is where it belongs.
+settle() { lifted=$(printf %s "$lifted" | grep -v "^/dev/${disk}[0-9]* " || :) && lifted=${lifted:+$lifted$newline}; }
+
+# lift PLACE unmounts what is there for now.
+lift() {
+  device=$(place=$1 awk '$2 == ENVIRON["place"] { device = $1 } END { print device }' /proc/mounts)
+  [ -n "$device" ] || return 0
+  place=$(unescape "$1")
+  umount "$place" 2>/dev/null || fail "the disk at $place is in use; stop what uses it in the guest, and update again"
+  lifted="$device $1$newline$lifted"
+}
+
+# lift_inside PLACE lifts the other disks that this script has mounted below a place.
+lift_inside() {
+  [ -e /etc/fstab ] || return 0
+  set -f # A place may have a * in it.
+  # shellcheck disable=SC2013 # /etc/fstab escapes spaces, and lift must run in this shell.
+  for inner in $(place=$1/ awk -v options="$options" '$4 == options && index($2, ENVIRON["place"]) == 1 { print $2 }' /etc/fstab | sort -r); do
+    lift "$inner"
+  done
+  set +f
+}
+
+# lift_former lifts the disk from where /etc/fstab has it, unless that is where it belongs.
+lift_former() {
   former=$(fstab_line | awk '{ print $2; exit }')
-  if [ -n "$former" ] && [ "$former" != "$fstab_mount" ] && mounted_at "$former"; then unmount_place "$former"; fi
+  if [ -n "$former" ] && [ "$former" != "$fstab_mount" ] && mounted_at "$former"; then
+    lift_inside "$former"
+    lift "$former"
+  fi
 }
 
 # A disk without a signature may still hold data, so only zeros count as blank. Reading them all takes minutes for a large
@@ -88,10 +120,13 @@ data_device() {
 }
 
 mount_disk() {
+  lift_inside "$fstab_mount"
   mkdir -p "$mount"
   [ "$(readlink -f "$mount")" = "$mount" ] || fail "mount: $mount leads through a symbolic link; set it to $(readlink -f "$mount")"
   ! cut -d' ' -f2 /proc/mounts | grep -qxF -- "$fstab_mount" ||
-    fail "mount: something else is mounted at $mount; choose another place, or unmount that first"
+    fail "mount: something else is mounted at $mount; choose another place, or move that away in an update of its own"
+  [ -z "$(find "$mount" -xdev -maxdepth 3 -path '*/.ssh/authorized_keys')" ] ||
+    fail "mount: a disk at $mount would hide an account's SSH keys; attach it at another place, and move the files there first"
   if is_blank; then
     command -v "mkfs.$filesystem" >/dev/null || fail "filesystem: the guest has no mkfs.$filesystem; install it, or choose another"
     "mkfs.$filesystem" -q "/dev/$disk" >/dev/null
@@ -149,8 +184,9 @@ fit_root() {
 fit() {
   within 30 find_disk || fail "the guest has no virtio disk with the serial $serial; attach one, or restart the VM if that is pending"
   if [ -n "$mount" ]; then
-    unmount_former
+    lift_former
     mounted_at "$fstab_mount" || mount_disk
+    settle
     [ "$(data_device)" = "$disk" ] || set -- -part1
     set_fstab_line "$by_id${1-} $fstab_mount auto $options 0 2"
   fi
@@ -159,17 +195,34 @@ fit() {
   [ -z "$first" ] || grow "$device" "${first% *}" "$(unescape "${first#* }")"
 }
 
+# release unmounts all of the disks or none.
+release() {
+  serials=$serial
+  for serial in $serials; do
+    find_disk || continue
+    while escaped=$(places | head -n 1) && [ -n "$escaped" ]; do
+      lift_inside "$escaped"
+      lift "$escaped"
+    done
+  done
+  for serial in $serials; do
+    if find_disk; then settle; fi
+    by_id=/dev/disk/by-id/virtio-$serial
+    set_fstab_line
+  done
+}
+
+trap put_back EXIT
 case $action in
 fit) if [ -z "$serial" ]; then fit_root; else fit; fi ;;
 describe) if find_disk && mounted_at "$fstab_mount" && [ -n "$(fstab_line)" ]; then echo mounted; fi ;;
 unmount)
   fstab_mount=
-  if find_disk; then unmount_former; fi
+  if find_disk; then
+    lift_former
+    settle
+  fi
   set_fstab_line
   ;;
-release)
-  fstab_mount=
-  if find_disk; then places | while read -r escaped; do unmount_place "$escaped"; done; fi
-  set_fstab_line
-  ;;
+release) release ;;
 esac

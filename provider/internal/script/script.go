@@ -36,7 +36,7 @@ func (s Script) With(variables Variables) string {
 		panic(err)
 	}
 	var text strings.Builder
-	text.WriteString("(\nset -eu\nexport LC_ALL=C PATH=" + Path + ":$PATH\n")
+	text.WriteString("(\nset -eu\nexport LC_ALL=C PATH=" + rootPath + ":$PATH\n")
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		text.WriteString(name + "=" + Quote(variables[name]) + "\n")
 	}
@@ -45,8 +45,18 @@ func (s Script) With(variables Variables) string {
 	return text.String()
 }
 
-// Path is where root finds programs.
-const Path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+// Job returns the script that script.Command starts in a job's directory. It runs argv in dir after the exports, both of
+// which are shell text.
+func Job(jobDir, dir, exports, argv string) string {
+	source, err := sources.ReadFile("job.sh")
+	if err != nil {
+		panic(err)
+	}
+	return "job=" + Quote(jobDir) + " dir=" + Quote(dir) + "\nset -- " + argv + "\nexport_all() {\n:\n" + exports + "\n}\n" + string(source)
+}
+
+// rootPath is where root finds programs.
+const rootPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // Quote returns a word that a shell reads as exactly the text, which must have no NUL.
 func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

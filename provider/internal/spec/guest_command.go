@@ -2,6 +2,7 @@ package spec
 
 import (
 	"maps"
+	"path"
 	"reflect"
 	"regexp"
 	"slices"
@@ -27,11 +28,11 @@ type CommandArgs struct {
 	// The command to run when an input is edited, other than `delete`. It finds the last run's output in
 	// `PULUMI_COMMAND_STDOUT` and `PULUMI_COMMAND_STDERR`, if that has no more than 120 KiB.
 	Update CommandText `pulumi:"update,optional" effect:"live"`
-	// The command to run when the resource is deleted, with the same two variables. It is skipped with a warning if the VM
+	// The command to run when the resource is deleted, with the variables that `update` gets. It is skipped with a warning if the VM
 	// is not running.
 	Delete CommandText `pulumi:"delete,optional" effect:"none"`
 	// The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a
-	// secret, this must end in `-c` or the like, and gets the command as a file instead.
+	// secret, this must end in `-c` or the like and stay root, and gets the command as a file instead.
 	Interpreter []string `pulumi:"interpreter,optional" effect:"live"`
 	// Variables to set, each with up to 120 KiB.
 	Environment map[string]string `pulumi:"environment,optional" effect:"live"`
@@ -49,13 +50,13 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 func (a CommandArgs) Validate(r field.Report) {
 	refuseNonXMLText(r, CommandArgs{DomainID: a.DomainID})
 	words := CommandArgs{Create: a.Create, Update: a.Update, Delete: a.Delete, Interpreter: a.Interpreter, Environment: a.Environment}
-	field.Walk(words, func(path string, v reflect.Value) {
+	field.Walk(words, func(at string, v reflect.Value) {
 		switch {
 		case v.Kind() != reflect.String:
 		case strings.Contains(v.String(), "\x00"):
-			r.Failf(path, "has a NUL character, which a program cannot be given; pass it in stdin")
+			r.Failf(at, "has a NUL character, which a program cannot be given; pass it in stdin")
 		case v.Len() > MaxCommandWord:
-			r.Failf(path, "has %d bytes, and the limit is %d KiB; pass it in stdin, or as a guest:File", v.Len(), MaxCommandWord/KiB)
+			r.Failf(at, "has %d bytes, and the limit is %d KiB; pass it in stdin, or as a guest:File", v.Len(), MaxCommandWord/KiB)
 		}
 	})
 	for _, name := range slices.Sorted(maps.Keys(a.Environment)) {
@@ -82,13 +83,16 @@ func (a CommandArgs) Argv(command string) []string {
 // commandFlag is -c, which may end a group of flags, as in -euc.
 var commandFlag = regexp.MustCompile(`^(-[A-Za-z]*)c$`)
 
+// userChangers run a command as another user, who cannot read root's file.
+var userChangers = []string{"su", "sudo", "runuser", "doas", "setpriv"}
+
 // ArgvForFile returns the program and the arguments that run the command in a file, or nil if the interpreter's
 // arguments do not show how.
 func (a CommandArgs) ArgvForFile(file string) []string {
 	argv := a.Argv(file)
 	flag := len(argv) - 2
 	switch others := commandFlag.FindStringSubmatch(argv[flag]); {
-	case others == nil || flag == 0:
+	case others == nil || flag == 0 || slices.Contains(userChangers, path.Base(argv[0])):
 		return nil
 	case others[1] == "-":
 		return slices.Delete(argv, flag, flag+1)

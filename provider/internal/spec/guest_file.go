@@ -24,14 +24,14 @@ type FileArgs struct {
 	Content *string `pulumi:"content,optional" effect:"live"`
 	// The file's bytes in base64, which may be broken into lines.
 	ContentBase64 *string `pulumi:"contentBase64,optional" effect:"live"`
-	// The mode in octal with a leading zero, such as `"0755"`. Defaults to that of a file which is there already, else
+	// The mode in octal with a leading zero, such as `"0755"` or `"04755"`. Defaults to that of a file which is there already, else
 	// to `"0644"`, or to `"0600"` for secret content.
-	Mode FileMode `pulumi:"mode,optional" effect:"live"`
+	Mode GuestMode `pulumi:"mode,optional" effect:"live"`
 	// `USER` or `USER:GROUP`, by name or number. Defaults to the owner of a file which is there already, else to root.
 	Owner GuestOwner `pulumi:"owner,optional" effect:"live"`
 }
 
-// Validate checks that there is exactly one content, and its size. Its messages never quote the content.
+// Validate checks that there is at most one content, and its size. Its messages never quote the content.
 func (a FileArgs) Validate(r field.Report) {
 	refuseNonXMLText(r, FileArgs{DomainID: a.DomainID})
 	input := "content"
@@ -42,8 +42,6 @@ func (a FileArgs) Validate(r field.Report) {
 		return
 	}
 	switch content, err := a.Bytes(); {
-	case a.Content == nil && a.ContentBase64 == nil:
-		r.Failf("content", "is missing; give it or contentBase64, and \"\" for an empty file")
 	case a.Content != nil && a.ContentBase64 != nil:
 		r.Failf("contentBase64", "cannot be combined with content; give only one of them")
 	case err != nil:
@@ -53,6 +51,9 @@ func (a FileArgs) Validate(r field.Report) {
 			len(content), MaxGuestFile/MiB)
 	}
 }
+
+// HasContent reports whether either kind of content is given. Only an imported file has none.
+func (a FileArgs) HasContent() bool { return a.Content != nil || a.ContentBase64 != nil }
 
 // base64Spellings undoes the ways in which tools lay base64 out, and reads the alphabet for URLs too.
 var base64Spellings = strings.NewReplacer("\uFEFF", "", " ", "", "\t", "", "\r", "", "\n", "", "-", "+", "_", "/")
@@ -87,6 +88,19 @@ func (p GuestPath) Normalize() (string, error) {
 	default:
 		return path.Clean(string(p)), nil
 	}
+}
+
+// GuestMode is a FileMode that may also have the setuid, setgid and sticky bits.
+type GuestMode string
+
+var specialModeSyntax = regexp.MustCompile(`^0[1-7][0-7]{3}$`)
+
+// Normalize checks the mode's syntax.
+func (m GuestMode) Normalize() (string, error) {
+	if specialModeSyntax.MatchString(string(m)) {
+		return string(m), nil
+	}
+	return FileMode(m).Normalize()
 }
 
 // GuestOwner is a user in a guest, with or without a group.

@@ -22,7 +22,6 @@ func TestGuestInputsAreRefusedWithTheirCause(t *testing.T) {
 	image, long := ImageLocation("/a"), strings.Repeat("x", MaxCommandWord+1)
 	machineWith := func(disks ...DataDisk) VirtualMachineArgs { return VirtualMachineArgs{Image: image, DataDisks: disks} }
 	for want, inputs := range map[string]any{
-		"content: is missing":                   FileArgs{},
 		"contentBase64: cannot be combined":     FileArgs{Content: new(""), ContentBase64: new("")},
 		"contentBase64: is not base64":          FileArgs{ContentBase64: new("a!")},
 		"content: has 67108865 bytes":           FileArgs{Content: new(strings.Repeat("x", MaxGuestFile+1))},
@@ -57,6 +56,7 @@ func TestGuestPaths(t *testing.T) {
 func TestASecretCommandBecomesAFile(t *testing.T) {
 	for interpreter, want := range map[string]string{
 		"": "/bin/sh FILE", "bash -euc": "bash -eu FILE", "bash -o pipefail -c": "bash -o pipefail FILE", "perl -e": "", "awk": "", "-c": "",
+		"/bin/su app -c": "",
 	} {
 		assert.Equal(t, want, strings.Join(CommandArgs{Interpreter: strings.Fields(interpreter)}.ArgvForFile("FILE"), " "), interpreter)
 	}

@@ -35,7 +35,7 @@ func (a CloudInitDiskArgs) Outdates(existing CloudInitDiskArgs) string {
 		return "interfaces"
 	case next.Agent && old.Disk != "" && old.Disk != next.Disk:
 		return "image"
-	case !next.Agent && !slices.EqualFunc(old.mounted(), next.mounted(), DiskMount.SamePlace):
+	case !next.Agent && !old.Agent && !slices.EqualFunc(old.mounted(), next.mounted(), DiskMount.SamePlace):
 		return "dataDisks"
 	default:
 		return ""
@@ -109,6 +109,14 @@ func (a CloudInitDiskArgs) LeavesKeyValid(existing CloudInitDiskArgs) bool {
 	}
 	kept := a.VendorData.accountKeys()
 	return slices.ContainsFunc(existing.VendorData.accountKeys(), func(key PublicKey) bool { return !slices.ContainsFunc(kept, key.SameKey) })
+}
+
+// EndsExactKeys reports whether an edit of a VirtualMachine stops its agent from setting the account's keys.
+func (a CloudInitDiskArgs) EndsExactKeys(existing CloudInitDiskArgs) bool {
+	exact := func(seed CloudInitDiskArgs) bool {
+		return field.OrDefaults(seed.Machine).Agent && !seed.UserData.ListsUsers()
+	}
+	return a.Machine != nil && exact(existing) && !exact(a)
 }
 
 // accountKeys reads the keys back from what AccountConfig wrote.

@@ -77,6 +77,10 @@ func warnOfMachineEdit(ctx context.Context, old, next spec.CloudInitDiskArgs) {
 		logger.Warningf("sshKeys: a removed key stays valid, because cloud-init only adds keys; set `agent: true` first, which " +
 			"makes sshKeys exact, or delete the key from the account's ~/.ssh/authorized_keys in the guest")
 	}
+	if next.EndsExactKeys(old) {
+		logger.Warningf("sshKeys: without agent, or with users in userData, every key that the account has now stays valid, even one " +
+			"that this edit removes; remove keys in an update of their own first")
+	}
 	switch next.Outdates(old) {
 	case "dataDisks":
 		logger.Warningf("dataDisks: the mounts change at the next boot, through a new seed; with `agent: true` they need no restart")

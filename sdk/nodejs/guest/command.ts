@@ -51,7 +51,7 @@ export class Command extends pulumi.CustomResource {
      */
     declare public readonly create: pulumi.Output<string>;
     /**
-     * The command to run when the resource is deleted, with the same two variables. It is skipped with a warning if the VM is not running.
+     * The command to run when the resource is deleted, with the variables that `update` gets. It is skipped with a warning if the VM is not running.
      */
     declare public readonly delete: pulumi.Output<string | undefined>;
     /**
@@ -67,11 +67,11 @@ export class Command extends pulumi.CustomResource {
      */
     declare public readonly environment: pulumi.Output<{[key: string]: string} | undefined>;
     /**
-     * The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like, and gets the command as a file instead.
+     * The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like and stay root, and gets the command as a file instead.
      */
     declare public readonly interpreter: pulumi.Output<string[] | undefined>;
     /**
-     * The same for its standard error.
+     * What the last command wrote to its standard error, on the same terms as `stdout`.
      */
     declare public /*out*/ readonly stderr: pulumi.Output<string>;
     /**
@@ -146,7 +146,7 @@ export interface CommandArgs {
      */
     create: pulumi.Input<string>;
     /**
-     * The command to run when the resource is deleted, with the same two variables. It is skipped with a warning if the VM is not running.
+     * The command to run when the resource is deleted, with the variables that `update` gets. It is skipped with a warning if the VM is not running.
      */
     delete?: pulumi.Input<string | undefined>;
     /**
@@ -162,7 +162,7 @@ export interface CommandArgs {
      */
     environment?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like, and gets the command as a file instead.
+     * The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like and stay root, and gets the command as a file instead.
      */
     interpreter?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**

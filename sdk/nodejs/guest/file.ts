@@ -59,7 +59,7 @@ export class File extends pulumi.CustomResource {
      */
     declare public readonly domainId: pulumi.Output<string>;
     /**
-     * The mode in octal with a leading zero, such as `"0755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
+     * The mode in octal with a leading zero, such as `"0755"` or `"04755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
      */
     declare public readonly mode: pulumi.Output<string | undefined>;
     /**
@@ -130,7 +130,7 @@ export interface FileArgs {
      */
     domainId: pulumi.Input<string>;
     /**
-     * The mode in octal with a leading zero, such as `"0755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
+     * The mode in octal with a leading zero, such as `"0755"` or `"04755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
      */
     mode?: pulumi.Input<string | undefined>;
     /**

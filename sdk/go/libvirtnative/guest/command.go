@@ -20,7 +20,7 @@ type Command struct {
 
 	// The command to run when the resource is created, and without `update` also when it is edited. It may have many lines, and up to 120 KiB.
 	Create pulumi.StringOutput `pulumi:"create"`
-	// The command to run when the resource is deleted, with the same two variables. It is skipped with a warning if the VM is not running.
+	// The command to run when the resource is deleted, with the variables that `update` gets. It is skipped with a warning if the VM is not running.
 	Delete pulumi.StringPtrOutput `pulumi:"delete"`
 	// The directory to run it in. Defaults to `/`.
 	Dir pulumi.StringPtrOutput `pulumi:"dir"`
@@ -28,9 +28,9 @@ type Command struct {
 	DomainId pulumi.StringOutput `pulumi:"domainId"`
 	// Variables to set, each with up to 120 KiB.
 	Environment pulumi.StringMapOutput `pulumi:"environment"`
-	// The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like, and gets the command as a file instead.
+	// The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like and stay root, and gets the command as a file instead.
 	Interpreter pulumi.StringArrayOutput `pulumi:"interpreter"`
-	// The same for its standard error.
+	// What the last command wrote to its standard error, on the same terms as `stdout`.
 	Stderr pulumi.StringOutput `pulumi:"stderr"`
 	// The text that the command reads, with up to 16 MiB.
 	Stdin pulumi.StringPtrOutput `pulumi:"stdin"`
@@ -96,7 +96,7 @@ func CommandExists(ctx *pulumi.Context,
 type commandArgs struct {
 	// The command to run when the resource is created, and without `update` also when it is edited. It may have many lines, and up to 120 KiB.
 	Create string `pulumi:"create"`
-	// The command to run when the resource is deleted, with the same two variables. It is skipped with a warning if the VM is not running.
+	// The command to run when the resource is deleted, with the variables that `update` gets. It is skipped with a warning if the VM is not running.
 	Delete *string `pulumi:"delete"`
 	// The directory to run it in. Defaults to `/`.
 	Dir *string `pulumi:"dir"`
@@ -104,7 +104,7 @@ type commandArgs struct {
 	DomainId string `pulumi:"domainId"`
 	// Variables to set, each with up to 120 KiB.
 	Environment map[string]string `pulumi:"environment"`
-	// The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like, and gets the command as a file instead.
+	// The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like and stay root, and gets the command as a file instead.
 	Interpreter []string `pulumi:"interpreter"`
 	// The text that the command reads, with up to 16 MiB.
 	Stdin *string `pulumi:"stdin"`
@@ -118,7 +118,7 @@ type commandArgs struct {
 type CommandArgs struct {
 	// The command to run when the resource is created, and without `update` also when it is edited. It may have many lines, and up to 120 KiB.
 	Create pulumi.StringInput
-	// The command to run when the resource is deleted, with the same two variables. It is skipped with a warning if the VM is not running.
+	// The command to run when the resource is deleted, with the variables that `update` gets. It is skipped with a warning if the VM is not running.
 	Delete pulumi.StringPtrInput
 	// The directory to run it in. Defaults to `/`.
 	Dir pulumi.StringPtrInput
@@ -126,7 +126,7 @@ type CommandArgs struct {
 	DomainId pulumi.StringInput
 	// Variables to set, each with up to 120 KiB.
 	Environment pulumi.StringMapInput
-	// The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like, and gets the command as a file instead.
+	// The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like and stay root, and gets the command as a file instead.
 	Interpreter pulumi.StringArrayInput
 	// The text that the command reads, with up to 16 MiB.
 	Stdin pulumi.StringPtrInput
@@ -178,7 +178,7 @@ func (o CommandOutput) Create() pulumi.StringOutput {
 	return o.ApplyT(func(v *Command) pulumi.StringOutput { return v.Create }).(pulumi.StringOutput)
 }
 
-// The command to run when the resource is deleted, with the same two variables. It is skipped with a warning if the VM is not running.
+// The command to run when the resource is deleted, with the variables that `update` gets. It is skipped with a warning if the VM is not running.
 func (o CommandOutput) Delete() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Command) pulumi.StringPtrOutput { return v.Delete }).(pulumi.StringPtrOutput)
 }
@@ -198,12 +198,12 @@ func (o CommandOutput) Environment() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Command) pulumi.StringMapOutput { return v.Environment }).(pulumi.StringMapOutput)
 }
 
-// The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like, and gets the command as a file instead.
+// The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like and stay root, and gets the command as a file instead.
 func (o CommandOutput) Interpreter() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Command) pulumi.StringArrayOutput { return v.Interpreter }).(pulumi.StringArrayOutput)
 }
 
-// The same for its standard error.
+// What the last command wrote to its standard error, on the same terms as `stdout`.
 func (o CommandOutput) Stderr() pulumi.StringOutput {
 	return o.ApplyT(func(v *Command) pulumi.StringOutput { return v.Stderr }).(pulumi.StringOutput)
 }

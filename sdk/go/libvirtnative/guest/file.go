@@ -24,7 +24,7 @@ type File struct {
 	ContentBase64 pulumi.StringPtrOutput `pulumi:"contentBase64"`
 	// The ID or the name of the domain.
 	DomainId pulumi.StringOutput `pulumi:"domainId"`
-	// The mode in octal with a leading zero, such as `"0755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
+	// The mode in octal with a leading zero, such as `"0755"` or `"04755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
 	Mode pulumi.StringPtrOutput `pulumi:"mode"`
 	// `USER` or `USER:GROUP`, by name or number. Defaults to the owner of a file which is there already, else to root.
 	Owner pulumi.StringPtrOutput `pulumi:"owner"`
@@ -92,7 +92,7 @@ type fileArgs struct {
 	ContentBase64 *string `pulumi:"contentBase64"`
 	// The ID or the name of the domain.
 	DomainId string `pulumi:"domainId"`
-	// The mode in octal with a leading zero, such as `"0755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
+	// The mode in octal with a leading zero, such as `"0755"` or `"04755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
 	Mode *string `pulumi:"mode"`
 	// `USER` or `USER:GROUP`, by name or number. Defaults to the owner of a file which is there already, else to root.
 	Owner *string `pulumi:"owner"`
@@ -108,7 +108,7 @@ type FileArgs struct {
 	ContentBase64 pulumi.StringPtrInput
 	// The ID or the name of the domain.
 	DomainId pulumi.StringInput
-	// The mode in octal with a leading zero, such as `"0755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
+	// The mode in octal with a leading zero, such as `"0755"` or `"04755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
 	Mode pulumi.StringPtrInput
 	// `USER` or `USER:GROUP`, by name or number. Defaults to the owner of a file which is there already, else to root.
 	Owner pulumi.StringPtrInput
@@ -168,7 +168,7 @@ func (o FileOutput) DomainId() pulumi.StringOutput {
 	return o.ApplyT(func(v *File) pulumi.StringOutput { return v.DomainId }).(pulumi.StringOutput)
 }
 
-// The mode in octal with a leading zero, such as `"0755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
+// The mode in octal with a leading zero, such as `"0755"` or `"04755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
 func (o FileOutput) Mode() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *File) pulumi.StringPtrOutput { return v.Mode }).(pulumi.StringPtrOutput)
 }

@@ -33,10 +33,10 @@ class CommandArgs:
 
         :param pulumi.Input[_builtins.str] create: The command to run when the resource is created, and without `update` also when it is edited. It may have many lines, and up to 120 KiB.
         :param pulumi.Input[_builtins.str] domain_id: The ID or the name of the domain.
-        :param pulumi.Input[_builtins.str] delete: The command to run when the resource is deleted, with the same two variables. It is skipped with a warning if the VM is not running.
+        :param pulumi.Input[_builtins.str] delete: The command to run when the resource is deleted, with the variables that `update` gets. It is skipped with a warning if the VM is not running.
         :param pulumi.Input[_builtins.str] dir: The directory to run it in. Defaults to `/`.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] environment: Variables to set, each with up to 120 KiB.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] interpreter: The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like, and gets the command as a file instead.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] interpreter: The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like and stay root, and gets the command as a file instead.
         :param pulumi.Input[_builtins.str] stdin: The text that the command reads, with up to 16 MiB.
         :param pulumi.Input[Sequence[Any]] triggers: Values of any type. A change replaces the resource, so that `create` runs again, and then the old `delete`.
         :param pulumi.Input[_builtins.str] update: The command to run when an input is edited, other than `delete`. It finds the last run's output in `PULUMI_COMMAND_STDOUT` and `PULUMI_COMMAND_STDERR`, if that has no more than 120 KiB.
@@ -86,7 +86,7 @@ class CommandArgs:
     @pulumi.getter
     def delete(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The command to run when the resource is deleted, with the same two variables. It is skipped with a warning if the VM is not running.
+        The command to run when the resource is deleted, with the variables that `update` gets. It is skipped with a warning if the VM is not running.
         """
         return pulumi.get(self, "delete")
 
@@ -122,7 +122,7 @@ class CommandArgs:
     @pulumi.getter
     def interpreter(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like, and gets the command as a file instead.
+        The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like and stay root, and gets the command as a file instead.
         """
         return pulumi.get(self, "interpreter")
 
@@ -191,11 +191,11 @@ class Command(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] create: The command to run when the resource is created, and without `update` also when it is edited. It may have many lines, and up to 120 KiB.
-        :param pulumi.Input[_builtins.str] delete: The command to run when the resource is deleted, with the same two variables. It is skipped with a warning if the VM is not running.
+        :param pulumi.Input[_builtins.str] delete: The command to run when the resource is deleted, with the variables that `update` gets. It is skipped with a warning if the VM is not running.
         :param pulumi.Input[_builtins.str] dir: The directory to run it in. Defaults to `/`.
         :param pulumi.Input[_builtins.str] domain_id: The ID or the name of the domain.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] environment: Variables to set, each with up to 120 KiB.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] interpreter: The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like, and gets the command as a file instead.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] interpreter: The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like and stay root, and gets the command as a file instead.
         :param pulumi.Input[_builtins.str] stdin: The text that the command reads, with up to 16 MiB.
         :param pulumi.Input[Sequence[Any]] triggers: Values of any type. A change replaces the resource, so that `create` runs again, and then the old `delete`.
         :param pulumi.Input[_builtins.str] update: The command to run when an input is edited, other than `delete`. It finds the last run's output in `PULUMI_COMMAND_STDOUT` and `PULUMI_COMMAND_STDERR`, if that has no more than 120 KiB.
@@ -312,7 +312,7 @@ class Command(pulumi.CustomResource):
     @pulumi.getter
     def delete(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The command to run when the resource is deleted, with the same two variables. It is skipped with a warning if the VM is not running.
+        The command to run when the resource is deleted, with the variables that `update` gets. It is skipped with a warning if the VM is not running.
         """
         return pulumi.get(self, "delete")
 
@@ -344,7 +344,7 @@ class Command(pulumi.CustomResource):
     @pulumi.getter
     def interpreter(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like, and gets the command as a file instead.
+        The program and the arguments that the command is appended to. Defaults to `["/bin/sh", "-c"]`. If the command is a secret, this must end in `-c` or the like and stay root, and gets the command as a file instead.
         """
         return pulumi.get(self, "interpreter")
 
@@ -352,7 +352,7 @@ class Command(pulumi.CustomResource):
     @pulumi.getter
     def stderr(self) -> pulumi.Output[_builtins.str]:
         """
-        The same for its standard error.
+        What the last command wrote to its standard error, on the same terms as `stdout`.
         """
         return pulumi.get(self, "stderr")
 

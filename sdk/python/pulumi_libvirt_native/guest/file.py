@@ -32,7 +32,7 @@ class FileArgs:
         :param pulumi.Input[_builtins.str] path: The file's absolute path in the guest. Missing folders are made, and belong to `owner`.
         :param pulumi.Input[_builtins.str] content: The file's text, written exactly as it is. Give this or `contentBase64`, with up to 64 MiB.
         :param pulumi.Input[_builtins.str] content_base64: The file's bytes in base64, which may be broken into lines.
-        :param pulumi.Input[_builtins.str] mode: The mode in octal with a leading zero, such as `"0755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
+        :param pulumi.Input[_builtins.str] mode: The mode in octal with a leading zero, such as `"0755"` or `"04755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
         :param pulumi.Input[_builtins.str] owner: `USER` or `USER:GROUP`, by name or number. Defaults to the owner of a file which is there already, else to root.
         """
         pulumi.set(__self__, "domain_id", domain_id)
@@ -98,7 +98,7 @@ class FileArgs:
     @pulumi.getter
     def mode(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The mode in octal with a leading zero, such as `"0755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
+        The mode in octal with a leading zero, such as `"0755"` or `"04755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
         """
         return pulumi.get(self, "mode")
 
@@ -142,7 +142,7 @@ class File(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] content: The file's text, written exactly as it is. Give this or `contentBase64`, with up to 64 MiB.
         :param pulumi.Input[_builtins.str] content_base64: The file's bytes in base64, which may be broken into lines.
         :param pulumi.Input[_builtins.str] domain_id: The ID or the name of the domain.
-        :param pulumi.Input[_builtins.str] mode: The mode in octal with a leading zero, such as `"0755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
+        :param pulumi.Input[_builtins.str] mode: The mode in octal with a leading zero, such as `"0755"` or `"04755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
         :param pulumi.Input[_builtins.str] owner: `USER` or `USER:GROUP`, by name or number. Defaults to the owner of a file which is there already, else to root.
         :param pulumi.Input[_builtins.str] path: The file's absolute path in the guest. Missing folders are made, and belong to `owner`.
         """
@@ -263,7 +263,7 @@ class File(pulumi.CustomResource):
     @pulumi.getter
     def mode(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The mode in octal with a leading zero, such as `"0755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
+        The mode in octal with a leading zero, such as `"0755"` or `"04755"`. Defaults to that of a file which is there already, else to `"0644"`, or to `"0600"` for secret content.
         """
         return pulumi.get(self, "mode")
 
