@@ -117,7 +117,8 @@ func (g twoGuests) writesFiles(t *testing.T) {
 
 	g.Remove("linked", "odd", "empty", "renamed", "imported")
 	g.Up()
-	assert.Equal(t, "theirs", g.says(t, "vm", "cat /etc/motd; ls -A /opt/a*; ls /etc | grep -e empty -e imported -e linked; ls /var/lib/pulumi*/files"))
+	assert.Equal(t, "theirs",
+		g.says(t, "vm", "cat /etc/motd; ls -A /opt/a*; ls /etc | grep -E 'empty|imported|linked'; ls /var/lib/*/files"))
 }
 
 func (g twoGuests) runsCommands(t *testing.T) {

@@ -107,6 +107,7 @@ func TestVirtualMachinePassesOnItsOptions(t *testing.T) {
 	s.Set("vm", "VirtualMachine", s.Declared("vm"), ignored, harness.WithOption(pulumi.Timeouts(&pulumi.CustomTimeouts{Update: "5s"})))
 	s.UpFails("timed out")
 }
+
 func TestVirtualMachineWarnsOfWhatItsPreviewCannotShow(t *testing.T) {
 	t.Parallel()
 	s, _ := newIdleMachine(t, props{"agent": true, "sshKeys": list{aliceKey}, "dataDisks": list{props{"name": "data", "size": "1MiB"}}})
