@@ -69,6 +69,7 @@ var plannedResources = map[string][]string{
 	"change/storage":    {"index:Volume", "index:CloudInitDisk"},
 	"domain/":           {"index:Domain"},
 	"domain/attachment": {"index:VolumeAttachment"}, "domain/snapshot": {"index:Snapshot"},
+	"storage/backup": {"index:Backup"}, "storage/move_plan": {"index:Volume", "index:CloudInitDisk"},
 	"guest/authorized": {"guest:AuthorizedKeys"}, "guest/command": {"guest:Command"}, "guest/reach": {"guest:File"},
 	"guest/file": {"guest:File"}, "guest/file_system": {"guest:FileSystem"},
 	"lb/listener": {"lb:Listener"}, "lb/load_balancer": {"lb:LoadBalancer"}, "lb/member": {"lb:Member"}, "lb/part": {"lb:Pool"},

@@ -36,6 +36,7 @@ func New() (infer.Provider, error) {
 			resources.Serve("index:IgnitionDisk", resources.IgnitionDisk{}),
 			resources.Serve("index:Domain", resources.Domain{}),
 			resources.Serve("index:Snapshot", resources.Snapshot{}),
+			resources.Serve("index:Backup", resources.Backup{}),
 			resources.Serve("index:Secret", resources.Secret{}),
 			resources.Serve("index:VolumeAttachment", resources.VolumeAttachment{}),
 			resources.Serve("index:DhcpReservation", resources.DhcpReservation{}),

@@ -46,6 +46,8 @@ type (
 
 // Pools and volumes.
 type (
+	Backup             = storage.Backup
+	BackupState        = storage.BackupState
 	CloudInitDisk      = storage.CloudInitDisk
 	CloudInitDiskState = storage.CloudInitDiskState
 	IgnitionDisk       = storage.IgnitionDisk

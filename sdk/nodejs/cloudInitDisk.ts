@@ -78,7 +78,7 @@ export class CloudInitDisk extends pulumi.CustomResource {
      */
     declare public readonly permissions: pulumi.Output<outputs.VolumePermissions | undefined>;
     /**
-     * The name or UUID of the pool. Defaults to `default`.
+     * The name or UUID of the pool. Another pool moves the seed there, also under a running VM, and it keeps its ID. Defaults to `default`.
      */
     declare public readonly pool: pulumi.Output<string>;
     /**
@@ -157,7 +157,7 @@ export interface CloudInitDiskArgs {
      */
     permissions?: pulumi.Input<inputs.VolumePermissionsArgs | undefined>;
     /**
-     * The name or UUID of the pool. Defaults to `default`.
+     * The name or UUID of the pool. Another pool moves the seed there, also under a running VM, and it keeps its ID. Defaults to `default`.
      */
     pool?: pulumi.Input<string | undefined>;
     /**

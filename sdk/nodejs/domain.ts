@@ -10,7 +10,7 @@ import * as utilities from "./utilities";
 /**
  * A virtual machine. A name, a disk and a network are enough to boot one.
  *
- * An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `name` and `arch` replace it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
+ * An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `arch` replaces it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
  */
 export class Domain extends pulumi.CustomResource {
     /**
@@ -170,7 +170,7 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly memory: pulumi.Output<string | undefined>;
     /**
-     * The domain's name. Defaults to the resource's name with a random suffix.
+     * The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
      */
     declare public readonly name: pulumi.Output<string>;
     /**
@@ -198,7 +198,7 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly running: pulumi.Output<boolean>;
     /**
-     * How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+     * How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
      */
     declare public readonly shutdownTimeout: pulumi.Output<string>;
     /**
@@ -459,7 +459,7 @@ export interface DomainArgs {
      */
     memory?: pulumi.Input<string | undefined>;
     /**
-     * The domain's name. Defaults to the resource's name with a random suffix.
+     * The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
      */
     name?: pulumi.Input<string | undefined>;
     /**
@@ -479,7 +479,7 @@ export interface DomainArgs {
      */
     running?: pulumi.Input<boolean | undefined>;
     /**
-     * How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+     * How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
      */
     shutdownTimeout?: pulumi.Input<string | undefined>;
     /**

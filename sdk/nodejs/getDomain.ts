@@ -150,7 +150,7 @@ export interface GetDomainResult {
      */
     readonly memory?: string;
     /**
-     * The domain's name. Defaults to the resource's name with a random suffix.
+     * The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
      */
     readonly name: string;
     /**
@@ -178,7 +178,7 @@ export interface GetDomainResult {
      */
     readonly running: boolean;
     /**
-     * How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+     * How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
      */
     readonly shutdownTimeout: string;
     /**

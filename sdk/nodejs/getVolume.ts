@@ -43,7 +43,7 @@ export interface GetVolumeResult {
      */
     readonly checksum?: string;
     /**
-     * The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+     * The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
      */
     readonly cloneOf?: string;
     /**
@@ -71,7 +71,7 @@ export interface GetVolumeResult {
      */
     readonly permissions?: outputs.VolumePermissions;
     /**
-     * The name or UUID of the pool. Defaults to `default`.
+     * The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
      */
     readonly pool: string;
     /**
@@ -83,7 +83,7 @@ export interface GetVolumeResult {
      */
     readonly sizeBytes: number;
     /**
-     * The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+     * The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
      */
     readonly source?: string;
     /**

@@ -5,6 +5,11 @@ import * as pulumi from "@pulumi/pulumi";
 import * as utilities from "./utilities";
 
 // Export members:
+export { BackupArgs } from "./backup";
+export type Backup = import("./backup").Backup;
+export const Backup: typeof import("./backup").Backup = null as any;
+utilities.lazyLoad(exports, ["Backup"], () => require("./backup"));
+
 export { CloudInitDiskArgs } from "./cloudInitDisk";
 export type CloudInitDisk = import("./cloudInitDisk").CloudInitDisk;
 export const CloudInitDisk: typeof import("./cloudInitDisk").CloudInitDisk = null as any;
@@ -126,6 +131,8 @@ const _module = {
     version: utilities.getVersion(),
     construct: (name: string, type: string, urn: string): pulumi.Resource => {
         switch (type) {
+            case "libvirt-native:index:Backup":
+                return new Backup(name, <any>undefined, { urn })
             case "libvirt-native:index:CloudInitDisk":
                 return new CloudInitDisk(name, <any>undefined, { urn })
             case "libvirt-native:index:DhcpReservation":

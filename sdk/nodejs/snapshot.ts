@@ -7,7 +7,7 @@ import * as utilities from "./utilities";
 /**
  * A point that a domain can be taken back to, stored inside its qcow2 disks. That of a running domain holds its memory too, and the guest is paused while that is written.
  *
- * The provider never reverts to it; `virsh snapshot-revert` does. Import one as `DOMAIN/NAME`.
+ * A new `revert` takes the domain back to it, which the preview announces with a warning that begins `revert required:`. Import one as `DOMAIN/NAME`.
  */
 export class Snapshot extends pulumi.CustomResource {
     /**
@@ -70,6 +70,10 @@ export class Snapshot extends pulumi.CustomResource {
      * The snapshot's name within the domain. Defaults to the resource's name with a random suffix. Another name takes a new snapshot, and deletes this one.
      */
     declare public readonly name: pulumi.Output<string>;
+    /**
+     * Any text, such as a date. A new value takes the domain back to the snapshot, and discards what it has written since. Giving it at creation, or removing it, does nothing. It is refused if the domain's `restartPolicy` is `never`.
+     */
+    declare public readonly revert: pulumi.Output<string | undefined>;
 
     /**
      * Create a Snapshot resource with the given unique name, arguments, and options.
@@ -88,6 +92,7 @@ export class Snapshot extends pulumi.CustomResource {
             resourceInputs["description"] = args?.description;
             resourceInputs["domainId"] = args?.domainId;
             resourceInputs["name"] = args?.name;
+            resourceInputs["revert"] = args?.revert;
             resourceInputs["createdAt"] = undefined /*out*/;
             resourceInputs["disks"] = undefined /*out*/;
             resourceInputs["hasMemory"] = undefined /*out*/;
@@ -98,6 +103,7 @@ export class Snapshot extends pulumi.CustomResource {
             resourceInputs["domainId"] = undefined /*out*/;
             resourceInputs["hasMemory"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
+            resourceInputs["revert"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(Snapshot.__pulumiType, name, resourceInputs, opts);
@@ -120,4 +126,8 @@ export interface SnapshotArgs {
      * The snapshot's name within the domain. Defaults to the resource's name with a random suffix. Another name takes a new snapshot, and deletes this one.
      */
     name?: pulumi.Input<string | undefined>;
+    /**
+     * Any text, such as a date. A new value takes the domain back to the snapshot, and discards what it has written since. Giving it at creation, or removing it, does nothing. It is refused if the domain's `restartPolicy` is `never`.
+     */
+    revert?: pulumi.Input<string | undefined>;
 }

@@ -274,7 +274,7 @@ export interface VirtualMachineArgs {
      */
     memory?: pulumi.Input<string | undefined>;
     /**
-     * The domain's name. Defaults to the resource's name with a random suffix.
+     * The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
      */
     name?: pulumi.Input<string | undefined>;
     /**
@@ -310,7 +310,7 @@ export interface VirtualMachineArgs {
      */
     running?: pulumi.Input<boolean | undefined>;
     /**
-     * How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+     * How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
      */
     shutdownTimeout?: pulumi.Input<string | undefined>;
     /**

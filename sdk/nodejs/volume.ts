@@ -10,7 +10,7 @@ import * as utilities from "./utilities";
 /**
  * A disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
  *
- * It grows in place. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
+ * It grows in place, and moves to another pool with its data. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
  */
 export class Volume extends pulumi.CustomResource {
     /**
@@ -62,7 +62,7 @@ export class Volume extends pulumi.CustomResource {
      */
     declare public readonly checksum: pulumi.Output<string | undefined>;
     /**
-     * The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+     * The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
      */
     declare public readonly cloneOf: pulumi.Output<string | undefined>;
     /**
@@ -86,7 +86,7 @@ export class Volume extends pulumi.CustomResource {
      */
     declare public readonly permissions: pulumi.Output<outputs.VolumePermissions | undefined>;
     /**
-     * The name or UUID of the pool. Defaults to `default`.
+     * The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
      */
     declare public readonly pool: pulumi.Output<string>;
     /**
@@ -98,7 +98,7 @@ export class Volume extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly sizeBytes: pulumi.Output<number>;
     /**
-     * The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+     * The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
      */
     declare public readonly source: pulumi.Output<string | undefined>;
     /**
@@ -169,7 +169,7 @@ export interface VolumeArgs {
      */
     checksum?: pulumi.Input<string | undefined>;
     /**
-     * The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+     * The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
      */
     cloneOf?: pulumi.Input<string | undefined>;
     /**
@@ -189,7 +189,7 @@ export interface VolumeArgs {
      */
     permissions?: pulumi.Input<inputs.VolumePermissionsArgs | undefined>;
     /**
-     * The name or UUID of the pool. Defaults to `default`.
+     * The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
      */
     pool?: pulumi.Input<string | undefined>;
     /**
@@ -197,7 +197,7 @@ export interface VolumeArgs {
      */
     size?: pulumi.Input<string | undefined>;
     /**
-     * The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+     * The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
      */
     source?: pulumi.Input<string | undefined>;
     /**

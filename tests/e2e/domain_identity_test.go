@@ -48,9 +48,7 @@ func TestAVMsIdentityIsErasedOnlyWithConsent(t *testing.T) {
 	assert.Equal(t, s.ID("scratch"), harness.SourcesByTarget(s.Lab.SavedDomain(t, id))["vda"])
 	requireIdentity()
 
-	s.Patch("vm", props{"name": lab.UniqueName("renamed")})
-	s.UpFails("changing name replaces domain")
-	s.Patch("vm", props{"name": "${label.name}", "arch": "aarch64"})
+	s.Patch("vm", props{"arch": "aarch64"})
 	s.UpFails("changing arch replaces domain")
 	requireIdentity()
 

@@ -137,7 +137,7 @@ func TestLiveChangesKeepTheGuestRunning(t *testing.T) {
 		s.Lab.Shell(t, id, "echo outlives | dd conv=fsync of=/dev/"+s.GuestDisk(t, "vm", "a"))
 		log := "/var/log/libvirt/qemu/" + s.Output("vm", "name") + ".log"
 		s.Remove("dependent")
-		s.Patch("vm", props{"name": lab.UniqueName("successor"), "running": false, "allowReplace": true})
+		s.Patch("vm", props{"arch": "i686", "running": false, "allowReplace": true})
 		assert.Equal(t, "replace", s.Up().Ops["vm"])
 		assert.Contains(t, s.Lab.Exec(t, "cat", log), "shutting down, reason=shutdown")
 		assert.Contains(t, s.Lab.Exec(t, "qemu-io", "-r", "-c", "read -v 0 16", s.ID("a")), "outlives")

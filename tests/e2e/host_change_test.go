@@ -36,7 +36,7 @@ func TestAChangeOfHypervisorIsRefused(t *testing.T) {
 	assert.Equal(t, "update", previewed.Ops["vm"])
 	harness.AssertWarns(t, previewed, "fails if it is another hypervisor")
 	s.UpFails("To move a VM")
-	s.Patch("vm", props{"name": lab.UniqueName("renamed")})
+	s.Patch("vm", props{"arch": "i686"})
 	s.UpFails("in an update of its own")
 
 	// A run that never reaches the default provider's resources does not make it forget where they are.

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,7 +67,9 @@ func TestVirtualMachineTakesWhatADomainTakes(t *testing.T) {
 
 	s.Set("pool2", "Pool", props{"path": lab.PoolPath()})
 	s.Patch("vm", props{"pool": "${pool2.name}"})
-	s.PreviewFails("set dataDisks[0].allowReplace")
+	assert.Equal(t, map[string]string{"pool2": "create", "vm-disk": "update", "vm-data-data": "update", "vm-seed": "update"}, s.Up().Changes())
+	assert.Len(t, filesOf(s, "pool2"), 3)
+	assert.Subset(t, slices.Collect(maps.Values(harness.SourcesByTarget(s.Lab.SavedDomain(t, name)))), filesOf(s, "pool2"))
 }
 
 func TestVirtualMachineMessagesNameItsOwnInputs(t *testing.T) {

@@ -43,8 +43,8 @@ func TestAnNVRAMFileStaysForWhoeverElseNeedsIt(t *testing.T) {
 	s.Patch("first", props{"running": false, "kernel": nil})
 	s.Up()
 	s.Set("first", "Domain", uefi(lab.UniqueName("renamed"), props{"nvram": nvram}))
-	s.Patch("first", props{"allowReplace": true})
-	s.Up()
+	s.Patch("first", props{"allowReplace": true, "arch": "aarch64", "machine": "virt"})
+	assert.Equal(t, "replace", s.Up().Ops["first"])
 	require.True(t, isMarked(s, nvram), "the replacement names it")
 	s.Destroy()
 	s.Lab.Exec(t, "test", "!", "-e", nvram)
@@ -66,13 +66,13 @@ func TestAReplacementIsJudgedByWhatTheDomainReallyHas(t *testing.T) {
 	// One at a time: with --continue-on-error, the engine hangs after a refused deletion that comes before a replacement.
 	for name, loss := range map[string]string{"retired": "TPM state", "by-hand": "TPM state", "snapshotted": "snapshots golden"} {
 		id := s.ID(name)
-		s.Patch(name, props{"name": lab.UniqueName(name)})
+		s.Patch(name, props{"arch": "i686"})
 		s.UpFails("erases its " + loss)
 		assert.Equal(t, id, s.Lab.SavedDomain(t, id).UUID)
-		s.Patch(name, props{"name": nil})
+		s.Patch(name, props{"arch": nil})
 	}
 
-	s.Patch("snapshotted", props{"name": lab.UniqueName("allowed"), "allowReplace": true})
+	s.Patch("snapshotted", props{"arch": "i686", "allowReplace": true})
 	harness.AssertWarns(t, s.Up(), "libvirt forgets the snapshots golden")
 	s.Set("golden", "Snapshot", props{"domainId": "${snapshotted.id}", "name": "golden"})
 	s.UpFails("would overwrite it")

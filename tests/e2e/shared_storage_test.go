@@ -184,12 +184,11 @@ func TestAVolumeUnderAnotherFileIsNotWritten(t *testing.T) {
 
 	s.Patch("disk", props{"size": "2MiB"})
 	s.Set("second", "Domain", vmWithDisks(false, props{"volumeId": dir + "/disk"}))
-	s.Set("copy", "Volume", props{"pool": pool, "cloneOf": "${raw.id}"})
 	s.Set("overlay", "Volume", props{"pool": pool, "backingVolumeId": "${qcow2.id}"})
 	refused := s.Run(s.UpOperation(optup.ContinueOnError()))
 	running := fmt.Sprintf("the running domain %q", s.Output("running", "name"))
 	harness.AssertErrors(t, refused, "growing it would grow no disk: domain", "a guest would see old data",
-		"cloneOf: "+running+" (disk vda)", "backingVolumeId: "+running+" (disk vdb)")
+		"backingVolumeId: "+running+" (disk vdb)")
 	assert.Contains(t, strings.Join(refused.Errors, "\n"), dir+"/disk.backup")
 	assert.Equal(t, before, l.Exec(t, "sha256sum", dir+"/disk"))
 	assert.Equal(t, "disk\ndisk.backup\nqcow2\nraw", l.Exec(t, "ls", dir))

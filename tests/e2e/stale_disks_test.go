@@ -122,7 +122,7 @@ func TestAFileOutsideAnyPoolIsNotAttachedStale(t *testing.T) {
 	marks := markersOf(s, "vm")
 	marks.Write(t)
 
-	s.Patch("vm", props{"name": lab.UniqueName("renamed")})
+	s.Patch("vm", props{"arch": "i686"})
 	s.UpFails("is not replaced, because the new one would get " + loose)
 	marks.Require(t, "loose", "data")
 

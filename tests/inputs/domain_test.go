@@ -24,7 +24,7 @@ var _ = walkInputs("Domain", inputTable{
 	base: props{"running": false, "type": "qemu", "machine": "pc"},
 	look: virshSays("dumpxml --inactive ID; dominfo ID"),
 	cases: []inputCase{
-		vary("name", nil, "{name}").replaces("<name>{name}</name>"),
+		vary("name", nil, "{name}").shows("<name>{name}</name>"),
 		vary("description", nil, "a <b>").shows("<description>a &lt;b&gt;</description>"),
 		vary("tags", nil, props{"role": "web"}).shows(`key="role" value="web"`),
 		vary("running", false, true).with(props{"memory": "32MiB", "shutdownTimeout": "100ms"}).shows("State: running"),

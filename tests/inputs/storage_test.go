@@ -62,7 +62,7 @@ var _ = walkInputs("Volume", inputTable{
 	},
 	cases: []inputCase{
 		vary("name", nil, "{name}").replaces("<name>{name}</name>"),
-		vary("pool", "${pool.name}", "${pool2.name}").replaces("<path>${pool2.path}/"),
+		vary("pool", "${pool.name}", "${pool2.name}").in(poolOfFile).shows("${pool2.name}"),
 		vary("pool", "${pool.name}", "${pool.id}").inert(),
 		vary("size", "4MiB", "8MiB").shows(">8388608</capacity>"),
 		vary("format", nil, "raw").replaces("<format type='raw'/>"),
@@ -89,6 +89,11 @@ func tinyChecksum(content string) string {
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(harness.TinyImage(content)))
 }
 
+// poolOfFile names the pool that has a volume's file, which after a move is not at its ID.
+func poolOfFile(s *harness.Stack, volume apitype.ResourceV3) string {
+	return s.Lab.Virsh(s.T, "vol-pool", fmt.Sprint(volume.Outputs["path"]))
+}
+
 // volumeContent is the text in a volume's file.
 func volumeContent(s *harness.Stack, volume apitype.ResourceV3) string {
 	return s.Lab.Exec(s.T, "grep", "--text", "--only-matching", "--extended-regexp", "[[:print:]]{4,}", string(volume.ID))
@@ -99,7 +104,7 @@ var _ = walkInputs("CloudInitDisk", inputTable{
 	look: volumeContent,
 	cases: []inputCase{
 		vary("name", nil, "{name}").in(virshSays("vol-name ID")).replaces("{name}-"),
-		vary("pool", "${pool.name}", "${pool2.name}").in(virshSays("vol-pool ID")).replaces("${pool2.name}"),
+		vary("pool", "${pool.name}", "${pool2.name}").in(poolOfFile).shows("${pool2.name}"),
 		vary("permissions.owner", nil, 107).in(virshSays("vol-dumpxml ID")).replaces("<owner>107</owner>"),
 		vary("permissions.group", nil, "108").in(virshSays("vol-dumpxml ID")).replaces("<group>108</group>"),
 		vary("permissions.mode", nil, "0640").in(virshSays("vol-dumpxml ID")).with(props{"name": "{name}"}).replaces("<mode>0640</mode>"),

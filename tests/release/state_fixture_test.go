@@ -56,6 +56,7 @@ func declareEveryResource(s *harness.Stack, image string) {
 	s.Set("coreos", "Domain", props{"type": "qemu", "running": false, "ignition": "${ignition.id}"})
 	s.Set("attachment", "VolumeAttachment", props{"domainId": "${coreos.id}", "volumeId": "${data.id}", "serial": "data"})
 	s.Set("snapshot", "Snapshot", props{"domainId": "${db.id}", "description": "At first"})
+	s.Set("backup", "Backup", props{"domainId": "${db.id}", "pool": "${pool.name}", "triggers": list{1}})
 
 	s.Set("front", "VirtualMachine", props{
 		"baseVolumeId": "${base.id}", "pool": "${pool.name}", "network": "${net.name}", "memory": "256MiB", "waitFor": props{"agent": true},
@@ -115,7 +116,7 @@ func TestStateOfVersion1HasNoDiff(t *testing.T) {
 	t.Parallel()
 	s := newStackFrom(t, "../testdata/state-v1.json")
 	declareEveryResource(s, fixtureImage)
-	s.Remove("motd", "command", "keys", "root-fs")
+	s.Remove("backup", "motd", "command", "keys", "root-fs")
 	s.RequireNoDiff()
 }
 

@@ -94,6 +94,12 @@ resources:
     properties:
       domainId: ${vm.id}
       description: Before the upgrade
+  backup:
+    type: libvirt-native:Backup
+    properties:
+      domainId: ${vm.id}
+      pool: ${pool.name}
+      triggers: [before-release-2]
 
   cephSecret:
     type: libvirt-native:Secret

@@ -104,7 +104,7 @@ var domainEdits = []struct {
 	{path: "interfaces[0].model", effect: Restart, edit: func(d *vmArgs) { d.Interfaces[0].Model = "e1000" }},
 	{path: "interfaces[0].mac", effect: Restart, edit: func(d *vmArgs) { d.Interfaces[0].MAC = "52:54:00:00:00:09" }},
 
-	{path: "name", effect: Replace, edit: func(d *vmArgs) { d.Name = "other" }},
+	{path: "name", effect: Restart, edit: func(d *vmArgs) { d.Name = "other" }},
 	{path: "arch", effect: Replace, edit: func(d *vmArgs) { d.Arch = "i686" }},
 }
 

@@ -16,11 +16,12 @@ type Effect int
 const (
 	None    Effect = iota // only the provider reads the input
 	Live                  // applied without interrupting anything
+	Move                  // the data is copied to another place, under a VM that keeps running
 	Restart               // the same object is stopped and started
 	Replace               // a new object takes the old one's place
 )
 
-var effectNames = []string{"none", "live", "restart", "replace"}
+var effectNames = []string{"none", "live", "move", "restart", "replace"}
 
 func (e Effect) String() string { return effectNames[e] }
 

@@ -16,6 +16,10 @@ type Stored struct {
 	Imported bool `pulumi:"__imported,optional"`
 	// Token is the one in the volume's note. It is empty for a volume that was not given one when it was made.
 	Token string `pulumi:"__token,optional"`
+	// MovedTo is the volume's key, if a move has made that another than its ID.
+	MovedTo string `pulumi:"__movedTo,optional"`
+	// Moving is set by a refresh that finds an interrupted move, and makes the next `up` end that.
+	Moving bool `pulumi:"__moving,optional"`
 }
 
 // InPool reports whether pool is the name or the UUID of the volume's pool.
@@ -31,11 +35,10 @@ func Pool(old, next spec.PoolArgs, unknown field.Paths) Plan {
 
 // Volume plans a volume's changes.
 func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan {
+	next = next.WithOriginOf(old, unknown)
 	old.Unpack, next.Unpack = new(old.Unpacks()), new(next.Unpacks())
 	plan := Between(old, next, unknown)
-	if stored.InPool(next.Pool) {
-		plan.Set("pool", None, "")
-	}
+	refinePool(plan, stored, next.Pool, unknown.Covers("pool") && !next.PoolUnknownAtCheck)
 	if old.Format == "" {
 		plan.Set("format", None, "") // The import could not tell it, so this declares it.
 	}
@@ -60,9 +63,7 @@ func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan 
 // the first content that it is given, unless the hash in its name (which may be "") shows that it holds something else.
 func Seed(old, next spec.CloudInitDiskArgs, stored Stored, hash string, unknown field.Paths) Plan {
 	plan := Between(old, next, unknown)
-	if stored.InPool(next.Pool) {
-		plan.Set("pool", None, "")
-	}
+	refinePool(plan, stored, next.Pool, unknown.Covers("pool") && !next.PoolUnknownAtCheck)
 	if next.Outdates(old) != "" {
 		plan = append(plan, Change{Path: "__machine", Kind: Update, Effect: Replace})
 	}
@@ -72,4 +73,15 @@ func Seed(old, next spec.CloudInitDiskArgs, stored Stored, hash string, unknown 
 		}
 	}
 	return plan
+}
+
+// refinePool tells a move from another spelling of the same pool. A volume cannot move out of a pool that the engine deletes
+// before it makes the next one.
+func refinePool(plan Plan, stored Stored, pool string, deletedFirst bool) {
+	switch {
+	case deletedFirst:
+		plan.Set("pool", Replace, "")
+	case stored.InPool(pool):
+		plan.Set("pool", None, "")
+	}
 }

@@ -25,7 +25,9 @@ func TestVolumeEffects(t *testing.T) {
 			old: args{Pool: "vms"}, next: args{Pool: "0C6B1C1E9D0A4A578A2E3F1D5E7A9B10"}, imported: false, want: None,
 		},
 		"the pool by name": {old: args{Pool: poolID}, next: args{Pool: "vms"}, imported: false, want: None},
-		"another pool":     {old: args{Pool: "vms"}, next: args{Pool: "VMS"}, imported: false, want: Replace},
+		"another pool":     {old: args{Pool: "vms"}, next: args{Pool: "VMS"}, imported: false, want: Move},
+		"no more source":   {old: args{Source: "a", Checksum: "1", Unpack: new(false)}, next: args{}, imported: false, want: None},
+		"no more cloneOf":  {old: args{CloneOf: "a"}, next: args{}, imported: false, want: None},
 		"a checksum added": {old: args{Source: "a"}, next: args{Source: "a", Checksum: "1"}, imported: false, want: None},
 		"a mirror": {
 			old: args{Source: "a", Checksum: "1"}, next: args{Source: "b", Checksum: "1"}, imported: false, want: None,
@@ -48,6 +50,10 @@ func TestVolumeEffects(t *testing.T) {
 		stored := Stored{PoolName: "vms", PoolID: poolID, Imported: c.imported}
 		assert.Equal(t, c.want, Volume(c.old, c.next, stored, nil).Effect(), name)
 	}
+	unknownPool := args{Pool: field.UnknownString}
+	assert.Equal(t, Replace, Volume(args{}, unknownPool, Stored{}, field.Paths{"pool"}).Effect(), "the pool is deleted first")
+	unknownPool.PoolUnknownAtCheck = true
+	assert.Equal(t, Move, Volume(args{}, unknownPool, Stored{}, field.Paths{"pool"}).Effect(), "the pool is new")
 	old, next := args{Source: "a", Checksum: "1"}, args{Source: "b", Checksum: field.UnknownString}
 	assert.Equal(t, Replace, Volume(old, next, Stored{}, field.Paths{"checksum"}).Effect())
 }

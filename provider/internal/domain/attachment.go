@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"libvirt.org/go/libvirtxml"
@@ -14,6 +15,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/storage"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
@@ -39,14 +41,38 @@ type VolumeAttachmentState struct {
 	// Alias tells the disk from another that has taken its target. An imported disk may have none, and the state of an
 	// earlier release lacks it until a refresh.
 	Alias string `pulumi:"__alias,optional"`
+	// MovedTo is the volume's file, if it has moved to another pool since it was attached.
+	MovedTo string `pulumi:"__movedTo,optional"`
 }
 
-func (s VolumeAttachmentState) recorded() virtxml.RecordedAttachment {
-	return virtxml.RecordedAttachment{Target: string(s.Target), Source: s.Source, VolumeID: s.VolumeID, Alias: s.Alias}
+func (s *VolumeAttachmentState) recorded() virtxml.RecordedAttachment {
+	return virtxml.RecordedAttachment{Target: string(s.Target), Source: s.Source, VolumeID: s.VolumeID, Alias: s.Alias, MovedTo: s.MovedTo}
+}
+
+// followMove corrects the state if the volume has moved to another pool. That does not update the attachment, since the
+// volume keeps its ID.
+func (s *VolumeAttachmentState) followMove(ctx context.Context, v *vm) error {
+	disk := cmp.Or(virtxml.DiskAt(v.saved, string(s.Target)), virtxml.DiskAt(v.instance, string(s.Target)))
+	if disk != nil && virtxml.SourceKey(disk.Source) == s.recorded().File() {
+		return nil
+	}
+	volume, err := storage.VolumeByID(ctx, v.Host(), s.VolumeID)
+	if err != nil {
+		return host.IgnoreNotFound(err)
+	}
+	if volume.Key == s.VolumeID && s.MovedTo == "" && !slices.ContainsFunc(virtxml.AttachmentsOf(v.saved), s.isMovedEntry) {
+		return nil
+	}
+	s.MovedTo, err = volume.Path(ctx)
+	return err
+}
+
+func (s *VolumeAttachmentState) isMovedEntry(listed virtxml.RecordedAttachment) bool {
+	return listed.Target == string(s.Target) && listed.MovedTo != ""
 }
 
 // recordedIn is recorded, with the alias that the disk has if the state lacks that.
-func (s VolumeAttachmentState) recordedIn(urn string, defs ...*libvirtxml.Domain) virtxml.RecordedAttachment {
+func (s *VolumeAttachmentState) recordedIn(urn string, defs ...*libvirtxml.Domain) virtxml.RecordedAttachment {
 	recorded := s.recorded()
 	for _, def := range defs {
 		disk := virtxml.DiskAt(def, recorded.Target)
@@ -67,7 +93,7 @@ func (VolumeAttachment) Diff(
 	ctx context.Context, req infer.DiffRequest[spec.VolumeAttachmentArgs, VolumeAttachmentState],
 ) (infer.DiffResponse, error) {
 	plan := change.Between(req.State.VolumeAttachmentArgs, req.Inputs, req.Unknown)
-	diff := lifecycle.DiffOfChild(plan, "domainId", req.Inputs.DomainID, req.ID, req.State.DomainName)
+	diff := lifecycle.DiffOfChild(ctx, plan, "domainId", req.Inputs.DomainID, req.ID, req.State.DomainName)
 	diff.HasChanges = !req.State.Attached
 	// Create can give its own disk other settings. Deleting first would forget a snapshot or a copy that is in the slot.
 	sameDisk := !diff.DetailedDiff["domainId"].Replace && !plan.Has("volumeId")
@@ -133,6 +159,7 @@ func (v *vm) createdAttachment(
 ) infer.CreateResponse[VolumeAttachmentState] {
 	state := VolumeAttachmentState{
 		VolumeAttachmentArgs: inputs, Attached: true, DomainName: v.Name, Source: recorded.Source, Alias: recorded.Alias,
+		MovedTo: recorded.MovedTo,
 	}
 	state.Target, state.Bus = spec.Token(disk.Target.Dev), spec.Token(disk.Target.Bus)
 	return infer.CreateResponse[VolumeAttachmentState]{ID: v.ID() + "/" + recorded.Target, Output: state}
@@ -191,7 +218,11 @@ func (VolumeAttachment) Read(
 	err := withDomainDisks(ctx, fleet.From(ctx).Default().Host, domain, func(v *vm) (err error) {
 		if refreshing {
 			read.State = *req.State
-		} else if read.State, err = v.importAttachment(ctx, target); err != nil {
+			err = read.State.followMove(ctx, v)
+		} else {
+			read.State, err = v.importAttachment(ctx, target)
+		}
+		if err != nil {
 			return err
 		}
 		if found := v.observeAttachment(ctx, req.URN, &read.State); !found {
@@ -239,11 +270,14 @@ func (VolumeAttachment) Update(
 		return infer.UpdateResponse[VolumeAttachmentState]{Output: state}, nil
 	}
 	err := withDomainDisks(ctx, fleet.From(ctx).Default().Host, lifecycle.ParentOf(req.ID), func(v *vm) error {
+		if err := state.followMove(ctx, v); err != nil {
+			return err
+		}
 		planned, err := v.planAttachment(ctx, req.URN, state.VolumeAttachmentArgs, new(state.recordedIn(req.URN, v.definitions()...)))
 		if err != nil {
 			return err
 		}
-		state.Source, state.Alias = planned.recorded.Source, planned.recorded.Alias
+		state.Source, state.Alias, state.MovedTo = planned.recorded.Source, planned.recorded.Alias, planned.recorded.MovedTo
 		return v.attach(ctx, planned)
 	})
 	return infer.UpdateResponse[VolumeAttachmentState]{Output: state}, err
@@ -253,6 +287,9 @@ func (VolumeAttachment) Update(
 func (VolumeAttachment) Delete(ctx context.Context, req infer.DeleteRequest[VolumeAttachmentState]) error {
 	h := fleet.From(ctx).Default().Host
 	return host.IgnoreNotFound(withDomainDisks(ctx, h, lifecycle.ParentOf(req.ID), func(v *vm) error {
+		if err := req.State.followMove(ctx, v); err != nil {
+			return err
+		}
 		recorded := req.State.recordedIn(req.URN, v.definitions()...)
 		saved, live := v.likelyDisks(recorded)
 		if disk := cmp.Or(saved, live); disk != nil && !recorded.Is(disk) {

@@ -151,7 +151,7 @@ func (v *vm) moveSavedDisk(ctx context.Context, planned attachmentPlan) error {
 // let go keeps the disk across a restart.
 func (v *vm) detach(ctx context.Context, slot virtxml.RecordedAttachment) (err error) {
 	leaves := func(p virtxml.Placement) bool {
-		return p.Target == slot.Target && p.Declared == slot.Source && cmp.Or(slot.In(v.saved), slot.In(v.instance)) != nil
+		return p.Target == slot.Target && p.Declared == slot.File() && cmp.Or(slot.In(v.saved), slot.In(v.instance)) != nil
 	}
 	if err := v.noteLeaving(ctx, leaves); err != nil {
 		return err
@@ -224,20 +224,20 @@ func (v *vm) importAttachment(ctx context.Context, target string) (state VolumeA
 		state.Source, state.Alias, state.DomainName = virtxml.SourceKey(disk.Source), virtxml.AliasOf(disk), v.Name
 		for _, listed := range virtxml.AttachmentsOf(def) {
 			if listed.Is(disk) {
-				state.Source = listed.Source
+				state.Source, state.MovedTo = listed.Source, listed.MovedTo
 			}
 		}
-		volume, err := storage.VolumeAt(ctx, v.Host(), state.Source)
+		volumeID, err := storage.VolumeIDAt(ctx, v.Host(), state.recorded().File())
 		if err != nil {
 			return state, err
 		}
-		if volume.Key == "" || disk.Device != string(spec.DeviceDisk) {
+		if volumeID == "" || disk.Device != string(spec.DeviceDisk) {
 			return state, fmt.Errorf("%s of domain %q is not a hard disk on a volume of a running pool; start its pool, or "+
 				"list it in the Domain's disks instead", target, v.Name)
 		}
 		has := virtxml.DiskOptions(disk, spec.DomainDisk{})
 		state.VolumeAttachmentArgs = spec.VolumeAttachmentArgs{
-			DomainID: v.ID(), VolumeID: volume.Key, Target: has.Target, Bus: has.Bus, ReadOnly: has.ReadOnly, Serial: has.Serial,
+			DomainID: v.ID(), VolumeID: volumeID, Target: has.Target, Bus: has.Bus, ReadOnly: has.ReadOnly, Serial: has.Serial,
 		}
 		if failures := field.Validate(state.VolumeAttachmentArgs, nil); len(failures) > 0 {
 			err = fmt.Errorf("disk %s of domain %q cannot be imported, because no program could declare it: %s: %s",

@@ -105,7 +105,11 @@ func continuing(has, next spec.DomainDisk) spec.DomainDisk {
 func (v *vm) listedAttachment(urn, volumeID string) *virtxml.RecordedAttachment {
 	for _, listed := range virtxml.AttachmentsOf(v.saved) {
 		if listed.VolumeID == volumeID && isMarkedFor(listed.Alias, urn, listed.Source) {
-			return v.markedAttachment(urn, listed.Source)
+			marked := v.markedAttachment(urn, listed.Source)
+			if marked != nil {
+				marked.MovedTo = listed.MovedTo
+			}
+			return marked
 		}
 	}
 	return nil
@@ -129,7 +133,7 @@ func (v *vm) newestDisk(recorded *virtxml.RecordedAttachment) *libvirtxml.Domain
 		return nil
 	}
 	saved, live := v.likelyDisks(*recorded)
-	if saved != nil && live != nil && live.Transient == nil && virtxml.SourceKey(live.Source) != recorded.Source {
+	if saved != nil && live != nil && live.Transient == nil && virtxml.SourceKey(live.Source) != recorded.File() {
 		newest := *saved
 		virtxml.CopyDiskImage(&newest, live)
 		return &newest
@@ -140,7 +144,7 @@ func (v *vm) newestDisk(recorded *virtxml.RecordedAttachment) *libvirtxml.Domain
 // checkSoleUse refuses a volume that the domain has in another slot, even if another file has taken its place there.
 func (v *vm) checkSoleUse(planned attachmentPlan) error {
 	for _, def := range []virtxml.Definition{v.savedDefinition(), v.instanceDefinition()} {
-		for _, target := range def.TargetsWith(planned.recorded.Source) {
+		for _, target := range def.TargetsWith(planned.recorded.File()) {
 			if planned.earlier == nil || target != planned.earlier.Target {
 				return fmt.Errorf("volumeId: domain %q already has this volume as %s; detach it there, or adopt it with "+
 					"`pulumi import libvirt-native:index:VolumeAttachment RESOURCE_NAME %s/%[2]s`", v.Name, target, v.ID())

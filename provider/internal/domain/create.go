@@ -58,6 +58,9 @@ func defineNewDomain(ctx context.Context, creation *lifecycle.Creation, work *do
 	if args, err = edit.Create(uuid.NewString(), args); err != nil {
 		return nil, err
 	}
+	if err := avoidSharedNVRAM(ctx, h, edit.Def); err != nil {
+		return nil, err
+	}
 	edit.Record.Unfinished = args.Running
 	if edit.Record.Entries, err = plannedEntries(ctx, h, edit.Def, args, nil); err != nil {
 		return nil, err
@@ -133,7 +136,7 @@ func (v *vm) explainBusyDisk(ctx context.Context, failure error) error {
 		if disk.VolumeID == "" || disk.ReadOnly || !host.IsRefusal(failure) {
 			continue
 		}
-		volume, err := v.Host().Volume(ctx, disk.VolumeID)
+		volume, err := storage.VolumeByID(ctx, v.Host(), disk.VolumeID)
 		if err != nil {
 			continue
 		}

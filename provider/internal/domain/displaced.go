@@ -66,11 +66,11 @@ func (v *vm) warnOfDisplacedDisks(ctx context.Context) {
 func (v *vm) warnOfDisplacedAttachment(ctx context.Context, slot virtxml.RecordedAttachment, saved, live *libvirtxml.DomainDisk) {
 	var diverged []virtxml.Divergence
 	if saved != nil && live != nil && fileOf(saved) != fileOf(live) {
-		diverged = []virtxml.Divergence{{Declared: slot.Source, Live: fileOf(live), Saved: fileOf(saved)}}
+		diverged = []virtxml.Divergence{{Declared: slot.File(), Live: fileOf(live), Saved: fileOf(saved)}}
 	}
 	for _, disk := range []*libvirtxml.DomainDisk{live, saved} {
-		if disk != nil && fileOf(disk) != slot.Source {
-			v.warnOfDisplacement(ctx, virtxml.Displacement{Target: slot.Target, Declared: slot.Source, Current: fileOf(disk)}, diverged)
+		if disk != nil && fileOf(disk) != slot.File() {
+			v.warnOfDisplacement(ctx, virtxml.Displacement{Target: slot.Target, Declared: slot.File(), Current: fileOf(disk)}, diverged)
 			return
 		}
 	}

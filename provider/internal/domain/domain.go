@@ -17,7 +17,7 @@ import (
 // Domain is a virtual machine. A name, a disk and a network are enough to boot one.
 //
 // An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces
-// with a warning that begins `restart required:`. Only `name` and `arch` replace it, which needs `allowReplace` if
+// with a warning that begins `restart required:`. Only `arch` replaces it, which needs `allowReplace` if
 // it has UEFI variables or a TPM. Import one by its UUID or name.
 type Domain struct{}
 
@@ -53,7 +53,7 @@ type DomainState struct {
 
 // WorkKinds lists what this package's creations write to the journal.
 func WorkKinds() lifecycle.Registry {
-	return lifecycle.Registry{&domainWork{}, &attachmentWork{}, &snapshotWork{}}
+	return lifecycle.Registry{&domainWork{}, &attachmentWork{}, &snapshotWork{}, &revertWork{}}
 }
 
 // Check refuses limits that contradict a value which is kept because it was omitted, and a replacement that is not allowed.
@@ -103,9 +103,11 @@ func (Domain) Diff(ctx context.Context, req infer.DiffRequest[spec.DomainArgs, D
 		}
 		return diff, err
 	}
+	lifecycle.PlanName(ctx, req.ID, string(req.Inputs.Name))
 	plan := planUpdate(hosts.Defaults, req.State, req.Inputs, req.Unknown)
+	notePlannedDomain(hosts.Default().Host, req.ID, plan)
 	holdBackReplacement(ctx, hosts, req, plan.changes)
 	diff := lifecycle.DiffOf(plan.changes, true)
-	diff.HasChanges = req.State.Unfinished || plan.restarts()
+	diff.HasChanges = req.State.Unfinished || plan.restarts() || plan.renamesStoppedVM()
 	return diff, nil
 }

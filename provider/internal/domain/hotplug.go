@@ -43,7 +43,7 @@ func planHotplug(v, before *vm, want spec.DomainArgs) *hotplug {
 		p.want.Interfaces = change.NamedInterfaces(before.args.Interfaces, want.Interfaces, p.running.Interfaces)
 	}
 	changes, _ := change.Domain(p.running, p.want, nil)
-	maps.Copy(p.pending, p.edited)
+	maps.Copy(p.pending, v.withPendingName(p.edited))
 	for _, input := range hotpluggedInputs() {
 		if !changes.Only(change.Restart).Has(input) {
 			delete(p.pending, input)

@@ -47,7 +47,7 @@ func recordWithImported(
 // every disk that the inputs can describe, but those of VolumeAttachments. Later reads take only those that the state has.
 func recordImportedDisk(
 	ctx context.Context, h *host.Host, record *virtxml.Record, disk *libvirtxml.DomainDisk, known []spec.DomainDisk, importing bool,
-) error {
+) (err error) {
 	imported := virtxml.RecordedDisk{Target: disk.Target.Dev, Source: virtxml.SourceKey(disk.Source)}
 	declared := slices.IndexFunc(known, func(d spec.DomainDisk) bool { return string(d.Target) == imported.Target })
 	_, managed := record.Disk(disk)
@@ -56,17 +56,15 @@ func recordImportedDisk(
 	if managed || isSeed || !wanted || !virtxml.Modelled(disk) {
 		return nil
 	}
-	volume, err := storage.VolumeAt(ctx, h, imported.Source)
-	if err != nil {
+	if imported.VolumeID, err = storage.VolumeIDAt(ctx, h, imported.Source); err != nil {
 		return err
 	}
-	imported.VolumeID = volume.Key
 	switch {
 	case declared < 0:
 		if record.WhyUndeclarable(imported, disk) != "" {
 			return nil
 		}
-	case record.Version == 0 && disk.Source != nil && disk.Source.Volume != nil && volume.Key == "":
+	case record.Version == 0 && disk.Source != nil && disk.Source.Volume != nil && imported.VolumeID == "":
 		imported.VolumeID = known[declared].VolumeID // Its pool is stopped.
 	case importing || disk.Device == "cdrom" || imported.SpelledAs(known[declared].Source()):
 	case record.Version == 0 && known[declared].Device == spec.DeviceDisk && !virtxml.IsAttachment(disk):
@@ -87,7 +85,7 @@ func recordOfDeclared(ctx context.Context, h *host.Host, args spec.DomainDisk) (
 	if args.VolumeID == "" {
 		return recorded, nil
 	}
-	volume, err := h.Volume(ctx, args.VolumeID)
+	volume, err := storage.VolumeByID(ctx, h, args.VolumeID)
 	if err != nil {
 		return recorded, host.IgnoreNotFound(err)
 	}

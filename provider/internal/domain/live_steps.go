@@ -98,12 +98,18 @@ func (u *update) applyPower(ctx context.Context) (err error) {
 			"the next update will, unless running is set to true", v.Name)
 		return nil
 	case !u.want.Running:
-		return v.shutDown(ctx, u.want.ShutdownTimeout, true)
+		if err := v.shutDown(ctx, u.want.ShutdownTimeout, true); err != nil {
+			return err
+		}
+		return v.takeNewName(ctx)
 	case !v.power.On() && !v.record.Unfinished:
 		infer.GetLogger(ctx).Warningf("domain %q was stopped outside Pulumi, and this edit does not start it; "+
 			"the next update will, unless running is set to false", v.Name)
-		return nil
+		return v.takeNewName(ctx)
 	case !v.power.On():
+		if err := v.takeNewName(ctx); err != nil {
+			return err
+		}
 		if err := v.warnOfOverlays(ctx); err != nil {
 			return err
 		}

@@ -17,7 +17,11 @@ import (
 
 // diskImage looks up what a disk's inputs point at.
 func diskImage(ctx context.Context, h *host.Host, disk spec.DomainDisk) (virtxml.DiskImage, error) {
-	volume, err := h.Volume(ctx, disk.Source())
+	find := h.Volume
+	if disk.VolumeID != "" {
+		find = func(ctx context.Context, id string) (host.Volume, error) { return storage.VolumeByID(ctx, h, id) }
+	}
+	volume, err := find(ctx, disk.Source())
 	switch {
 	case host.IsNotFound(err) && disk.VolumeID == "":
 		image := virtxml.PathImage(string(disk.Path))

@@ -76,6 +76,20 @@ func otherUserOfNVRAM(index *usage.Index, self host.Domain, file string) string 
 	return ""
 }
 
+// avoidSharedNVRAM gives a new domain a file of its own if another has the one that libvirt would choose. A renamed domain
+// keeps the file that bears its old name.
+func avoidSharedNVRAM(ctx context.Context, h *host.Host, def *libvirtxml.Domain) error {
+	_, file := virtxml.FirmwarePaths(def, nil, h.NVRAMDir())
+	if file == "" {
+		return nil
+	}
+	index, err := usage.Domains(ctx, h)
+	if err == nil && len(index.Of(usage.FileKey(file))) > 0 {
+		virtxml.PinNVRAM(def, path.Join(h.NVRAMDir(), def.UUID+"_VARS.fd"))
+	}
+	return err
+}
+
 // hasNVRAMAlready reports whether the file that libvirt would delete with a new domain is there before that domain is.
 // libvirt looks at a file outside any pool only as a domain's disk, so this defines a placeholder for a moment.
 func hasNVRAMAlready(ctx context.Context, h *host.Host, def *libvirtxml.Domain) (bool, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/storage"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
@@ -20,6 +21,9 @@ func (u *update) restart(ctx context.Context) error {
 	if err := u.vm.requireNetworks(ctx, virtxml.ModelledInterfaces(u.vm.saved)...); err != nil {
 		return err
 	}
+	if err := u.vm.checkNameFree(ctx, u.vm.record.NewName); err != nil {
+		return err
+	}
 	if err := u.vm.setUnfinished(ctx, true); err != nil {
 		return err
 	}
@@ -27,7 +31,10 @@ func (u *update) restart(ctx context.Context) error {
 		return err
 	}
 	u.started = true
-	err := u.vm.boot(ctx)
+	err := u.vm.takeNewName(ctx)
+	if err == nil {
+		err = u.vm.boot(ctx)
+	}
 	if !host.IsRefusal(err) {
 		return err
 	}
@@ -37,7 +44,7 @@ func (u *update) restart(ctx context.Context) error {
 	// The caller may hand the turn to the next VM of a group, or return an address, so the old guest must be back.
 	var readyErr error
 	u.seen, readyErr = u.vm.finishStart(ctx, u.before.args)
-	return errors.Join(fmt.Errorf("%w; the VM runs again with its old definition", err), readyErr)
+	return errors.Join(fmt.Errorf("%w; the VM runs again with its old definition, under the name %q", err, u.vm.Name), readyErr)
 }
 
 // restore saves and starts the definition that last ran. That is the instance's if changes were deferred, because the
@@ -74,6 +81,6 @@ func (u *update) volumeIsGone(ctx context.Context, id string) bool {
 	if id == "" {
 		return false
 	}
-	_, err := u.vm.Host().Volume(ctx, id)
+	_, err := storage.VolumeByID(ctx, u.vm.Host(), id)
 	return host.IsNotFound(err)
 }

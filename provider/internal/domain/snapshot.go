@@ -19,7 +19,8 @@ import (
 // Snapshot is a point that a domain can be taken back to, stored inside its qcow2 disks. That of a running domain holds
 // its memory too, and the guest is paused while that is written.
 //
-// The provider never reverts to it; `virsh snapshot-revert` does. Import one as `DOMAIN/NAME`.
+// A new `revert` takes the domain back to it, which the preview announces with a warning that begins `revert required:`.
+// Import one as `DOMAIN/NAME`.
 type Snapshot struct{}
 
 // SnapshotState is a Snapshot's outputs.
@@ -56,10 +57,14 @@ func (s *SnapshotState) is(snapshot virtxml.Snapshot) bool {
 // Diff plans the changes. Another spelling of the same domain takes no new snapshot.
 func (Snapshot) Diff(ctx context.Context, req infer.DiffRequest[spec.SnapshotArgs, SnapshotState]) (infer.DiffResponse, error) {
 	plan := change.Between(req.State.SnapshotArgs, req.Inputs, req.Unknown)
-	if lifecycle.NamesParent(req.Inputs.DomainID, req.ID, req.State.DomainName) {
+	if lifecycle.NamesParent(ctx, req.Inputs.DomainID, req.ID, req.State.DomainName) {
 		plan.Set("domainId", change.None, "")
 	}
+	if req.Inputs.Revert == "" && !req.Unknown.Covers("revert") {
+		plan.Set("revert", change.None, "")
+	}
 	warnOfLostSnapshot(ctx, fleet.From(ctx).Default().Host, req.State)
+	warnOfBlockedMove(ctx, fleet.From(ctx).Default().Host, req.ID, req.State)
 	return lifecycle.DiffOf(plan, false), nil
 }
 
@@ -241,28 +246,45 @@ func (Snapshot) Read(ctx context.Context, req infer.ReadRequest[SnapshotState]) 
 	return infer.ReadResponse[SnapshotState]{ID: domain.ID() + "/" + snapshot.Name, State: state}, warnOfDepartedDisks(ctx, domain, snapshot)
 }
 
-// Update changes the description.
+// Update changes the description, and reverts the domain.
 func (Snapshot) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.SnapshotArgs, SnapshotState],
 ) (infer.UpdateResponse[SnapshotState], error) {
 	updated := infer.UpdateResponse[SnapshotState]{Output: req.State}
 	updated.Output.SnapshotArgs = req.Inputs
-	if req.DryRun || req.Inputs.Description == req.State.Description {
+	hosts := fleet.From(ctx)
+	reverts := req.Unknown.Covers("revert") || (req.Inputs.Revert != "" && req.Inputs.Revert != req.State.Revert)
+	if reverts {
+		if err := announceRevert(ctx, hosts, req.ID, req.State); err != nil {
+			return updated, err
+		}
+	}
+	if req.DryRun || (!reverts && req.Inputs.Description == req.State.Description) {
 		return updated, nil
 	}
-	domain, snapshot, err := findSnapshot(ctx, fleet.From(ctx).Default().Host, req.ID)
+	domain, snapshot, err := findSnapshot(ctx, hosts.Default().Host, req.ID)
 	if host.IsNotFound(err) || (err == nil && !req.State.is(snapshot)) {
 		return updated, lifecycle.NoLongerExists("snapshot", req.State.Name)
 	}
-	if err != nil {
+	if err == nil {
+		err = describeSnapshot(ctx, domain, snapshot, req.Inputs.Description)
+	}
+	if err != nil || !reverts {
 		return updated, err
+	}
+	return updated, revertDomain(ctx, hosts.Default(), domain, snapshot)
+}
+
+func describeSnapshot(ctx context.Context, domain host.Domain, snapshot virtxml.Snapshot, description string) error {
+	if snapshot.Description == description {
+		return nil
 	}
 	unlock, err := domain.Lock(ctx)
 	if err != nil {
-		return updated, err
+		return err
 	}
 	defer unlock()
-	return updated, domain.DescribeSnapshot(ctx, snapshot.Name, req.Inputs.Description)
+	return domain.DescribeSnapshot(ctx, snapshot.Name, description)
 }
 
 // Delete deletes the snapshot, and leaves the domain as it is now.

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/storage"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
@@ -55,6 +55,18 @@ func warnOfLostSnapshot(ctx context.Context, h *host.Host, state SnapshotState) 
 		logger.Warningf("snapshot %q will be lost with the volume that is disk %s of domain %q, which this update replaces or "+
 			"detaches; to keep its data, keep that volume; to take a new one, give the Snapshot another name",
 			state.Name, strings.Join(holders, " and "), state.DomainName)
+	}
+}
+
+// warnOfBlockedMove says so if a volume that holds the snapshot is to move under a running VM. The move itself refuses that,
+// but cannot tell in a preview.
+func warnOfBlockedMove(ctx context.Context, h *host.Host, id string, state SnapshotState) {
+	plan, _ := plannedDomain(h, lifecycle.ParentOf(id))
+	for _, source := range state.Sources {
+		if plan.state.Running && storage.WillMove(h, source) {
+			infer.GetLogger(ctx).Warningf("%s holds snapshot %q, and so cannot move while domain %q runs; first set running: false, "+
+				"in an update of its own", source, state.Name, plan.state.Name)
+		}
 	}
 }
 
@@ -129,16 +141,9 @@ func checkNameFreeInDisks(ctx context.Context, domain host.Domain, name string) 
 
 // internalSnapshots names the snapshots in a qcow2 file. libvirt cannot read one that is outside any pool.
 func internalSnapshots(ctx context.Context, h *host.Host, source string) ([]string, error) {
-	const tableBytes = 1 << 20 // some ten thousand snapshots
 	volume, err := storage.VolumeAt(ctx, h, source)
 	if err != nil || volume.Key == "" {
 		return nil, err
 	}
-	head, err := volume.ReadAt(ctx, 0, image.QCOW2HeaderBytes)
-	offset, count := image.SnapshotTable(head)
-	if err != nil || count == 0 {
-		return nil, err
-	}
-	table, err := volume.ReadAt(ctx, offset, tableBytes)
-	return image.SnapshotNames(table, count), err
+	return storage.InternalSnapshots(ctx, volume)
 }

@@ -127,6 +127,11 @@ func (u *update) draft(ctx context.Context, inputs spec.DomainArgs) (_ *virtxml.
 			return nil, err
 		}
 	}
+	if u.changes.Has("name") {
+		if err := v.checkNameFree(ctx, string(u.want.Name)); err != nil {
+			return nil, err
+		}
+	}
 	edit := newDomainEdit(ctx, v.Host())
 	edit.Record, edit.Instance = v.record, v.instance
 	if edit.Def, err = virtxml.CloneDomain(v.saved); err != nil {

@@ -68,6 +68,11 @@ func (p updatePlan) restarts() bool {
 	return p.policy == spec.RestartIfNeeded && p.keepsRunning() && len(p.restartCauses())+len(p.state.PendingRestart) > 0
 }
 
+// renamesStoppedVM reports whether a VM that was running when it got its new name is off now, so that it can take that.
+func (p updatePlan) renamesStoppedVM() bool {
+	return !p.state.Running && !p.state.ManagedSave && slices.Contains(p.state.PendingRestart, "name")
+}
+
 // starts reports whether a stopped VM is to be started. An edit of anything else never does that.
 func (p updatePlan) starts() bool {
 	return p.next.Running && (p.changes.Has("running") || p.state.Unfinished)
@@ -91,10 +96,13 @@ func (p updatePlan) restartNotice() (warning string, _ error) {
 	case p.policy == spec.RestartNever:
 		return "", fmt.Errorf("restartPolicy is \"never\", but domain %q must restart to change %s; undo that, or set "+
 			"restartPolicy to \"defer\" or \"ifNeeded\"", p.state.Name, strings.Join(causes, ", "))
-	default:
-		return fmt.Sprintf("restart deferred: domain %q keeps running, and takes the change to %s when it is "+
-			"next stopped and started", p.state.Name, strings.Join(causes, ", ")), nil
 	}
+	warning = fmt.Sprintf("restart deferred: domain %q keeps running, and takes the change to %s when it is "+
+		"next stopped and started", p.state.Name, strings.Join(causes, ", "))
+	if p.changes.Has("name") {
+		warning += "; for the name, an update must stop it or find it off"
+	}
+	return warning, nil
 }
 
 // mayChangeAddress reports whether the update may give an interface other addresses. A restart does not count: the guest

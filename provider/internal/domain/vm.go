@@ -80,7 +80,7 @@ func (v *vm) state(seen observedAddresses) DomainState {
 	state := DomainState{
 		DomainArgs:     v.args,
 		State:          v.power,
-		PendingRestart: v.instanceRecord.PendingInputs().Inputs(),
+		PendingRestart: v.withPendingName(v.instanceRecord.PendingInputs()).Inputs(),
 		Unfinished:     v.record.Unfinished || v.transient,
 		ManagedSave:    v.power == spec.ShutOff && v.instance != nil,
 		Instance:       seen.instance,

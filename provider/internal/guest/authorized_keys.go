@@ -42,9 +42,9 @@ type FormerKeys struct {
 
 // Diff plans the changes.
 func (AuthorizedKeys) Diff(
-	_ context.Context, req infer.DiffRequest[spec.AuthorizedKeysArgs, AuthorizedKeysState],
+	ctx context.Context, req infer.DiffRequest[spec.AuthorizedKeysArgs, AuthorizedKeysState],
 ) (infer.DiffResponse, error) {
-	diff := req.State.diff(change.Between(req.State.AuthorizedKeysArgs, req.Inputs, req.Unknown), req.ID, req.Inputs.DomainID)
+	diff := req.State.diff(ctx, change.Between(req.State.AuthorizedKeysArgs, req.Inputs, req.Unknown), req.ID, req.Inputs.DomainID)
 	diff.HasChanges = req.State.isDue(req.State.MachinePart, req.Inputs.MachinePart)
 	return diff, nil
 }

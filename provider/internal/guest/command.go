@@ -58,8 +58,8 @@ func (Command) Check(
 }
 
 // Diff plans the changes.
-func (Command) Diff(_ context.Context, req infer.DiffRequest[spec.CommandArgs, CommandState]) (infer.DiffResponse, error) {
-	return req.State.diff(change.Between(req.State.CommandArgs, req.Inputs, req.Unknown), req.ID, req.Inputs.DomainID), nil
+func (Command) Diff(ctx context.Context, req infer.DiffRequest[spec.CommandArgs, CommandState]) (infer.DiffResponse, error) {
+	return req.State.diff(ctx, change.Between(req.State.CommandArgs, req.Inputs, req.Unknown), req.ID, req.Inputs.DomainID), nil
 }
 
 // Create runs the create command.

@@ -61,8 +61,8 @@ func (File) Check(ctx context.Context, req infer.CheckRequest[spec.FileArgs, Fil
 }
 
 // Diff plans the changes.
-func (File) Diff(_ context.Context, req infer.DiffRequest[spec.FileArgs, FileState]) (infer.DiffResponse, error) {
-	return req.State.diff(change.Between(req.State.FileArgs, req.Inputs, req.Unknown), req.ID, req.Inputs.DomainID), nil
+func (File) Diff(ctx context.Context, req infer.DiffRequest[spec.FileArgs, FileState]) (infer.DiffResponse, error) {
+	return req.State.diff(ctx, change.Between(req.State.FileArgs, req.Inputs, req.Unknown), req.ID, req.Inputs.DomainID), nil
 }
 
 // Create writes the file.

@@ -31,8 +31,8 @@ type FileSystemState struct {
 }
 
 // Diff plans the changes. A replacement deletes first, since it may need the same place.
-func (FileSystem) Diff(_ context.Context, req infer.DiffRequest[spec.FileSystemArgs, FileSystemState]) (infer.DiffResponse, error) {
-	diff := req.State.diff(change.Between(req.State.FileSystemArgs, req.Inputs, req.Unknown), req.ID, req.Inputs.DomainID)
+func (FileSystem) Diff(ctx context.Context, req infer.DiffRequest[spec.FileSystemArgs, FileSystemState]) (infer.DiffResponse, error) {
+	diff := req.State.diff(ctx, change.Between(req.State.FileSystemArgs, req.Inputs, req.Unknown), req.ID, req.Inputs.DomainID)
 	diff.HasChanges, diff.DeleteBeforeReplace = req.State.isDue(req.State.MachinePart, req.Inputs.MachinePart), true
 	return diff, nil
 }

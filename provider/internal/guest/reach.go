@@ -28,8 +28,8 @@ type InGuest struct {
 }
 
 // diff turns a plan into the engine's diff. Another spelling of the same domain is no replacement.
-func (g InGuest) diff(plan change.Plan, id, domainID string) infer.DiffResponse {
-	diff := lifecycle.DiffOfChild(plan, "domainId", domainID, id, g.DomainName)
+func (g InGuest) diff(ctx context.Context, plan change.Plan, id, domainID string) infer.DiffResponse {
+	diff := lifecycle.DiffOfChild(ctx, plan, "domainId", domainID, id, g.DomainName)
 	diff.DeleteBeforeReplace = false // The token keeps the old resource from deleting what the new one has made.
 	return diff
 }

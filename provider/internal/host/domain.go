@@ -143,6 +143,19 @@ func (d Domain) SetManagedSaveRecord(ctx context.Context, record virtxml.Record)
 	})
 }
 
+// DiscardManagedSave deletes the memory that the next start would resume.
+func (d Domain) DiscardManagedSave(ctx context.Context) error {
+	return d.doSlow(ctx, "discard the managed save of", func(l *libvirt.Libvirt) error { return l.DomainManagedSaveRemove(d.Domain, 0) })
+}
+
+// Rename gives a stopped domain another name. The handle keeps the old one, which is only for messages.
+func (d Domain) Rename(ctx context.Context, name string) error {
+	return d.doSlow(ctx, "rename", func(l *libvirt.Libvirt) error {
+		_, err := l.DomainRename(d.Domain, libvirt.OptString{name}, 0)
+		return err
+	})
+}
+
 // Autostart reports whether the domain starts with the host.
 func (d Domain) Autostart(ctx context.Context) (bool, error) {
 	flag, err := call(ctx, d.host, func(l *libvirt.Libvirt) (int32, error) { return l.DomainGetAutostart(d.Domain) })

@@ -46,6 +46,26 @@ func (d Domain) SetRecord(ctx context.Context, record virtxml.Record, scope Scop
 	})
 }
 
+// SetLiveMetadataOf gives the running domain the record and the list of attachments that a definition has.
+func (d Domain) SetLiveMetadataOf(ctx context.Context, doc virtxml.DomainXML) error {
+	def, err := d.parse(string(doc), nil)
+	if err != nil {
+		return err
+	}
+	record, err := virtxml.RecordOf(def)
+	if err == nil && record.Version > 0 {
+		err = d.SetRecord(ctx, record, InLive)
+	}
+	attachments := virtxml.AttachmentsOf(def).XML(d.ID())
+	if err != nil || attachments == "" {
+		return err
+	}
+	return d.do(ctx, "write the metadata of", func(l *libvirt.Libvirt) error {
+		return l.DomainSetMetadata(d.Domain, int32(libvirt.DomainMetadataElement), libvirt.OptString{attachments},
+			libvirt.OptString{virtxml.AttachmentsPrefix}, libvirt.OptString{virtxml.AttachmentsNamespace}, libvirt.DomainAffectLive)
+	})
+}
+
 // SetLiveDescription changes the description of the running domain.
 func (d Domain) SetLiveDescription(ctx context.Context, description string) error {
 	return d.setDescription(ctx, description, libvirt.DomainAffectLive)

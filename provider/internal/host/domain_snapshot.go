@@ -40,24 +40,68 @@ func (d Domain) TakeSnapshot(ctx context.Context, name, description string) erro
 // DescribeSnapshot changes a snapshot's description, and neither its data nor which snapshot is the current one.
 func (d Domain) DescribeSnapshot(ctx context.Context, name, description string) error {
 	return d.doSlow(ctx, fmt.Sprintf("describe snapshot %q of", name), func(l *libvirt.Libvirt) error {
-		doc, err := l.DomainSnapshotGetXMLDesc(d.snapshot(name), uint32(libvirt.DomainSnapshotXMLSecure))
-		if err == nil {
-			doc, err = virtxml.DescribeSnapshot(doc, description)
+		return d.editSnapshot(l, name, func(doc string) (string, error) { return virtxml.DescribeSnapshot(doc, description) })
+	})
+}
+
+// EditSnapshots defines again each snapshot whose XML edit changes. Their data stays, and so does which is the current one.
+func (d Domain) EditSnapshots(ctx context.Context, edit func(string) (string, error)) error {
+	return d.doSlow(ctx, "edit the snapshots of", func(l *libvirt.Libvirt) error {
+		snapshots, _, err := l.DomainListAllSnapshots(d.Domain, 1, 0)
+		for _, snapshot := range snapshots {
+			if err := d.editSnapshot(l, snapshot.Name, edit); IgnoreNotFound(err) != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return err
-		}
-		current, err := l.DomainSnapshotIsCurrent(d.snapshot(name), 0)
-		if err != nil {
-			return err
-		}
-		flags := libvirt.DomainSnapshotCreateRedefine
-		if current != 0 {
-			flags |= libvirt.DomainSnapshotCreateCurrent
-		}
-		_, err = l.DomainSnapshotCreateXML(d.Domain, doc, uint32(flags))
 		return err
 	})
+}
+
+func (d Domain) editSnapshot(l *libvirt.Libvirt, name string, edit func(string) (string, error)) error {
+	before, err := l.DomainSnapshotGetXMLDesc(d.snapshot(name), uint32(libvirt.DomainSnapshotXMLSecure))
+	if err != nil {
+		return err
+	}
+	after, err := edit(before)
+	if err != nil || after == before {
+		return err
+	}
+	current, err := l.DomainSnapshotIsCurrent(d.snapshot(name), 0)
+	if err != nil {
+		return err
+	}
+	flags := libvirt.DomainSnapshotCreateRedefine
+	if current != 0 {
+		flags |= libvirt.DomainSnapshotCreateCurrent
+	}
+	_, err = l.DomainSnapshotCreateXML(d.Domain, after, uint32(flags))
+	return err
+}
+
+// SnapshotXML returns a snapshot in libvirt's own text.
+func (d Domain) SnapshotXML(ctx context.Context, name string) (string, error) {
+	doc, err := call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) {
+		return l.DomainSnapshotGetXMLDesc(d.snapshot(name), uint32(libvirt.DomainSnapshotXMLSecure))
+	})
+	return doc, domainError(fmt.Sprintf("read snapshot %q of", name), d.Name, err)
+}
+
+// DefineSnapshot tells libvirt of a snapshot whose data the domain's disks hold already, and makes it the current one.
+func (d Domain) DefineSnapshot(ctx context.Context, doc string) error {
+	return d.doSlow(ctx, "define a snapshot of", func(l *libvirt.Libvirt) error {
+		_, err := l.DomainSnapshotCreateXML(d.Domain, doc, uint32(libvirt.DomainSnapshotCreateRedefine|libvirt.DomainSnapshotCreateCurrent))
+		return err
+	})
+}
+
+// RevertTo takes a stopped domain back to a snapshot, with the definition in that. One with memory leaves it running.
+func (d Domain) RevertTo(ctx context.Context, name string, resume bool) error {
+	var flags libvirt.DomainSnapshotRevertFlags
+	if resume {
+		flags = libvirt.DomainSnapshotRevertRunning
+	}
+	err := d.host.streamCopy(ctx, func(l *libvirt.Libvirt) error { return l.DomainRevertToSnapshot(d.snapshot(name), uint32(flags)) })
+	return domainError(fmt.Sprintf("revert to snapshot %q of", name), d.Name, err)
 }
 
 // DeleteSnapshot frees a snapshot's data. Later snapshots and the domain's present state stay.

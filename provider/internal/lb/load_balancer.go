@@ -42,9 +42,9 @@ func balancerPart(args spec.LoadBalancerArgs) balancer.Part {
 }
 
 // Diff plans the changes, and asks for an update of a balancer that has drifted in its guest.
-func (LoadBalancer) Diff(_ context.Context, req infer.DiffRequest[spec.LoadBalancerArgs, LoadBalancerState]) (infer.DiffResponse, error) {
+func (LoadBalancer) Diff(ctx context.Context, req infer.DiffRequest[spec.LoadBalancerArgs, LoadBalancerState]) (infer.DiffResponse, error) {
 	plan := change.Between(req.State.LoadBalancerArgs, req.Inputs, req.Unknown)
-	diff := lifecycle.DiffOfChild(plan, "domainId", req.Inputs.DomainID, req.ID, req.State.DomainName)
+	diff := lifecycle.DiffOfChild(ctx, plan, "domainId", req.Inputs.DomainID, req.ID, req.State.DomainName)
 	diff.HasChanges = req.State.Status == statusError
 	return diff, nil
 }

@@ -1,9 +1,13 @@
 package lifecycle
 
 import (
+	"context"
 	"strings"
+	"sync"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 )
 
@@ -29,15 +33,25 @@ func ParentOf(id string) string {
 	return parent
 }
 
-// NamesParent reports whether an input gives the parent of the child with this ID, by UUID or by name.
-func NamesParent(input, id, parentName string) bool {
-	return input == parentName || strings.EqualFold(input, ParentOf(id))
+// plannedNames holds, by UUID, the name that this run's program gives each domain.
+type plannedNames struct{ sync.Map }
+
+// PlanName records the name that a domain is to have. The engine plans a domain before the resources that refer to it.
+func PlanName(ctx context.Context, id, name string) {
+	host.Local[plannedNames](fleet.From(ctx).Default().Host).Store(id, name)
+}
+
+// NamesParent reports whether an input gives the parent of the child with this ID: by UUID, by the name that the child
+// knows it by, or by the one that it is being renamed to.
+func NamesParent(ctx context.Context, input, id, parentName string) bool {
+	planned, _ := host.Local[plannedNames](fleet.From(ctx).Default().Host).Load(ParentOf(id))
+	return input == parentName || strings.EqualFold(input, ParentOf(id)) || (input != "" && planned == input)
 }
 
 // DiffOfChild is DiffOf for a resource with an ID of the form PARENT/CHILD, whose named input gives the parent. Another
 // spelling of the same parent is no replacement. A replacement deletes first, since it may need the child's place.
-func DiffOfChild(plan change.Plan, input, parent, id, parentName string) infer.DiffResponse {
-	if NamesParent(parent, id, parentName) {
+func DiffOfChild(ctx context.Context, plan change.Plan, input, parent, id, parentName string) infer.DiffResponse {
+	if NamesParent(ctx, parent, id, parentName) {
 		plan.Set(input, change.None, "")
 	}
 	return DiffOf(plan, true)

@@ -95,6 +95,14 @@ func (l leftovers) undo(ctx context.Context, note journal.Note) error {
 	return l.registry.Decode(note.Work).Undo(ctx, l.host.Host)
 }
 
+// thawGuests undoes the interrupted work in the stack of a URN that may have left a guest frozen.
+func (l leftovers) thawGuests(ctx context.Context, urn string) error {
+	return l.settle(ctx, urn, func(note journal.Note, work Work) bool {
+		freezer, freezes := work.(Freezer)
+		return freezes && freezer.MayHaveFrozen() && note.Unrecorded()
+	}, l.undo)
+}
+
 // keep erases the entry of an object that the engine has in its state after all, or has imported.
 func (l leftovers) keep(ctx context.Context, urn, id string) error {
 	describesIt := func(_ journal.Note, work Work) bool { return work.CreatedID() == id }

@@ -8,8 +8,12 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 )
 
-// RestartRequired begins every warning of a restart. CI jobs search previews for it.
-const RestartRequired = "restart required: "
+// These begin every warning of a restart, a move and a revert. CI jobs search previews for them.
+const (
+	RestartRequired = "restart required: "
+	MoveRequired    = "move required: "
+	RevertRequired  = "revert required: "
+)
 
 // NameTaken is the error for a name that an object which the stack did not create already has.
 func NameTaken(resourceType, name, id string) error {

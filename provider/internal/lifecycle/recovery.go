@@ -52,7 +52,10 @@ func (r withRecovery[I, O, P]) Create(ctx context.Context, req infer.CreateReque
 			return created.ID != "", err
 		}
 	}
-	err := r.leftoversOn(h).recoverResource(ctx, creation, req.Canonical, adopt)
+	err := r.leftoversOn(h).thawGuests(ctx, req.URN)
+	if err == nil {
+		err = r.leftoversOn(h).recoverResource(ctx, creation, req.Canonical, adopt)
+	}
 	if err == nil && !creation.adopted {
 		created, err = r.CustomResource.Create(context.WithValue(ctx, creationKey{}, creation), req)
 	}
@@ -86,13 +89,20 @@ func (r withRecovery[I, O, P]) Read(ctx context.Context, req infer.ReadRequest[O
 	} else if stamp.Claim, _, err = claims.Get(ctx, h.Host, claimKey(req.URN, read.ID)); err != nil {
 		return read, err
 	}
+	if err := r.leftoversOn(h).thawGuests(ctx, req.URN); err != nil {
+		return read, err
+	}
 	return read, r.leftoversOn(h).keep(ctx, req.URN, read.ID)
 }
 
 // Update erases any entry that the resource's creation left in the journal.
 func (r withRecovery[I, O, P]) Update(ctx context.Context, req infer.UpdateRequest[I, O]) (updated infer.UpdateResponse[O], err error) {
 	if !req.DryRun {
-		if err := r.leftoversOn(fleet.From(ctx).Default()).keep(ctx, req.URN, req.ID); err != nil {
+		left := r.leftoversOn(fleet.From(ctx).Default())
+		if err := left.thawGuests(ctx, req.URN); err != nil {
+			return updated, err
+		}
+		if err := left.keep(ctx, req.URN, req.ID); err != nil {
 			return updated, err
 		}
 	}

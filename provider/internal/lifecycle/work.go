@@ -19,6 +19,12 @@ type Work interface {
 	Undo(ctx context.Context, h *host.Host) error
 }
 
+// Freezer is a Work that may have left a guest frozen. Whatever the stack does next undoes it, even a refresh.
+type Freezer interface {
+	Work
+	MayHaveFrozen() bool
+}
+
 // UUIDWork is embedded in the Work of an object whose UUID the provider has chosen, and is its ID.
 type UUIDWork struct {
 	UUID string `json:"uuid"`

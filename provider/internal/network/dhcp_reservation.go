@@ -42,10 +42,10 @@ func reservationEntries(args spec.DhcpReservationArgs) []virtxml.HostEntry {
 
 // Diff plans the changes, and asks for an update of a reservation that only one definition has.
 func (DhcpReservation) Diff(
-	_ context.Context, req infer.DiffRequest[spec.DhcpReservationArgs, DhcpReservationState],
+	ctx context.Context, req infer.DiffRequest[spec.DhcpReservationArgs, DhcpReservationState],
 ) (infer.DiffResponse, error) {
 	plan := change.Between(req.State.DhcpReservationArgs, req.Inputs, req.Unknown)
-	diff := lifecycle.DiffOfChild(plan, "network", req.Inputs.Network, req.ID, req.State.NetworkName)
+	diff := lifecycle.DiffOfChild(ctx, plan, "network", req.Inputs.Network, req.ID, req.State.NetworkName)
 	diff.HasChanges = !req.State.Applied
 	return diff, nil
 }

@@ -49,9 +49,9 @@ func hasHostname(names []spec.Hostname, name spec.Hostname) bool {
 }
 
 // Diff plans the changes, and asks for an update of names that only one definition has.
-func (DNSRecord) Diff(_ context.Context, req infer.DiffRequest[spec.DNSRecordArgs, DNSRecordState]) (infer.DiffResponse, error) {
+func (DNSRecord) Diff(ctx context.Context, req infer.DiffRequest[spec.DNSRecordArgs, DNSRecordState]) (infer.DiffResponse, error) {
 	plan := change.Between(req.State.DNSRecordArgs, req.Inputs, req.Unknown)
-	diff := lifecycle.DiffOfChild(plan, "network", req.Inputs.Network, req.ID, req.State.NetworkName)
+	diff := lifecycle.DiffOfChild(ctx, plan, "network", req.Inputs.Network, req.ID, req.State.NetworkName)
 	diff.HasChanges = !req.State.Applied
 	return diff, nil
 }

@@ -114,14 +114,23 @@ func (k Kind[T]) List(ctx context.Context, h *host.Host, except ...string) (map[
 
 // Put writes the note of a key, in place of any earlier one. A daemon that refuses notes costs a warning, not the run.
 func (k Kind[T]) Put(ctx context.Context, h *host.Host, key string, value T) error {
+	err := k.MustPut(ctx, h, key, value)
+	if host.IsRefusal(err) {
+		WarnOfRefusal(ctx, h, err)
+		return nil
+	}
+	return err
+}
+
+// MustPut is Put for a note without which the work is not safe, so that a refusal is an error.
+func (k Kind[T]) MustPut(ctx context.Context, h *host.Host, key string, value T) error {
 	text, err := json.Marshal(stored[T]{Purpose: k.Purpose, Version: version, Kind: k.Name, Key: key, Value: value})
 	if err != nil {
 		return fmt.Errorf("encode the %s note of %s: %w", k.Name, key, err)
 	}
 	_, err = h.DefineSecret(ctx, &libvirtxml.Secret{UUID: host.FormatUUID(k.UUID(key)), Description: string(text)})
 	if host.IsRefusal(err) {
-		WarnOfRefusal(ctx, h, err)
-		return nil
+		return fmt.Errorf("write the %s note of %s: %w", k.Name, key, err)
 	}
 	return err
 }

@@ -8,8 +8,9 @@ import (
 
 // DomainArgs are the inputs of a virtual machine.
 type DomainArgs struct {
-	// The domain's name. Defaults to the resource's name with a random suffix.
-	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
+	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which
+	// libvirt does only while it is off.
+	Name Name `pulumi:"name,optional" provider:"autoname" effect:"restart"`
 	// Free text that libvirt's tools show.
 	Description string `pulumi:"description,optional" effect:"live"`
 	// Labels of your own, kept in the domain's metadata.
@@ -89,8 +90,8 @@ type DomainArgs struct {
 
 	// What must hold, after every start, before the VM counts as ready.
 	WaitFor *DomainWaitFor `pulumi:"waitFor,optional" omitted:"defaults" effect:"none"`
-	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it,
-	// `running: false` and deletion force the VM off with a warning.
+	// How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5
+	// seconds. After it, `running: false` and deletion force the VM off with a warning.
 	ShutdownTimeout Duration `pulumi:"shutdownTimeout,optional" default:"2m" effect:"none"`
 	// Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
 	ForceStop bool `pulumi:"forceStop,optional" effect:"none"`

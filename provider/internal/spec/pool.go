@@ -112,6 +112,10 @@ func (t PoolType) HoldsFiles() bool {
 	return t != PoolLogical && t != PoolZFS && t != PoolRBD && !t.HasFixedVolumes()
 }
 
+// CanMoveVolumes reports whether a volume can be moved into the pool and out of it: it has a path on the host, and
+// libvirt can make and delete it.
+func (t PoolType) CanMoveVolumes() bool { return t != PoolRBD && !t.HasFixedVolumes() }
+
 // NeverGrows reports whether no version of libvirt can resize the pool's volumes.
 func (t PoolType) NeverGrows() bool { return t == PoolLogical || t.HasFixedVolumes() }
 

@@ -17,13 +17,15 @@ type CloudInitDiskArgs struct {
 	// The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random
 	// suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
-	// The name or UUID of the pool.
-	Pool string `pulumi:"pool,optional" default:"default" effect:"replace,none"`
+	// The name or UUID of the pool. Another pool moves the seed there, also under a running VM, and it keeps its ID.
+	Pool string `pulumi:"pool,optional" default:"default" effect:"move,replace,none"`
 	// The owner and mode of the file, as NFS with `root_squash` needs.
 	Permissions *VolumePermissions `pulumi:"permissions,optional" omitted:"defaults" effect:"replace"`
 
 	SeedContent
 
+	// PoolUnknownAtCheck is as in VolumeArgs.
+	PoolUnknownAtCheck bool `pulumi:"__poolUnknownAtCheck,optional" effect:"none"`
 	// Account comes from a VirtualMachine, and names the account that its vendor data makes.
 	Account UserName `pulumi:"__account,optional" effect:"none"`
 	// Machine comes from a VirtualMachine too.

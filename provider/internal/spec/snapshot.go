@@ -15,6 +15,9 @@ type SnapshotArgs struct {
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
 	// A note for people.
 	Description string `pulumi:"description,optional" effect:"live"`
+	// Any text, such as a date. A new value takes the domain back to the snapshot, and discards what it has written since.
+	// Giving it at creation, or removing it, does nothing. It is refused if the domain's `restartPolicy` is `never`.
+	Revert string `pulumi:"revert,optional" effect:"restart,none"`
 }
 
 // Validate checks that a domain is given, and that libvirt accepts the name and the description.

@@ -12,8 +12,9 @@ import (
 type VolumeArgs struct {
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
-	// The name or UUID of the pool.
-	Pool string `pulumi:"pool,optional" default:"default" effect:"replace,none"`
+	// The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID.
+	// A volume in an `rbd` or `iscsi` pool is replaced instead.
+	Pool string `pulumi:"pool,optional" default:"default" effect:"move,replace,none"`
 	// The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to
 	// the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is
 	// refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff.
@@ -26,7 +27,7 @@ type VolumeArgs struct {
 	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw,
 	// qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the
 	// volumes of one update that have it. A new `source` with the
-	// same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+	// same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
 	Source ImageLocation `pulumi:"source,optional" effect:"replace,none"`
 	// The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at
 	// creation. Adding or removing it keeps the volume.
@@ -36,7 +37,8 @@ type VolumeArgs struct {
 	Unpack *bool `pulumi:"unpack,optional" effect:"replace,none"`
 	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
 	BackingVolumeID string `pulumi:"backingVolumeId,optional" effect:"replace"`
-	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this
+	// later is no change. A running VM's disk is copied as a Backup copies it.
 	CloneOf string `pulumi:"cloneOf,optional" effect:"replace,none"`
 	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them
 	// later, so an update only checks that the volume has new ones, and says how to set them by hand.
@@ -47,6 +49,9 @@ type VolumeArgs struct {
 	// Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
 	AllowReplace *bool `pulumi:"allowReplace,optional" effect:"none"`
 
+	// PoolUnknownAtCheck records that the pool was already unknown in Check. If it is unknown only in Diff, the engine is
+	// asking what happens when it deletes that pool.
+	PoolUnknownAtCheck bool `pulumi:"__poolUnknownAtCheck,optional" effect:"none"`
 	// ForNetwork comes from a VirtualMachine, whose Domain will need this network. It is checked before a long upload.
 	ForNetwork string `pulumi:"__forNetwork,optional" effect:"none"`
 	// ForMount comes from a VirtualMachine too, and says whether this data disk is mounted. In the state it is true only if
@@ -67,6 +72,15 @@ func (v VolumeArgs) Origins() []string {
 		origins = append(origins, "cloneOf")
 	}
 	return origins
+}
+
+// WithOriginOf gives inputs that name no origin the source or the cloneOf of old. Those only say where the content came
+// from, so a program may drop them.
+func (v VolumeArgs) WithOriginOf(old VolumeArgs, unknown field.Paths) VolumeArgs {
+	if len(v.Origins()) == 0 && !slices.ContainsFunc([]string{"source", "backingVolumeId", "cloneOf"}, unknown.Covers) {
+		v.Source, v.Checksum, v.Unpack, v.CloneOf = old.Source, old.Checksum, old.Unpack, old.CloneOf
+	}
+	return v
 }
 
 // LosesMount reports whether these inputs leave unmounted a data disk that has always been mounted.

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
@@ -33,14 +36,15 @@ type CloudInitDiskState struct {
 	NameHash string `pulumi:"__nameHash,optional"`
 }
 
-func (s *CloudInitDiskState) stored(key string) storedVolume {
-	return storedVolume{key: key, Stored: s.Stored, format: spec.FormatISO}
+func (s *CloudInitDiskState) stored(id string) storedVolume {
+	return storedAs(id, s.Stored, spec.FormatISO)
 }
 
 // Check warns of content that cloud-init would ignore, and of what an edit does to the guest.
 func (CloudInitDisk) Check(
 	ctx context.Context, req infer.CheckRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
 ) (infer.CheckResponse[spec.CloudInitDiskArgs], error) {
+	req.Inputs.PoolUnknownAtCheck = req.Unknown.Covers("pool")
 	checked := infer.CheckResponse[spec.CloudInitDiskArgs]{Inputs: req.Inputs}
 	for _, warning := range req.Inputs.Warnings() {
 		infer.GetLogger(ctx).Warningf("%s", warning)
@@ -91,11 +95,13 @@ func warnOfMachineEdit(ctx context.Context, old, next spec.CloudInitDiskArgs) {
 
 // Diff plans the changes.
 func (CloudInitDisk) Diff(
-	_ context.Context, req infer.DiffRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
+	ctx context.Context, req infer.DiffRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
 ) (infer.DiffResponse, error) {
 	old := req.State
 	plan := change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown)
-	return diffOfSeed(plan, req.Autonamed), nil
+	diff := diffOfSeed(plan, req.Autonamed)
+	diff.HasChanges = old.Moving
+	return diff, planMove(ctx, plan, old.Path, old.Stored)
 }
 
 // Create builds the seed and uploads it.
@@ -132,11 +138,13 @@ func (CloudInitDisk) Read(
 	var read infer.ReadResponse[CloudInitDiskState]
 	h := fleet.From(ctx).Default().Host
 	if req.State != nil && req.State.PoolID != "" {
-		_, exists, err := req.State.stored(req.ID).refresh(ctx, h)
-		if exists {
-			read.ID, read.State = req.ID, *req.State
+		known, volume, err := req.State.stored(req.ID).refreshed(ctx, h)
+		if !volume.exists {
+			return read, err
 		}
-		return read, err
+		read.ID, read.State = req.ID, *req.State
+		read.State.Pool = known.poolInput(read.State.Pool)
+		return read, read.State.takePlace(ctx, h, known)
 	}
 	volume, stored, err := importVolume(ctx, h, req.ID)
 	if volume == nil {
@@ -146,20 +154,44 @@ func (CloudInitDisk) Read(
 	if volume.Format != spec.FormatISO {
 		return read, fmt.Errorf("volume %q is %s, not an ISO; import it as a Volume", volume.Name, cmp.Or(volume.Format, volume.probed.Format))
 	}
-	read.ID, read.State = volume.handle.Key, CloudInitDiskState{Stored: stored, Path: volume.Path}
+	read.ID, read.State = volume.id(), CloudInitDiskState{Stored: stored, Path: volume.Path}
 	read.State.Pool = stored.PoolName
 	read.State.Name, read.State.NameHash = spec.SplitSeedName(volume.handle.Name)
 	return read, volume.ensureNote(ctx, stored)
 }
 
-// Update records inputs that describe the same seed in another way.
+// takePlace takes into the state where the seed is now.
+func (s *CloudInitDiskState) takePlace(ctx context.Context, h *host.Host, known storedVolume) (err error) {
+	moved := s.MovedTo != known.MovedTo
+	s.Stored = known.Stored
+	if moved {
+		s.Path, err = known.path(ctx, h)
+	}
+	return err
+}
+
+// Update moves the seed to another pool, and records inputs that describe the same seed in another way.
 func (CloudInitDisk) Update(
-	_ context.Context, req infer.UpdateRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
-) (infer.UpdateResponse[CloudInitDiskState], error) {
-	state := req.State
+	ctx context.Context, req infer.UpdateRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
+) (updated infer.UpdateResponse[CloudInitDiskState], _ error) {
+	updated.Output = req.State
+	state, h := &updated.Output, fleet.From(ctx).Default()
 	state.CloudInitDiskArgs = req.Inputs
 	state.Machine = req.State.Machine // It says what the seed holds.
-	return infer.UpdateResponse[CloudInitDiskState]{Output: state}, nil
+	if announceMove(ctx, spec.Name(path.Base(state.Path)), state.Stored, state.Pool, req.Unknown) && req.DryRun {
+		updated.Unknown = field.Paths{"path"}
+	}
+	if req.DryRun {
+		return updated, nil
+	}
+	known, err := req.State.stored(req.ID).settled(ctx, h.Host)
+	if err == nil {
+		known, err = known.movedTo(ctx, h, destination{pool: state.Pool, permissions: state.Permissions})
+	}
+	if err != nil {
+		return updated, err
+	}
+	return updated, state.takePlace(ctx, h.Host, known)
 }
 
 // Delete deletes the volume, at once or when the last Domain that has it lets go of it.

@@ -27,8 +27,8 @@ type IgnitionDiskState struct {
 	Path string `pulumi:"path"`
 }
 
-func (s *IgnitionDiskState) stored(key string) storedVolume {
-	return storedVolume{key: key, Stored: s.Stored, format: spec.FormatRaw}
+func (s *IgnitionDiskState) stored(id string) storedVolume {
+	return storedAs(id, s.Stored, spec.FormatRaw)
 }
 
 // Check warns that an edit does not reach a guest which is already set up.

@@ -43,7 +43,9 @@ type PoolState struct {
 }
 
 // WorkKinds lists what this package's creations write to the journal.
-func WorkKinds() lifecycle.Registry { return lifecycle.Registry{&poolWork{}, &volumeWork{}} }
+func WorkKinds() lifecycle.Registry {
+	return lifecycle.Registry{&poolWork{}, &volumeWork{}, &moveWork{}, &backupWork{}}
+}
 
 // Check asks for a path where the default one would not be writable.
 func (Pool) Check(
@@ -62,12 +64,15 @@ func (Pool) Check(
 
 // Diff plans the changes, and asks for an update of a stopped pool. A replacement deletes first when it needs the same
 // name, directory or storage.
-func (Pool) Diff(_ context.Context, req infer.DiffRequest[spec.PoolArgs, PoolState]) (infer.DiffResponse, error) {
+func (Pool) Diff(ctx context.Context, req infer.DiffRequest[spec.PoolArgs, PoolState]) (infer.DiffResponse, error) {
 	plan := change.Pool(req.State.PoolArgs, req.Inputs, req.Unknown)
 	sameName := !req.Autonamed && !plan.Has("name")
 	mayOverlap := req.Inputs.Overlaps(req.State.PoolArgs) || req.Unknown.Touches("path") || req.Unknown.Touches("source")
 	diff := lifecycle.DiffOf(plan, sameName || mayOverlap)
 	diff.HasChanges = !req.State.Active
+	if plan.Effect() == change.Replace && diff.DeleteBeforeReplace {
+		return diff, planPoolFate(ctx, req.ID, string(req.State.Name), deletedFirst)
+	}
 	return diff, nil
 }
 

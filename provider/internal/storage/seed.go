@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +62,8 @@ func storeSeed(ctx context.Context, creation *lifecycle.Creation, seed seedFile)
 // a VirtualMachine adds are new, and then it deletes first.
 func diffOfSeed(plan change.Plan, autonamed bool) infer.DiffResponse {
 	replacing := plan.Only(change.Replace)
-	return lifecycle.DiffOf(plan, !autonamed && len(replacing) > 0 && len(replacing.Without("permissions", "__machine")) == 0)
+	samePlace := len(replacing.Without("permissions", "__machine")) == 0 && len(plan.Only(change.Move)) == 0
+	return lifecycle.DiffOf(plan, !autonamed && len(replacing) > 0 && samePlace)
 }
 
 // deleteSeed deletes a seed, or releases one that a Domain still needs for its next start.
@@ -70,6 +72,10 @@ func diffOfSeed(plan change.Plan, autonamed bool) infer.DiffResponse {
 // resource that is itself deleted first. A refusal would block every such update. So the file stays, its note says that
 // no stack has it, and it is deleted when its last domain lets go of it.
 func deleteSeed(ctx context.Context, h *host.Host, known storedVolume) error {
+	known, err := known.settled(ctx, h)
+	if err != nil {
+		return err
+	}
 	volume, users, err := findForDeletion(ctx, h, known)
 	if volume == nil {
 		return err
@@ -102,7 +108,7 @@ func findReleasedSeed(ctx context.Context, h *host.Host, key string) (*poolVolum
 	if !noted.Released {
 		return nil, err
 	}
-	known := storedVolume{key: key, Stored: change.Stored{PoolID: noted.PoolID, Token: noted.Token}, format: noted.Format}
+	known := storedVolume{id: noted.ID, key: key, Stored: change.Stored{PoolID: noted.PoolID, Token: noted.Token}, format: noted.Format}
 	volume, err := known.find(ctx, h)
 	if errors.Is(err, errPoolStopped) {
 		return nil, nil
@@ -110,9 +116,13 @@ func findReleasedSeed(ctx context.Context, h *host.Host, key string) (*poolVolum
 	return volume, err
 }
 
-// DeleteReleasedSeed deletes the seed with a key if it has been released, and no domain needs it any more.
-func DeleteReleasedSeed(ctx context.Context, h *host.Host, key string) error {
-	volume, err := findReleasedSeed(ctx, h, key)
+// DeleteReleasedSeed deletes the seed with an ID or a key if it has been released, and no domain needs it any more.
+func DeleteReleasedSeed(ctx context.Context, h *host.Host, id string) error {
+	moved, _, err := moveNotes.Get(ctx, h, id)
+	if err != nil {
+		return err
+	}
+	volume, err := findReleasedSeed(ctx, h, cmp.Or(moved.At.Key, id))
 	if volume == nil {
 		return err
 	}

@@ -49,8 +49,8 @@ type backingRead struct {
 }
 
 // forgetBacking makes the next survey read a volume again, because it has been made anew.
-func forgetBacking(pool host.Pool, name string) {
-	host.Local[overlaySurvey](pool.Host()).backings.Delete(pool.Name + "/" + name)
+func forgetBacking(h *host.Host, pool, name string) {
+	host.Local[overlaySurvey](h).backings.Delete(pool + "/" + name)
 }
 
 // overlaysOf finds the volumes that are backed by a volume, by a survey that is at most maxAge old.

@@ -18,9 +18,9 @@ import (
 
 // Volume is a disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
 //
-// It grows in place. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set.
-// It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path,
-// `POOL/NAME`, or a name that only one pool has.
+// It grows in place, and moves to another pool with its data. A change that would replace it, and so erase its data, is
+// refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over
+// it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
 type Volume struct{}
 
 // VolumeState is a Volume's outputs.
@@ -42,6 +42,7 @@ type VolumeState struct {
 func (Volume) Check(
 	ctx context.Context, req infer.CheckRequest[spec.VolumeArgs, VolumeState],
 ) (infer.CheckResponse[spec.VolumeArgs], error) {
+	req.Inputs.PoolUnknownAtCheck = req.Unknown.Covers("pool")
 	checked := infer.CheckResponse[spec.VolumeArgs]{Inputs: req.Inputs, Failures: virtxml.CheckVolumeExtra(req.Inputs)}
 	switch {
 	case len(checked.Failures) > 0:
@@ -116,9 +117,7 @@ func (Volume) Adopt(
 	return createdVolume(req.Inputs, pool, backend, volume), nil
 }
 
-func (s *VolumeState) stored(key string) storedVolume {
-	return storedVolume{key: key, Stored: s.Stored, format: s.Format}
-}
+func (s *VolumeState) stored(id string) storedVolume { return storedAs(id, s.Stored, s.Format) }
 
 // warnOfUnseenVolumeExtra warns if libvirt does not show all of the extraXml. That is no error, because libvirt describes
 // a volume by looking at it, which does not show all that made it.
@@ -135,31 +134,29 @@ func warnOfUnseenVolumeExtra(ctx context.Context, volume host.Volume, extra spec
 	}
 }
 
-// Update grows the volume, and gives one that has no note a note. It checks new permissions. Its other changes are only
+// Update moves and grows the volume, and gives one that has no note a note. It checks new permissions. Its other changes are only
 // recorded.
 func (Volume) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.VolumeArgs, VolumeState],
 ) (updated infer.UpdateResponse[VolumeState], err error) {
 	updated.Output = req.State
 	state := &updated.Output
-	state.VolumeArgs = change.Keep(req.State.VolumeArgs, req.Inputs)
+	state.VolumeArgs = change.Keep(req.State.VolumeArgs, req.Inputs).WithOriginOf(req.State.VolumeArgs, req.Unknown)
 	state.BackingVolumeID = req.State.BackingVolumeID
 	if !req.Inputs.LosesMount(req.State.VolumeArgs) {
 		state.ForMount = req.State.ForMount
 	}
-	if !req.DryRun && state.Token == "" {
-		if err := state.record(ctx, fleet.From(ctx).Default().Host, req); err != nil {
-			return updated, err
-		}
+	if announceMove(ctx, state.Name, state.Stored, state.Pool, req.Unknown) && req.DryRun {
+		updated.Unknown = field.Paths{"path"}
 	}
-	if !req.DryRun && !change.Same(req.State.Permissions, state.Permissions) {
-		if err := checkPermissions(ctx, fleet.From(ctx).Default().Host, req.State.stored(req.ID), state.Permissions); err != nil {
+	if !req.DryRun {
+		if err := state.settle(ctx, fleet.From(ctx).Default(), req); err != nil {
 			return updated, err
 		}
 	}
 	switch {
 	case req.Unknown.Covers("size"):
-		updated.Unknown = field.Paths{"sizeBytes"}
+		updated.Unknown = append(updated.Unknown, "sizeBytes")
 	case !req.State.outgrownBy(state.VolumeArgs):
 	case req.DryRun:
 		state.SizeBytes = spec.PoolType(state.PoolType).RoundUp(state.Capacity())
@@ -169,9 +166,30 @@ func (Volume) Update(
 	return updated, err
 }
 
+// settle brings the volume into its pool, with a note and with the permissions that the inputs declare.
+func (s *VolumeState) settle(ctx context.Context, h *fleet.Host, req infer.UpdateRequest[spec.VolumeArgs, VolumeState]) error {
+	known, err := req.State.stored(req.ID).settled(ctx, h.Host)
+	if err != nil {
+		return err
+	}
+	if s.Token == "" {
+		if err := s.record(ctx, h.Host, known); err != nil {
+			return err
+		}
+	}
+	known.format = s.Format
+	if known, err = known.movedTo(ctx, h, destination{pool: s.Pool, permissions: s.Permissions}); err != nil {
+		return err
+	}
+	if err := s.takePlace(ctx, h.Host, known); err != nil || change.Same(req.State.Permissions, s.Permissions) {
+		return err
+	}
+	return checkPermissions(ctx, h.Host, known, s.Permissions)
+}
+
 // record writes the note of a volume that may have none, and takes the size that follows from a newly declared format.
-func (s *VolumeState) record(ctx context.Context, h *host.Host, req infer.UpdateRequest[spec.VolumeArgs, VolumeState]) error {
-	volume, err := req.State.stored(req.ID).find(ctx, h)
+func (s *VolumeState) record(ctx context.Context, h *host.Host, known storedVolume) error {
+	volume, err := known.find(ctx, h)
 	if volume == nil {
 		if errors.Is(err, errPoolStopped) {
 			return nil
@@ -186,7 +204,7 @@ func (s *VolumeState) record(ctx context.Context, h *host.Host, req infer.Update
 		volume.follow(declared)
 		s.SizeBytes = volume.Capacity
 	}
-	return volume.ensureNote(ctx, s.Stored)
+	return volume.ensureNote(ctx, known.Stored)
 }
 
 // Delete refuses a volume that is in use, and only forgets one that was made on the storage itself.

@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
@@ -102,6 +104,16 @@ func VolumeAt(ctx context.Context, h *host.Host, source string) (volume host.Vol
 	return volume, err
 }
 
+// VolumeIDAt returns the ID of the volume behind a disk's source key, or nothing for a source that is no volume.
+func VolumeIDAt(ctx context.Context, h *host.Host, source string) (string, error) {
+	handle, err := VolumeAt(ctx, h, source)
+	if err != nil || handle.Key == "" {
+		return "", err
+	}
+	noted, _, err := volumeNotes.Get(ctx, h, handle.Key)
+	return cmp.Or(noted.ID, handle.Key), err
+}
+
 // describeSource is describeVolume for a disk's source key. It returns nil for a source that is no volume.
 func describeSource(ctx context.Context, h *host.Host, source string) (*poolVolume, error) {
 	handle, err := VolumeAt(ctx, h, source)
@@ -113,4 +125,25 @@ func describeSource(ctx context.Context, h *host.Host, source string) (*poolVolu
 		return nil, nil
 	}
 	return volume, err
+}
+
+// CheckRevertible refuses to take a source back to a snapshot that it does not hold, or while other files lie over it.
+func CheckRevertible(ctx context.Context, h *host.Host, source, snapshot string) error {
+	volume, err := describeSource(ctx, h, source)
+	if volume == nil {
+		return err
+	}
+	held, err := InternalSnapshots(ctx, volume.handle)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(held, snapshot) {
+		return fmt.Errorf("volume %q does not hold snapshot %q, so it has been replaced since; take a new snapshot", volume.Name, snapshot)
+	}
+	found, err := overlaysOf(ctx, volume, 0)
+	if len(found.users) > 0 {
+		return fmt.Errorf("volume %q is the base of %s, which a revert would spoil; delete that first",
+			volume.Name, lifecycle.ShortList(found.users))
+	}
+	return err
 }

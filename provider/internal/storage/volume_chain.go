@@ -20,13 +20,18 @@ const maxChain = 200
 // AppArmor's helper grants QEMU a backing file by reading the overlay, but is itself confined to a few directories.
 // Elsewhere the chain is left to the files' headers, because a declared one is wrong after an offline `qemu-img rebase`.
 func ChainToDeclare(ctx context.Context, handle host.Volume) ([]virtxml.VolumeFile, error) {
-	caps, err := handle.Host().Capabilities(ctx)
+	return chainToDeclare(ctx, handle.Host(), func() (*poolVolume, error) { return describeVolume(ctx, handle) })
+}
+
+// chainToDeclare reads the top of the chain only on a host that has AppArmor.
+func chainToDeclare(ctx context.Context, h *host.Host, top func() (*poolVolume, error)) ([]virtxml.VolumeFile, error) {
+	caps, err := h.Capabilities(ctx)
 	if err != nil || !slices.ContainsFunc(caps.Host.SecModel, func(m libvirtxml.CapsHostSecModel) bool { return m.Name == "apparmor" }) {
 		return nil, err
 	}
 	var chain []virtxml.VolumeFile
 	hidden := false
-	volume, err := describeVolume(ctx, handle)
+	volume, err := top()
 	for volume != nil && err == nil && volume.Backing != nil && strings.HasPrefix(volume.Backing.Path, "/") && len(chain) < maxChain {
 		hidden = hidden || !strings.HasPrefix(volume.Path, string(spec.ImagesDirectory)+"/")
 		below := *volume.Backing
@@ -34,7 +39,7 @@ func ChainToDeclare(ctx context.Context, handle host.Volume) ([]virtxml.VolumeFi
 		if isRaw(below.Format) {
 			break // Whatever header it seems to have is a guest's data.
 		}
-		volume, err = describeSource(ctx, handle.Host(), below.Path)
+		volume, err = describeSource(ctx, h, below.Path)
 	}
 	if !hidden {
 		return nil, err

@@ -35,6 +35,14 @@ func (n newVolume) create(ctx context.Context) (*poolVolume, error) {
 		if err != nil {
 			return nil, err
 		}
+		writer, err := backing.runningWriter(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if writer != nil {
+			return nil, fmt.Errorf("backingVolumeId: the running %s writes to volume %q, so the result would be torn; stop that VM "+
+				"first, or use cloneOf", writer, backing.Name)
+		}
 		file.Backing, file.Capacity = &backing.VolumeFile, max(file.Capacity, backing.Capacity)
 	}
 	return n.make(ctx, file, nil, nil)
@@ -70,6 +78,13 @@ func (n newVolume) fromOriginal(ctx context.Context) (*poolVolume, error) {
 	original, err := n.origin(ctx, "cloneOf", n.args.CloneOf)
 	if err != nil {
 		return nil, err
+	}
+	writer, err := original.runningWriter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if writer != nil {
+		return n.fromRunningDisk(ctx, original, *writer)
 	}
 	if n.backend.Type == spec.PoolRBD && original.handle.Pool != n.pool.Name {
 		return nil, fmt.Errorf("cloneOf: libvirt can copy into the rbd pool %q only from that pool; bring the image in with `rbd import`",

@@ -55,18 +55,31 @@ func findForDeletion(ctx context.Context, h *host.Host, known storedVolume) (*po
 
 // deleteVolume deletes the volume that a state describes, unless something uses it.
 func deleteVolume(ctx context.Context, h *host.Host, known storedVolume) error {
-	volume, users, err := findForDeletion(ctx, h, known)
+	volume, err := deletableVolume(ctx, h, known)
 	if volume == nil {
 		return err
 	}
+	return volume.delete(ctx)
+}
+
+// deletableVolume returns the volume that a state describes, or nil if it is gone. It refuses one that something uses.
+func deletableVolume(ctx context.Context, h *host.Host, known storedVolume) (*poolVolume, error) {
+	known, err := known.settled(ctx, h)
+	if err != nil {
+		return nil, err
+	}
+	volume, users, err := findForDeletion(ctx, h, known)
+	if volume == nil {
+		return nil, err
+	}
 	if err := volume.refuseIfUsed(users.names(anyUse)); err != nil {
-		return err
+		return nil, err
 	}
 	if err := volume.checkSuccessorSurvives(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	volume.warnOfUnseenOverlays(ctx, users.overlays)
-	return volume.delete(ctx)
+	return volume, nil
 }
 
 func (v *poolVolume) refuseIfUsed(users []string) error {
@@ -118,11 +131,14 @@ func (v *poolVolume) delete(ctx context.Context) error {
 		return v.explainUndeleted(ctx, err)
 	}
 	if len(snapshots) > 0 {
-		infer.GetLogger(ctx).Warningf("the snapshots %s name the deleted %s; before a revert, point that disk at another "+
+		infer.GetLogger(ctx).Warningf("the snapshots %s name the deleted %s; before a revert by virsh, point that disk at another "+
 			"volume with `virsh snapshot-edit`", lifecycle.ShortList(snapshots), v.Path)
 	}
 	if err := v.forgetSuccessor(ctx); err != nil || v.note == nil {
 		return err
 	}
-	return eraseNote(ctx, v.handle.Host(), v.handle.Key, v.note.Token)
+	if err := eraseNote(ctx, v.handle.Host(), v.handle.Key, v.note.Token); err != nil {
+		return err
+	}
+	return eraseMoveNote(ctx, v.handle.Host(), v.note.ID, v.handle.Key)
 }

@@ -32,6 +32,9 @@ func newVolumeEdit(defaults fleet.Defaults, old VolumeState, next spec.VolumeArg
 // check judges it when it is known, and until then the engine must not delete the volume on its account.
 func (e volumeEdit) plan() change.Plan {
 	plan := change.Volume(e.old.VolumeArgs, e.next, e.old.Stored, e.unknown)
+	if plan.Only(change.Move).Has("pool") && !spec.PoolType(e.old.PoolType).CanMoveVolumes() {
+		plan.Set("pool", change.Replace, "")
+	}
 	for _, path := range e.unknown {
 		if !volumeReferences.Covers(path) && !e.allowReplace {
 			plan.Set(path, change.None, "")
@@ -46,7 +49,8 @@ func (e volumeEdit) check() []field.Failure {
 	switch {
 	case len(replacing) > 0 && !e.allowReplace:
 		return []field.Failure{{Property: replacing[0].Path, Reason: fmt.Sprintf(
-			"changing %s replaces volume %q and erases its data; undo the change, or set allowReplace to accept that",
+			"changing %s replaces volume %q and erases its data; undo the change, keep the volume as it is with the ignoreChanges "+
+				"option, or set allowReplace to accept that",
 			strings.Join(replacing.Inputs(), " and "), e.old.Name)}}
 	case len(replacing) > 0:
 		return nil
@@ -70,7 +74,9 @@ func (e volumeEdit) diff(autonamed bool) (infer.DiffResponse, error) {
 			"or first set allowReplace on the volume in an update of its own",
 			strings.Join(replacing.Inputs(), " and "), e.old.Name)
 	}
-	diff := lifecycle.DiffOf(plan, !autonamed && !replacing.Has("name", "pool"))
-	diff.HasChanges = e.next.LosesMount(e.old.VolumeArgs)
+	// A volume that has moved keeps its name in its first pool too, as its ID.
+	otherPool := (replacing.Has("pool") || plan.Only(change.Move).Has("pool")) && e.old.MovedTo == ""
+	diff := lifecycle.DiffOf(plan, !autonamed && !replacing.Has("name") && !otherPool)
+	diff.HasChanges = e.next.LosesMount(e.old.VolumeArgs) || e.old.Moving
 	return diff, nil
 }

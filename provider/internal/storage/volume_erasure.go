@@ -27,12 +27,16 @@ func diffOfVolume(
 ) (infer.DiffResponse, error) {
 	edit := newVolumeEdit(hosts.Defaults, req.State, req.Inputs, req.Unknown)
 	diff, err := edit.diff(req.Autonamed)
-	replacing := edit.plan().Only(change.Replace)
-	if err != nil || len(replacing) == 0 {
+	if err != nil {
 		return diff, err
+	}
+	replacing := edit.plan().Only(change.Replace)
+	if len(replacing) == 0 {
+		return diff, planMove(ctx, edit.plan(), req.State.Path, req.State.Stored)
 	}
 	planned := host.Local[plannedErasures](hosts.Default().Host)
 	planned.ids.Store(req.ID, true)
+	planned.ids.Store(req.State.Path, true)
 	if replacing.Has(req.Unknown...) {
 		planned.early.Store(infer.GetOrigin(ctx).URN, edit)
 	}
@@ -52,7 +56,7 @@ func checkEarlyErasure(ctx context.Context, hosts *fleet.Fleet, req infer.CheckR
 			"change, and take allowReplace back in an update of its own", edit.unknown[0], edit.old.Name)}}
 }
 
-// WillBeErased reports whether this run has planned, so far, to replace the volume with this ID.
+// WillBeErased reports whether this run has planned, so far, to replace the volume with this ID or path.
 func WillBeErased(h *host.Host, id string) bool {
 	_, planned := host.Local[plannedErasures](h).ids.Load(id)
 	return planned

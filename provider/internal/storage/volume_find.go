@@ -75,7 +75,8 @@ func requireRunningPool(ctx context.Context, pool host.Pool) error {
 
 // storedVolume is what a state says of its volume.
 type storedVolume struct {
-	key string
+	// id is the resource's, and key where the volume is. They differ after a move.
+	id, key string
 	change.Stored
 	// format is empty if an import could not tell it.
 	format spec.VolumeFormat
@@ -134,7 +135,10 @@ func (s storedVolume) check(ctx context.Context, h *host.Host, handle host.Volum
 
 // eraseNote erases the note of a volume that is gone.
 func (s storedVolume) eraseNote(ctx context.Context, h *host.Host) error {
-	return eraseNote(ctx, h, s.key, s.Token)
+	if err := eraseNote(ctx, h, s.key, s.Token); err != nil {
+		return err
+	}
+	return eraseMoveNote(ctx, h, s.id, s.key)
 }
 
 // findWithoutPool is find for a volume whose pool is gone. One with the same key in another pool is the state's only if it
@@ -193,6 +197,26 @@ func (s storedVolume) refresh(ctx context.Context, h *host.Host) (volume *poolVo
 	return volume, true, nil
 }
 
+// refreshedVolume is what a refresh finds of a volume.
+type refreshedVolume struct {
+	// found is nil for a volume that is gone, or that a stopped pool hides.
+	found  *poolVolume
+	exists bool
+}
+
+// refreshed is refresh for a volume that may have moved, and also returns where it is.
+func (s storedVolume) refreshed(ctx context.Context, h *host.Host) (now storedVolume, volume refreshedVolume, err error) {
+	if now, err = s.located(ctx, h); err != nil {
+		return now, volume, err
+	}
+	if now.Moving {
+		infer.GetLogger(ctx).Warningf("a move of the volume was interrupted; the next update finishes or undoes it")
+		return now, refreshedVolume{exists: true}, nil
+	}
+	volume.found, volume.exists, err = now.refresh(ctx, h)
+	return now, volume, err
+}
+
 // livesOn reports whether a volume that is gone still stands for a disk, which another tool has moved to another file. The
 // next update would otherwise make a blank volume, and give the VM that.
 func (s storedVolume) livesOn(ctx context.Context, h *host.Host) (bool, error) {
@@ -210,7 +234,7 @@ func (s storedVolume) livesOn(ctx context.Context, h *host.Host) (bool, error) {
 
 // importVolume finds a volume by key, path, POOL/NAME or a name that only one pool has. It returns nil for none.
 func importVolume(ctx context.Context, h *host.Host, id string) (*poolVolume, change.Stored, error) {
-	handle, err := h.Volume(ctx, id)
+	handle, err := VolumeByID(ctx, h, id)
 	if host.IsNotFound(err) && !path.IsAbs(id) {
 		if pool, name, ok := strings.Cut(id, "/"); ok {
 			handle, err = h.PoolVolume(ctx, pool, name)
@@ -240,7 +264,11 @@ func importVolume(ctx context.Context, h *host.Host, id string) (*poolVolume, ch
 	if volume.isNoted() {
 		stored.Token = volume.note.Token
 	}
-	return volume, stored, nil
+	if volume.id() != handle.Key {
+		stored.MovedTo = handle.Key
+		return volume, stored, nil
+	}
+	return volume, stored, checkKeyIsNoID(ctx, h, handle.Key)
 }
 
 func onlyVolumeNamed(ctx context.Context, h *host.Host, name string, notFound error) (host.Volume, error) {

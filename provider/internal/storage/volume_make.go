@@ -24,6 +24,16 @@ type volumeRequest struct {
 	file         virtxml.VolumeFile
 	original     *host.Volume
 	fill         func(*poolVolume) error
+	// filledLater says that the caller fills the volume, which is of no use until then.
+	filledLater bool
+	// id is that of a volume which is moving, and so may come back to that key.
+	id string
+}
+
+// intents is where a request records its volume before libvirt makes it, as a lifecycle.Creation does in the journal.
+type intents interface {
+	RecordIntent(context.Context, lifecycle.Work) error
+	CancelIntent()
 }
 
 func (r volumeRequest) content() virtxml.Content {
@@ -38,7 +48,7 @@ func (r volumeRequest) content() virtxml.Content {
 }
 
 // make records the volume in the journal, creates it, writes its note and fills it.
-func (r volumeRequest) make(ctx context.Context, creation *lifecycle.Creation) (*poolVolume, error) {
+func (r volumeRequest) make(ctx context.Context, creation intents) (*poolVolume, error) {
 	file, err := r.backend.Fit(r.file, r.content())
 	if err != nil {
 		return nil, err
@@ -50,7 +60,7 @@ func (r volumeRequest) make(ctx context.Context, creation *lifecycle.Creation) (
 	name := string(file.Name)
 	work := &volumeWork{
 		PoolID: r.pool.ID(), Name: name, Key: r.backend.Key(file.Name), Token: lifecycle.NewToken(), Format: file.Format,
-		Capacity: file.Capacity, Filled: r.fill != nil, Backing: file.BackingPath(),
+		Capacity: file.Capacity, Filled: r.fill != nil || r.filledLater, Backing: file.BackingPath(),
 	}
 	handle, err := r.create(ctx, creation, work, definition)
 	if errors.Is(err, host.ErrVolumeExists) {
@@ -95,10 +105,15 @@ func probeWithNote(ctx context.Context, handle host.Volume, noted volumeNote) (*
 // create records the work and has libvirt make the volume. It checks the name first, so that the journal never lists a
 // volume which was there before.
 func (r volumeRequest) create(
-	ctx context.Context, creation *lifecycle.Creation, work *volumeWork, definition *libvirtxml.StorageVolume,
+	ctx context.Context, creation intents, work *volumeWork, definition *libvirtxml.StorageVolume,
 ) (handle host.Volume, err error) {
 	if err := r.pool.CheckVolumeName(ctx, work.Name); err != nil {
 		return handle, err
+	}
+	if work.Key != r.id {
+		if err := checkKeyIsNoID(ctx, r.pool.Host(), work.Key); err != nil {
+			return handle, err
+		}
 	}
 	stale, _, err := volumeNotes.Get(ctx, r.pool.Host(), work.Key)
 	if err != nil {
@@ -111,7 +126,7 @@ func (r volumeRequest) create(
 	stop := r.noteWhileCopying(ctx, work)
 	handle, err = r.pool.CreateVolume(ctx, definition, r.original)
 	noted := stop()
-	forgetBacking(r.pool, work.Name)
+	forgetBacking(r.pool.Host(), r.pool.Name, work.Name)
 	if host.IsRefusal(err) || errors.Is(err, host.ErrVolumeExists) {
 		creation.CancelIntent()
 		if noted {

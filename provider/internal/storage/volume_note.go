@@ -26,6 +26,8 @@ type volumeNote struct {
 	// Length is that of a raw volume's file.
 	Length  uint64 `json:"length,omitempty"`
 	Backing string `json:"backing,omitempty"`
+	// ID is the one that resources have for a volume that has moved.
+	ID string `json:"id,omitempty"`
 	// Released is set for a seed that no stack has any more, and that goes when its last domain lets go of it.
 	Released bool `json:"released,omitempty"`
 }

@@ -15,7 +15,7 @@ import (
 // origin finds the volume that an input refers to.
 func (n newVolume) origin(ctx context.Context, input, id string) (*poolVolume, error) {
 	var volume *poolVolume
-	handle, err := n.pool.Host().Volume(ctx, id)
+	handle, err := VolumeByID(ctx, n.pool.Host(), id)
 	if err == nil {
 		volume, err = describeVolume(ctx, handle)
 	}
@@ -32,26 +32,29 @@ func (n newVolume) origin(ctx context.Context, input, id string) (*poolVolume, e
 	if volume.Format == "" {
 		return nil, fmt.Errorf("%s: %w", input, volume.unknownFormat("import it as a Volume that has format"))
 	}
-	if err := checkAtRest(ctx, input, volume); err != nil {
+	if err := warnOfOtherData(ctx, input, volume); err != nil {
 		return nil, err
 	}
 	return volume, n.checkFits(input, volume.Capacity)
 }
 
-// checkAtRest refuses to copy a volume, or lay another over it, while a guest writes to it. It warns where the result
-// may not be what the program means.
-func checkAtRest(ctx context.Context, input string, volume *poolVolume) error {
-	h := volume.handle.Host()
-	running, err := usage.RunningDomains(ctx, h)
+// runningWriter returns the disk through which a guest writes to the volume, or nil.
+func (v *poolVolume) runningWriter(ctx context.Context) (*usage.Use, error) {
+	running, err := usage.RunningDomains(ctx, v.handle.Host())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, use := range running.Of(volume.keys()...) {
+	for _, use := range running.Of(v.keys()...) {
 		if use.Disk != nil && use.Disk.Writable {
-			return fmt.Errorf("%s: the running %s writes to volume %q, so the result would be torn; stop that VM first", input, use, volume.Name)
+			return &use, nil
 		}
 	}
-	all, err := usage.RecentDomains(ctx, h)
+	return nil, nil
+}
+
+// warnOfOtherData warns where a copy of a volume, or an overlay on it, may not hold what the program means.
+func warnOfOtherData(ctx context.Context, input string, volume *poolVolume) error {
+	all, err := usage.RecentDomains(ctx, volume.handle.Host())
 	if err != nil {
 		return err
 	}

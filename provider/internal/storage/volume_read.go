@@ -21,19 +21,43 @@ func (s *VolumeState) observe(volume *poolVolume) {
 	}
 }
 
+// takePlace takes into the state where the volume is now.
+func (s *VolumeState) takePlace(ctx context.Context, h *host.Host, known storedVolume) (err error) {
+	moved := s.MovedTo != known.MovedTo
+	s.Stored = known.Stored
+	if !moved {
+		return nil
+	}
+	pool, err := h.Pool(ctx, known.PoolID)
+	if err != nil {
+		return err
+	}
+	backend, err := backendOf(ctx, pool)
+	if err != nil {
+		return err
+	}
+	s.PoolType = string(backend.Type)
+	s.Path, err = known.path(ctx, h)
+	return err
+}
+
 // Read reports a volume that is gone or has another size. It cannot see where the content came from.
 func (Volume) Read(ctx context.Context, req infer.ReadRequest[VolumeState]) (infer.ReadResponse[VolumeState], error) {
 	h := fleet.From(ctx).Default().Host
 	if req.State == nil || req.State.PoolID == "" {
 		return readImportedVolume(ctx, h, req)
 	}
-	volume, exists, err := req.State.stored(req.ID).refresh(ctx, h)
-	if !exists {
+	known, volume, err := req.State.stored(req.ID).refreshed(ctx, h)
+	if !volume.exists {
 		return infer.ReadResponse[VolumeState]{}, err
 	}
 	state := *req.State
-	if volume != nil {
-		state.observe(volume)
+	if volume.found != nil {
+		state.observe(volume.found)
+	}
+	state.Pool = known.poolInput(state.Pool)
+	if err := state.takePlace(ctx, h, known); err != nil {
+		return infer.ReadResponse[VolumeState]{}, err
 	}
 	return infer.ReadResponse[VolumeState]{ID: req.ID, State: state}, nil
 }
@@ -60,13 +84,16 @@ func readImportedVolume(ctx context.Context, h *host.Host, req infer.ReadRequest
 	}
 	state.PoolType = string(backend.Type)
 	if volume.Backing != nil {
-		backing, err := h.Volume(ctx, volume.Backing.Path)
-		if err != nil && !host.IsNotFound(err) {
+		backing, err := describeSource(ctx, h, volume.Backing.Path)
+		if err != nil {
 			return infer.ReadResponse[VolumeState]{}, err
 		}
-		state.BackingVolumeID = cmp.Or(backing.Key, volume.Backing.Path)
+		state.BackingVolumeID = volume.Backing.Path
+		if backing != nil {
+			state.BackingVolumeID = backing.id()
+		}
 	}
-	return infer.ReadResponse[VolumeState]{ID: volume.handle.Key, State: state}, nil
+	return infer.ReadResponse[VolumeState]{ID: volume.id(), State: state}, nil
 }
 
 // noteImport records an imported volume's format, and warns where that is unknown or not what libvirt shows.

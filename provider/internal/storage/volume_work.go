@@ -27,6 +27,8 @@ type volumeWork struct {
 	Format spec.VolumeFormat `json:"format,omitempty"`
 	// StaleToken is that of a note which an earlier volume of this name had left.
 	StaleToken string `json:"staleToken,omitempty"`
+	// Capture is set once a running VM's disk is being copied into the volume.
+	Capture *captureWork `json:"capture,omitempty"`
 
 	// made is set in the process that saw libvirt make the volume.
 	made bool
@@ -35,6 +37,8 @@ type volumeWork struct {
 func (*volumeWork) Kind() string { return "volume" }
 
 func (w *volumeWork) CreatedID() string { return w.Key }
+
+func (w *volumeWork) MayHaveFrozen() bool { return w.Capture != nil && w.Capture.Frozen }
 
 // note is the note of the volume that the work makes.
 func (w *volumeWork) note() volumeNote {
@@ -88,6 +92,9 @@ func (w *volumeWork) find(ctx context.Context, h *host.Host) (*poolVolume, error
 
 // Undo deletes the volume if that can lose nothing, and otherwise reports it.
 func (w *volumeWork) Undo(ctx context.Context, h *host.Host) error {
+	if err := w.Capture.undo(ctx, h); err != nil {
+		return err
+	}
 	volume, err := w.find(ctx, h)
 	if err != nil {
 		return err

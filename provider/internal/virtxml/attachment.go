@@ -1,6 +1,7 @@
 package virtxml
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/xml"
 	"fmt"
@@ -62,7 +63,12 @@ type RecordedAttachment struct {
 	VolumeID string `xml:"volume,attr,omitempty"`
 	// Alias is the disk's. An imported disk may have none.
 	Alias string `xml:"alias,attr,omitempty"`
+	// MovedTo is the volume's file, if the provider has moved it since. Source stays, because the alias was made from it.
+	MovedTo string `xml:"movedTo,attr,omitempty"`
 }
+
+// File is the volume's present file.
+func (a RecordedAttachment) File() string { return cmp.Or(a.MovedTo, a.Source) }
 
 // Is reports whether a disk is provably the attachment's: by its alias, or if it has none by its source.
 func (a RecordedAttachment) Is(disk *libvirtxml.DomainDisk) bool {
@@ -72,7 +78,7 @@ func (a RecordedAttachment) Is(disk *libvirtxml.DomainDisk) bool {
 	case a.Alias != "":
 		return AliasOf(disk) == a.Alias
 	default:
-		return RecordedDisk{Source: a.Source}.isSourceOf(disk) && !hasToken(disk)
+		return RecordedDisk{Source: a.File()}.isSourceOf(disk) && !hasToken(disk)
 	}
 }
 
@@ -82,7 +88,7 @@ func (a RecordedAttachment) MayBe(disk *libvirtxml.DomainDisk) bool {
 	if orZero(disk.Target).Dev != a.Target || IsAttachment(disk) || !isHardDisk(disk) {
 		return a.Is(disk)
 	}
-	return a.Is(disk) || a.Alias == "" || RecordedDisk{Source: a.Source}.isSourceOf(disk)
+	return a.Is(disk) || a.Alias == "" || RecordedDisk{Source: a.File()}.isSourceOf(disk)
 }
 
 // In finds the disk that is provably the attachment's in a definition, which may be nil.

@@ -86,7 +86,7 @@ func slotsOf(def *libvirtxml.Domain, record Record) (slots []slot) {
 		recorded, declared := record.Disk(&disk)
 		if !declared {
 			attachment, listed := find(attachments, func(a RecordedAttachment) bool { return a.MayBe(&disk) })
-			recorded = RecordedDisk{Target: orZero(disk.Target).Dev, Source: attachment.Source, VolumeID: attachment.VolumeID}
+			recorded = RecordedDisk{Target: orZero(disk.Target).Dev, Source: attachment.File(), VolumeID: attachment.VolumeID}
 			declared = listed || IsAttachment(&disk)
 		}
 		if declared && !isCDDrive(&disk) {

@@ -3,6 +3,7 @@
 package virtxml
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -115,7 +116,10 @@ func (e *DomainEdit) apply(old, next spec.DomainArgs, changes func(inputs ...str
 		addSparePorts(e.Def, len(next.Disks)+len(next.Interfaces)-len(old.Disks)-len(old.Interfaces))
 	}
 	e.finishDevices(next)
-	e.Record.Tags = tagsOf(next.Tags)
+	e.Record.Tags, e.Record.NewName, e.Record.NeverRestart = tagsOf(next.Tags), "", next.RestartPolicy == spec.RestartNever
+	if string(next.Name) != e.Def.Name {
+		e.Record.NewName = string(next.Name)
+	}
 	if err := e.noteOrigins(old.ExtraXML, next.ExtraXML); err != nil {
 		return next, err
 	}
@@ -161,7 +165,7 @@ func (e *DomainEdit) writeEditedDisks(old, next spec.DomainArgs) ([]spec.DomainD
 // comes from known, as do the order of lists and the spelling of values.
 func DomainArgs(def *libvirtxml.Domain, record Record, known spec.DomainArgs) spec.DomainArgs {
 	args := known
-	args.Name, args.Tags = spec.Name(def.Name), mapOf(record.Tags)
+	args.Name, args.Tags = spec.Name(cmp.Or(record.NewName, def.Name)), mapOf(record.Tags)
 	managed := withManagedDevices(def, record)
 	for _, section := range domainSections {
 		section.read(managed, &args)

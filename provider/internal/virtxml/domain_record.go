@@ -29,8 +29,12 @@ type Record struct {
 	// Domain is the UUID of the domain that the record was written for. The first release wrote none.
 	Domain string `xml:"uuid,attr,omitempty"`
 	// Unfinished is set while the VM has yet to be started or to become ready, so that a later run goes on with that.
-	Unfinished bool  `xml:"unfinished,attr,omitempty"`
-	Tags       []Tag `xml:"tag"`
+	Unfinished bool `xml:"unfinished,attr,omitempty"`
+	// NewName is the name that the domain takes when it is next off. libvirt renames no running domain.
+	NewName string `xml:"newName,attr,omitempty"`
+	// NeverRestart is set under restartPolicy "never", for the snapshots that other stacks have of the domain.
+	NeverRestart bool  `xml:"neverRestart,attr,omitempty"`
+	Tags         []Tag `xml:"tag"`
 	// Disks, Seed and Interfaces are the devices that the provider manages. It leaves all others alone.
 	Disks      []RecordedDisk      `xml:"disk"`
 	Seed       *RecordedDisk       `xml:"seed"`

@@ -31,7 +31,7 @@ type CloudInitDisk struct {
 	Path pulumi.StringOutput `pulumi:"path"`
 	// The owner and mode of the file, as NFS with `root_squash` needs.
 	Permissions VolumePermissionsPtrOutput `pulumi:"permissions"`
-	// The name or UUID of the pool. Defaults to `default`.
+	// The name or UUID of the pool. Another pool moves the seed there, also under a running VM, and it keeps its ID. Defaults to `default`.
 	Pool pulumi.StringOutput `pulumi:"pool"`
 	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
 	UserData pulumi.StringPtrOutput `pulumi:"userData"`
@@ -97,7 +97,7 @@ type cloudInitDiskArgs struct {
 	NetworkConfig *string `pulumi:"networkConfig"`
 	// The owner and mode of the file, as NFS with `root_squash` needs.
 	Permissions *VolumePermissions `pulumi:"permissions"`
-	// The name or UUID of the pool. Defaults to `default`.
+	// The name or UUID of the pool. Another pool moves the seed there, also under a running VM, and it keeps its ID. Defaults to `default`.
 	Pool *string `pulumi:"pool"`
 	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
 	UserData *string `pulumi:"userData"`
@@ -119,7 +119,7 @@ type CloudInitDiskArgs struct {
 	NetworkConfig pulumi.StringPtrInput
 	// The owner and mode of the file, as NFS with `root_squash` needs.
 	Permissions VolumePermissionsPtrInput
-	// The name or UUID of the pool. Defaults to `default`.
+	// The name or UUID of the pool. Another pool moves the seed there, also under a running VM, and it keeps its ID. Defaults to `default`.
 	Pool pulumi.StringPtrInput
 	// The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
 	UserData pulumi.StringPtrInput
@@ -199,7 +199,7 @@ func (o CloudInitDiskOutput) Permissions() VolumePermissionsPtrOutput {
 	return o.ApplyT(func(v *CloudInitDisk) VolumePermissionsPtrOutput { return v.Permissions }).(VolumePermissionsPtrOutput)
 }
 
-// The name or UUID of the pool. Defaults to `default`.
+// The name or UUID of the pool. Another pool moves the seed there, also under a running VM, and it keeps its ID. Defaults to `default`.
 func (o CloudInitDiskOutput) Pool() pulumi.StringOutput {
 	return o.ApplyT(func(v *CloudInitDisk) pulumi.StringOutput { return v.Pool }).(pulumi.StringOutput)
 }

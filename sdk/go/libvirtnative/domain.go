@@ -13,7 +13,7 @@ import (
 
 // A virtual machine. A name, a disk and a network are enough to boot one.
 //
-// An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `name` and `arch` replace it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
+// An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `arch` replaces it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
 type Domain struct {
 	pulumi.CustomResourceState
 
@@ -77,7 +77,7 @@ type Domain struct {
 	MaxVcpus pulumi.IntPtrOutput `pulumi:"maxVcpus"`
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory pulumi.StringPtrOutput `pulumi:"memory"`
-	// The domain's name. Defaults to the resource's name with a random suffix.
+	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The path on the host of the VM's UEFI variables, or an empty string.
 	NvramPath pulumi.StringOutput `pulumi:"nvramPath"`
@@ -91,7 +91,7 @@ type Domain struct {
 	RestartPolicy RestartPolicyPtrOutput `pulumi:"restartPolicy"`
 	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
 	Running pulumi.BoolOutput `pulumi:"running"`
-	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+	// How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout pulumi.StringOutput `pulumi:"shutdownTimeout"`
 	// What the guest reads about its machine from SMBIOS.
 	Smbios DomainSmbiosPtrOutput `pulumi:"smbios"`
@@ -211,7 +211,7 @@ type domainArgs struct {
 	MaxVcpus *int `pulumi:"maxVcpus"`
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory *string `pulumi:"memory"`
-	// The domain's name. Defaults to the resource's name with a random suffix.
+	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 	Name *string `pulumi:"name"`
 	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
 	QemuArgs []string `pulumi:"qemuArgs"`
@@ -221,7 +221,7 @@ type domainArgs struct {
 	RestartPolicy *RestartPolicy `pulumi:"restartPolicy"`
 	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
 	Running *bool `pulumi:"running"`
-	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+	// How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout *string `pulumi:"shutdownTimeout"`
 	// What the guest reads about its machine from SMBIOS.
 	Smbios *DomainSmbios `pulumi:"smbios"`
@@ -295,7 +295,7 @@ type DomainArgs struct {
 	MaxVcpus pulumi.IntPtrInput
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory pulumi.StringPtrInput
-	// The domain's name. Defaults to the resource's name with a random suffix.
+	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 	Name pulumi.StringPtrInput
 	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
 	QemuArgs pulumi.StringArrayInput
@@ -305,7 +305,7 @@ type DomainArgs struct {
 	RestartPolicy RestartPolicyPtrInput
 	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
 	Running pulumi.BoolPtrInput
-	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+	// How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout pulumi.StringPtrInput
 	// What the guest reads about its machine from SMBIOS.
 	Smbios DomainSmbiosPtrInput
@@ -512,7 +512,7 @@ func (o DomainOutput) Memory() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.Memory }).(pulumi.StringPtrOutput)
 }
 
-// The domain's name. Defaults to the resource's name with a random suffix.
+// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 func (o DomainOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
 }
@@ -547,7 +547,7 @@ func (o DomainOutput) Running() pulumi.BoolOutput {
 	return o.ApplyT(func(v *Domain) pulumi.BoolOutput { return v.Running }).(pulumi.BoolOutput)
 }
 
-// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+// How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 func (o DomainOutput) ShutdownTimeout() pulumi.StringOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringOutput { return v.ShutdownTimeout }).(pulumi.StringOutput)
 }

@@ -90,7 +90,7 @@ type LookupDomainResult struct {
 	MaxVcpus *int `pulumi:"maxVcpus"`
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory *string `pulumi:"memory"`
-	// The domain's name. Defaults to the resource's name with a random suffix.
+	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 	Name string `pulumi:"name"`
 	// The path on the host of the VM's UEFI variables, or an empty string.
 	NvramPath string `pulumi:"nvramPath"`
@@ -104,7 +104,7 @@ type LookupDomainResult struct {
 	RestartPolicy *RestartPolicy `pulumi:"restartPolicy"`
 	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
 	Running bool `pulumi:"running"`
-	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+	// How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout string `pulumi:"shutdownTimeout"`
 	// What the guest reads about its machine from SMBIOS.
 	Smbios *DomainSmbios `pulumi:"smbios"`
@@ -309,7 +309,7 @@ func (o LookupDomainResultOutput) Memory() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *string { return v.Memory }).(pulumi.StringPtrOutput)
 }
 
-// The domain's name. Defaults to the resource's name with a random suffix.
+// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 func (o LookupDomainResultOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v LookupDomainResult) string { return v.Name }).(pulumi.StringOutput)
 }
@@ -344,7 +344,7 @@ func (o LookupDomainResultOutput) Running() pulumi.BoolOutput {
 	return o.ApplyT(func(v LookupDomainResult) bool { return v.Running }).(pulumi.BoolOutput)
 }
 
-// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+// How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 func (o LookupDomainResultOutput) ShutdownTimeout() pulumi.StringOutput {
 	return o.ApplyT(func(v LookupDomainResult) string { return v.ShutdownTimeout }).(pulumi.StringOutput)
 }

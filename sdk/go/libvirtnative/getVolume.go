@@ -36,7 +36,7 @@ type LookupVolumeResult struct {
 	BackingVolumeId *string `pulumi:"backingVolumeId"`
 	// The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
 	Checksum *string `pulumi:"checksum"`
-	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 	CloneOf *string `pulumi:"cloneOf"`
 	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
@@ -50,13 +50,13 @@ type LookupVolumeResult struct {
 	Path string `pulumi:"path"`
 	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
 	Permissions *VolumePermissions `pulumi:"permissions"`
-	// The name or UUID of the pool. Defaults to `default`.
+	// The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
 	Pool string `pulumi:"pool"`
 	// The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
 	Size *string `pulumi:"size"`
 	// The size that a guest sees.
 	SizeBytes float64 `pulumi:"sizeBytes"`
-	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
 	Source *string `pulumi:"source"`
 	// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
 	Unpack *bool `pulumi:"unpack"`
@@ -107,7 +107,7 @@ func (o LookupVolumeResultOutput) Checksum() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.Checksum }).(pulumi.StringPtrOutput)
 }
 
-// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 func (o LookupVolumeResultOutput) CloneOf() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.CloneOf }).(pulumi.StringPtrOutput)
 }
@@ -142,7 +142,7 @@ func (o LookupVolumeResultOutput) Permissions() VolumePermissionsPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *VolumePermissions { return v.Permissions }).(VolumePermissionsPtrOutput)
 }
 
-// The name or UUID of the pool. Defaults to `default`.
+// The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
 func (o LookupVolumeResultOutput) Pool() pulumi.StringOutput {
 	return o.ApplyT(func(v LookupVolumeResult) string { return v.Pool }).(pulumi.StringOutput)
 }
@@ -157,7 +157,7 @@ func (o LookupVolumeResultOutput) SizeBytes() pulumi.Float64Output {
 	return o.ApplyT(func(v LookupVolumeResult) float64 { return v.SizeBytes }).(pulumi.Float64Output)
 }
 
-// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
 func (o LookupVolumeResultOutput) Source() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.Source }).(pulumi.StringPtrOutput)
 }

@@ -21,6 +21,8 @@ func (m *module) Version() semver.Version {
 
 func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi.Resource, err error) {
 	switch typ {
+	case "libvirt-native:index:Backup":
+		r = &Backup{}
 	case "libvirt-native:index:CloudInitDisk":
 		r = &CloudInitDisk{}
 	case "libvirt-native:index:DhcpReservation":

@@ -14,7 +14,7 @@ import (
 
 // A point that a domain can be taken back to, stored inside its qcow2 disks. That of a running domain holds its memory too, and the guest is paused while that is written.
 //
-// The provider never reverts to it; `virsh snapshot-revert` does. Import one as `DOMAIN/NAME`.
+// A new `revert` takes the domain back to it, which the preview announces with a warning that begins `revert required:`. Import one as `DOMAIN/NAME`.
 type Snapshot struct {
 	pulumi.CustomResourceState
 
@@ -30,6 +30,8 @@ type Snapshot struct {
 	HasMemory pulumi.BoolOutput `pulumi:"hasMemory"`
 	// The snapshot's name within the domain. Defaults to the resource's name with a random suffix. Another name takes a new snapshot, and deletes this one.
 	Name pulumi.StringOutput `pulumi:"name"`
+	// Any text, such as a date. A new value takes the domain back to the snapshot, and discards what it has written since. Giving it at creation, or removing it, does nothing. It is refused if the domain's `restartPolicy` is `never`.
+	Revert pulumi.StringPtrOutput `pulumi:"revert"`
 }
 
 // NewSnapshot registers a new resource with the given unique name, arguments, and options.
@@ -87,6 +89,8 @@ type snapshotArgs struct {
 	DomainId string `pulumi:"domainId"`
 	// The snapshot's name within the domain. Defaults to the resource's name with a random suffix. Another name takes a new snapshot, and deletes this one.
 	Name *string `pulumi:"name"`
+	// Any text, such as a date. A new value takes the domain back to the snapshot, and discards what it has written since. Giving it at creation, or removing it, does nothing. It is refused if the domain's `restartPolicy` is `never`.
+	Revert *string `pulumi:"revert"`
 }
 
 // The set of arguments for constructing a Snapshot resource.
@@ -97,6 +101,8 @@ type SnapshotArgs struct {
 	DomainId pulumi.StringInput
 	// The snapshot's name within the domain. Defaults to the resource's name with a random suffix. Another name takes a new snapshot, and deletes this one.
 	Name pulumi.StringPtrInput
+	// Any text, such as a date. A new value takes the domain back to the snapshot, and discards what it has written since. Giving it at creation, or removing it, does nothing. It is refused if the domain's `restartPolicy` is `never`.
+	Revert pulumi.StringPtrInput
 }
 
 func (SnapshotArgs) ElementType() reflect.Type {
@@ -164,6 +170,11 @@ func (o SnapshotOutput) HasMemory() pulumi.BoolOutput {
 // The snapshot's name within the domain. Defaults to the resource's name with a random suffix. Another name takes a new snapshot, and deletes this one.
 func (o SnapshotOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *Snapshot) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
+}
+
+// Any text, such as a date. A new value takes the domain back to the snapshot, and discards what it has written since. Giving it at creation, or removing it, does nothing. It is refused if the domain's `restartPolicy` is `never`.
+func (o SnapshotOutput) Revert() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Snapshot) pulumi.StringPtrOutput { return v.Revert }).(pulumi.StringPtrOutput)
 }
 
 func init() {

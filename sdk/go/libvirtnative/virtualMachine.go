@@ -114,7 +114,7 @@ type virtualMachineArgs struct {
 	MaxVcpus *int `pulumi:"maxVcpus"`
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory *string `pulumi:"memory"`
-	// The domain's name. Defaults to the resource's name with a random suffix.
+	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 	Name *string `pulumi:"name"`
 	// The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
 	Network *string `pulumi:"network"`
@@ -132,7 +132,7 @@ type virtualMachineArgs struct {
 	RestartPolicy *RestartPolicy `pulumi:"restartPolicy"`
 	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
 	Running *bool `pulumi:"running"`
-	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+	// How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout *string `pulumi:"shutdownTimeout"`
 	// What the guest reads about its machine from SMBIOS.
 	Smbios *DomainSmbios `pulumi:"smbios"`
@@ -226,7 +226,7 @@ type VirtualMachineArgs struct {
 	MaxVcpus pulumi.IntPtrInput
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory pulumi.StringPtrInput
-	// The domain's name. Defaults to the resource's name with a random suffix.
+	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 	Name pulumi.StringPtrInput
 	// The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
 	Network pulumi.StringPtrInput
@@ -244,7 +244,7 @@ type VirtualMachineArgs struct {
 	RestartPolicy RestartPolicyPtrInput
 	// Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
 	Running pulumi.BoolPtrInput
-	// How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+	// How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
 	ShutdownTimeout pulumi.StringPtrInput
 	// What the guest reads about its machine from SMBIOS.
 	Smbios DomainSmbiosPtrInput

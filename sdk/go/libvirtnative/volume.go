@@ -13,7 +13,7 @@ import (
 
 // A disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
 //
-// It grows in place. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
+// It grows in place, and moves to another pool with its data. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
 type Volume struct {
 	pulumi.CustomResourceState
 
@@ -23,7 +23,7 @@ type Volume struct {
 	BackingVolumeId pulumi.StringPtrOutput `pulumi:"backingVolumeId"`
 	// The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
 	Checksum pulumi.StringPtrOutput `pulumi:"checksum"`
-	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 	CloneOf pulumi.StringPtrOutput `pulumi:"cloneOf"`
 	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
@@ -35,13 +35,13 @@ type Volume struct {
 	Path pulumi.StringOutput `pulumi:"path"`
 	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
 	Permissions VolumePermissionsPtrOutput `pulumi:"permissions"`
-	// The name or UUID of the pool. Defaults to `default`.
+	// The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
 	Pool pulumi.StringOutput `pulumi:"pool"`
 	// The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
 	Size pulumi.StringPtrOutput `pulumi:"size"`
 	// The size that a guest sees.
 	SizeBytes pulumi.Float64Output `pulumi:"sizeBytes"`
-	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
 	Source pulumi.StringPtrOutput `pulumi:"source"`
 	// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
 	Unpack pulumi.BoolPtrOutput `pulumi:"unpack"`
@@ -99,7 +99,7 @@ type volumeArgs struct {
 	BackingVolumeId *string `pulumi:"backingVolumeId"`
 	// The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
 	Checksum *string `pulumi:"checksum"`
-	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 	CloneOf *string `pulumi:"cloneOf"`
 	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
@@ -109,11 +109,11 @@ type volumeArgs struct {
 	Name *string `pulumi:"name"`
 	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
 	Permissions *VolumePermissions `pulumi:"permissions"`
-	// The name or UUID of the pool. Defaults to `default`.
+	// The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
 	Pool *string `pulumi:"pool"`
 	// The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
 	Size *string `pulumi:"size"`
-	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
 	Source *string `pulumi:"source"`
 	// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
 	Unpack *bool `pulumi:"unpack"`
@@ -127,7 +127,7 @@ type VolumeArgs struct {
 	BackingVolumeId pulumi.StringPtrInput
 	// The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
 	Checksum pulumi.StringPtrInput
-	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 	CloneOf pulumi.StringPtrInput
 	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrInput
@@ -137,11 +137,11 @@ type VolumeArgs struct {
 	Name pulumi.StringPtrInput
 	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
 	Permissions VolumePermissionsPtrInput
-	// The name or UUID of the pool. Defaults to `default`.
+	// The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
 	Pool pulumi.StringPtrInput
 	// The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
 	Size pulumi.StringPtrInput
-	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+	// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
 	Source pulumi.StringPtrInput
 	// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
 	Unpack pulumi.BoolPtrInput
@@ -199,7 +199,7 @@ func (o VolumeOutput) Checksum() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.Checksum }).(pulumi.StringPtrOutput)
 }
 
-// The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 func (o VolumeOutput) CloneOf() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.CloneOf }).(pulumi.StringPtrOutput)
 }
@@ -229,7 +229,7 @@ func (o VolumeOutput) Permissions() VolumePermissionsPtrOutput {
 	return o.ApplyT(func(v *Volume) VolumePermissionsPtrOutput { return v.Permissions }).(VolumePermissionsPtrOutput)
 }
 
-// The name or UUID of the pool. Defaults to `default`.
+// The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
 func (o VolumeOutput) Pool() pulumi.StringOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringOutput { return v.Pool }).(pulumi.StringOutput)
 }
@@ -244,7 +244,7 @@ func (o VolumeOutput) SizeBytes() pulumi.Float64Output {
 	return o.ApplyT(func(v *Volume) pulumi.Float64Output { return v.SizeBytes }).(pulumi.Float64Output)
 }
 
-// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+// The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
 func (o VolumeOutput) Source() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.Source }).(pulumi.StringPtrOutput)
 }

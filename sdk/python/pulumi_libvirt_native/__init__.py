@@ -7,6 +7,7 @@ from . import _utilities
 import typing
 # Export this package's modules as members:
 from ._enums import *
+from .backup import *
 from .cloud_init_disk import *
 from .dhcp_reservation import *
 from .dns_record import *
@@ -62,6 +63,7 @@ _utilities.register(
   "mod": "index",
   "fqn": "pulumi_libvirt_native",
   "classes": {
+   "libvirt-native:index:Backup": "Backup",
    "libvirt-native:index:CloudInitDisk": "CloudInitDisk",
    "libvirt-native:index:DhcpReservation": "DhcpReservation",
    "libvirt-native:index:DnsRecord": "DnsRecord",

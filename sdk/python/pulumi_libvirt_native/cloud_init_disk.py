@@ -39,7 +39,7 @@ class CloudInitDiskArgs:
         :param pulumi.Input[_builtins.str] name: The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] network_config: The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
         :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode of the file, as NFS with `root_squash` needs.
-        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
+        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Another pool moves the seed there, also under a running VM, and it keeps its ID. Defaults to `default`.
         :param pulumi.Input[_builtins.str] user_data: The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
         :param pulumi.Input[_builtins.str] vendor_data: The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
         """
@@ -138,7 +138,7 @@ class CloudInitDiskArgs:
     @pulumi.getter
     def pool(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The name or UUID of the pool. Defaults to `default`.
+        The name or UUID of the pool. Another pool moves the seed there, also under a running VM, and it keeps its ID. Defaults to `default`.
         """
         return pulumi.get(self, "pool")
 
@@ -200,7 +200,7 @@ class CloudInitDisk(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] name: The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] network_config: The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
         :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode of the file, as NFS with `root_squash` needs.
-        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
+        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Another pool moves the seed there, also under a running VM, and it keeps its ID. Defaults to `default`.
         :param pulumi.Input[_builtins.str] user_data: The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
         :param pulumi.Input[_builtins.str] vendor_data: The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
         """
@@ -358,7 +358,7 @@ class CloudInitDisk(pulumi.CustomResource):
     @pulumi.getter
     def pool(self) -> pulumi.Output[_builtins.str]:
         """
-        The name or UUID of the pool. Defaults to `default`.
+        The name or UUID of the pool. Another pool moves the seed there, also under a running VM, and it keeps its ID. Defaults to `default`.
         """
         return pulumi.get(self, "pool")
 

@@ -91,12 +91,12 @@ class DomainArgs:
         :param pulumi.Input[_builtins.str] max_memory: The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
         :param pulumi.Input[_builtins.int] max_vcpus: The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
-        :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix.
+        :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] qemu_args: Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
         :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
         :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
-        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         :param pulumi.Input['DomainSmbiosArgs'] smbios: What the guest reads about its machine from SMBIOS.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Labels of your own, kept in the domain's metadata.
         :param pulumi.Input['DomainTpmArgs'] tpm: An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
@@ -503,7 +503,7 @@ class DomainArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The domain's name. Defaults to the resource's name with a random suffix.
+        The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
         """
         return pulumi.get(self, "name")
 
@@ -563,7 +563,7 @@ class DomainArgs:
     @pulumi.getter(name="shutdownTimeout")
     def shutdown_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         """
         return pulumi.get(self, "shutdown_timeout")
 
@@ -718,7 +718,7 @@ class Domain(pulumi.CustomResource):
         """
         A virtual machine. A name, a disk and a network are enough to boot one.
 
-        An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `name` and `arch` replace it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
+        An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `arch` replaces it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -748,12 +748,12 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] max_memory: The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
         :param pulumi.Input[_builtins.int] max_vcpus: The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
-        :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix.
+        :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] qemu_args: Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
         :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
         :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
-        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         :param pulumi.Input[Union['DomainSmbiosArgs', 'DomainSmbiosArgsDict', 'outputs.DomainSmbios']] smbios: What the guest reads about its machine from SMBIOS.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Labels of your own, kept in the domain's metadata.
         :param pulumi.Input[Union['DomainTpmArgs', 'DomainTpmArgsDict', 'outputs.DomainTpm']] tpm: An emulated TPM, whose state lasts as long as the domain. `{}` is a TPM 2.0.
@@ -772,7 +772,7 @@ class Domain(pulumi.CustomResource):
         """
         A virtual machine. A name, a disk and a network are enough to boot one.
 
-        An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `name` and `arch` replace it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
+        An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `arch` replaces it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
 
         :param str resource_name: The name of the resource.
         :param DomainArgs args: The arguments to use to populate this resource's properties.
@@ -1206,7 +1206,7 @@ class Domain(pulumi.CustomResource):
     @pulumi.getter
     def name(self) -> pulumi.Output[_builtins.str]:
         """
-        The domain's name. Defaults to the resource's name with a random suffix.
+        The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
         """
         return pulumi.get(self, "name")
 
@@ -1262,7 +1262,7 @@ class Domain(pulumi.CustomResource):
     @pulumi.getter(name="shutdownTimeout")
     def shutdown_timeout(self) -> pulumi.Output[_builtins.str]:
         """
-        How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         """
         return pulumi.get(self, "shutdown_timeout")
 

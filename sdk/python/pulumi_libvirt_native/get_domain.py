@@ -423,7 +423,7 @@ class GetDomainResult:
     @pulumi.getter
     def name(self) -> _builtins.str:
         """
-        The domain's name. Defaults to the resource's name with a random suffix.
+        The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
         """
         return pulumi.get(self, "name")
 
@@ -479,7 +479,7 @@ class GetDomainResult:
     @pulumi.getter(name="shutdownTimeout")
     def shutdown_timeout(self) -> _builtins.str:
         """
-        How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         """
         return pulumi.get(self, "shutdown_timeout")
 

@@ -99,7 +99,7 @@ class GetVolumeResult:
     @pulumi.getter(name="cloneOf")
     def clone_of(self) -> Optional[_builtins.str]:
         """
-        The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+        The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
         """
         return pulumi.get(self, "clone_of")
 
@@ -155,7 +155,7 @@ class GetVolumeResult:
     @pulumi.getter
     def pool(self) -> _builtins.str:
         """
-        The name or UUID of the pool. Defaults to `default`.
+        The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
         """
         return pulumi.get(self, "pool")
 
@@ -179,7 +179,7 @@ class GetVolumeResult:
     @pulumi.getter
     def source(self) -> Optional[_builtins.str]:
         """
-        The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+        The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
         """
         return pulumi.get(self, "source")
 

@@ -21,19 +21,23 @@ class SnapshotArgs:
     def __init__(__self__, *,
                  domain_id: pulumi.Input[_builtins.str],
                  description: pulumi.Input[Optional[_builtins.str]] = None,
-                 name: pulumi.Input[Optional[_builtins.str]] = None):
+                 name: pulumi.Input[Optional[_builtins.str]] = None,
+                 revert: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a Snapshot resource.
 
         :param pulumi.Input[_builtins.str] domain_id: The ID or the name of the domain.
         :param pulumi.Input[_builtins.str] description: A note for people.
         :param pulumi.Input[_builtins.str] name: The snapshot's name within the domain. Defaults to the resource's name with a random suffix. Another name takes a new snapshot, and deletes this one.
+        :param pulumi.Input[_builtins.str] revert: Any text, such as a date. A new value takes the domain back to the snapshot, and discards what it has written since. Giving it at creation, or removing it, does nothing. It is refused if the domain's `restartPolicy` is `never`.
         """
         pulumi.set(__self__, "domain_id", domain_id)
         if description is not None:
             pulumi.set(__self__, "description", description)
         if name is not None:
             pulumi.set(__self__, "name", name)
+        if revert is not None:
+            pulumi.set(__self__, "revert", revert)
 
     @_builtins.property
     @pulumi.getter(name="domainId")
@@ -71,6 +75,18 @@ class SnapshotArgs:
     def name(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "name", value)
 
+    @_builtins.property
+    @pulumi.getter
+    def revert(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Any text, such as a date. A new value takes the domain back to the snapshot, and discards what it has written since. Giving it at creation, or removing it, does nothing. It is refused if the domain's `restartPolicy` is `never`.
+        """
+        return pulumi.get(self, "revert")
+
+    @revert.setter
+    def revert(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "revert", value)
+
 
 @pulumi.type_token("libvirt-native:index:Snapshot")
 class Snapshot(pulumi.CustomResource):
@@ -81,17 +97,19 @@ class Snapshot(pulumi.CustomResource):
                  description: pulumi.Input[Optional[_builtins.str]] = None,
                  domain_id: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
+                 revert: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
         A point that a domain can be taken back to, stored inside its qcow2 disks. That of a running domain holds its memory too, and the guest is paused while that is written.
 
-        The provider never reverts to it; `virsh snapshot-revert` does. Import one as `DOMAIN/NAME`.
+        A new `revert` takes the domain back to it, which the preview announces with a warning that begins `revert required:`. Import one as `DOMAIN/NAME`.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] description: A note for people.
         :param pulumi.Input[_builtins.str] domain_id: The ID or the name of the domain.
         :param pulumi.Input[_builtins.str] name: The snapshot's name within the domain. Defaults to the resource's name with a random suffix. Another name takes a new snapshot, and deletes this one.
+        :param pulumi.Input[_builtins.str] revert: Any text, such as a date. A new value takes the domain back to the snapshot, and discards what it has written since. Giving it at creation, or removing it, does nothing. It is refused if the domain's `restartPolicy` is `never`.
         """
         ...
     @overload
@@ -102,7 +120,7 @@ class Snapshot(pulumi.CustomResource):
         """
         A point that a domain can be taken back to, stored inside its qcow2 disks. That of a running domain holds its memory too, and the guest is paused while that is written.
 
-        The provider never reverts to it; `virsh snapshot-revert` does. Import one as `DOMAIN/NAME`.
+        A new `revert` takes the domain back to it, which the preview announces with a warning that begins `revert required:`. Import one as `DOMAIN/NAME`.
 
         :param str resource_name: The name of the resource.
         :param SnapshotArgs args: The arguments to use to populate this resource's properties.
@@ -122,6 +140,7 @@ class Snapshot(pulumi.CustomResource):
                  description: pulumi.Input[Optional[_builtins.str]] = None,
                  domain_id: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
+                 revert: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -136,6 +155,7 @@ class Snapshot(pulumi.CustomResource):
                 raise TypeError("Missing required property 'domain_id'")
             __props__.__dict__["domain_id"] = domain_id
             __props__.__dict__["name"] = name
+            __props__.__dict__["revert"] = revert
             __props__.__dict__["created_at"] = None
             __props__.__dict__["disks"] = None
             __props__.__dict__["has_memory"] = None
@@ -167,6 +187,7 @@ class Snapshot(pulumi.CustomResource):
         __props__.__dict__["domain_id"] = None
         __props__.__dict__["has_memory"] = None
         __props__.__dict__["name"] = None
+        __props__.__dict__["revert"] = None
         return Snapshot(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -222,4 +243,12 @@ class Snapshot(pulumi.CustomResource):
         The snapshot's name within the domain. Defaults to the resource's name with a random suffix. Another name takes a new snapshot, and deletes this one.
         """
         return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def revert(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        Any text, such as a date. A new value takes the domain back to the snapshot, and discards what it has written since. Giving it at creation, or removing it, does nothing. It is refused if the domain's `restartPolicy` is `never`.
+        """
+        return pulumi.get(self, "revert")
 

@@ -111,7 +111,7 @@ class VirtualMachineArgs:
         :param pulumi.Input[_builtins.str] max_memory: The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
         :param pulumi.Input[_builtins.int] max_vcpus: The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
-        :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix.
+        :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
         :param pulumi.Input[_builtins.str] network: The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
         :param pulumi.Input[_builtins.str] network_config: The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
         :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
@@ -120,7 +120,7 @@ class VirtualMachineArgs:
         :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
         :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
-        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         :param pulumi.Input['DomainSmbiosArgs'] smbios: What the guest reads about its machine from SMBIOS.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] ssh_keys: The public keys that may log in as `user`, each a line of an `authorized_keys` file. With `agent` they are the only ones. Without it, a change restarts the VM, and a removed key stays valid.
         :param pulumi.Input[_builtins.int] ssh_port: Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server. On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack and the resource.
@@ -631,7 +631,7 @@ class VirtualMachineArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The domain's name. Defaults to the resource's name with a random suffix.
+        The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
         """
         return pulumi.get(self, "name")
 
@@ -739,7 +739,7 @@ class VirtualMachineArgs:
     @pulumi.getter(name="shutdownTimeout")
     def shutdown_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         """
         return pulumi.get(self, "shutdown_timeout")
 
@@ -992,7 +992,7 @@ class VirtualMachine(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.str] max_memory: The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
         :param pulumi.Input[_builtins.int] max_vcpus: The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
-        :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix.
+        :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
         :param pulumi.Input[_builtins.str] network: The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
         :param pulumi.Input[_builtins.str] network_config: The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
         :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
@@ -1001,7 +1001,7 @@ class VirtualMachine(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
         :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
-        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release a device, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
+        :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
         :param pulumi.Input[Union['DomainSmbiosArgs', 'DomainSmbiosArgsDict', 'outputs.DomainSmbios']] smbios: What the guest reads about its machine from SMBIOS.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] ssh_keys: The public keys that may log in as `user`, each a line of an `authorized_keys` file. With `agent` they are the only ones. Without it, a change restarts the VM, and a removed key stays valid.
         :param pulumi.Input[_builtins.int] ssh_port: Gives the VM user-mode networking, with this port of the hypervisor's loopback address leading to its SSH server. On a session daemon it defaults to a port from 20000 to 29999 that follows from the names of the project, the stack and the resource.

@@ -39,14 +39,14 @@ class VolumeArgs:
         :param pulumi.Input[_builtins.bool] allow_replace: Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
         :param pulumi.Input[_builtins.str] backing_volume_id: The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
         :param pulumi.Input[_builtins.str] checksum: The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
-        :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+        :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
         :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         :param pulumi.Input[_builtins.str] format: The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
         :param pulumi.Input[_builtins.str] name: The volume's name in its pool. Defaults to the resource's name with a random suffix.
         :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
-        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
+        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
         :param pulumi.Input[_builtins.str] size: The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
-        :param pulumi.Input[_builtins.str] source: The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+        :param pulumi.Input[_builtins.str] source: The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
         :param pulumi.Input[_builtins.bool] unpack: Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
         """
         if allow_replace is not None:
@@ -114,7 +114,7 @@ class VolumeArgs:
     @pulumi.getter(name="cloneOf")
     def clone_of(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+        The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
         """
         return pulumi.get(self, "clone_of")
 
@@ -174,7 +174,7 @@ class VolumeArgs:
     @pulumi.getter
     def pool(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The name or UUID of the pool. Defaults to `default`.
+        The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
         """
         return pulumi.get(self, "pool")
 
@@ -198,7 +198,7 @@ class VolumeArgs:
     @pulumi.getter
     def source(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+        The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
         """
         return pulumi.get(self, "source")
 
@@ -241,21 +241,21 @@ class Volume(pulumi.CustomResource):
         """
         A disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
 
-        It grows in place. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
+        It grows in place, and moves to another pool with its data. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] allow_replace: Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
         :param pulumi.Input[_builtins.str] backing_volume_id: The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
         :param pulumi.Input[_builtins.str] checksum: The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
-        :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+        :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
         :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         :param pulumi.Input[_builtins.str] format: The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
         :param pulumi.Input[_builtins.str] name: The volume's name in its pool. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
-        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Defaults to `default`.
+        :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
         :param pulumi.Input[_builtins.str] size: The size that a guest sees, such as `20GiB`, rounded up to whole KiB. A blank volume needs it; others default to the size of their origin. A larger size grows the volume in place, also under a running VM. A smaller one is refused, and so is growth in a `logical` or `iscsi` pool. Storage that rounds the size up causes no diff. Omitting it later keeps the present value.
-        :param pulumi.Input[_builtins.str] source: The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+        :param pulumi.Input[_builtins.str] source: The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
         :param pulumi.Input[_builtins.bool] unpack: Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is published, such as an initrd.
         """
         ...
@@ -267,7 +267,7 @@ class Volume(pulumi.CustomResource):
         """
         A disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
 
-        It grows in place. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
+        It grows in place, and moves to another pool with its data. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
 
         :param str resource_name: The name of the resource.
         :param VolumeArgs args: The arguments to use to populate this resource's properties.
@@ -391,7 +391,7 @@ class Volume(pulumi.CustomResource):
     @pulumi.getter(name="cloneOf")
     def clone_of(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The ID of a volume to copy on the hypervisor. The copy does not depend on the original.
+        The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
         """
         return pulumi.get(self, "clone_of")
 
@@ -439,7 +439,7 @@ class Volume(pulumi.CustomResource):
     @pulumi.getter
     def pool(self) -> pulumi.Output[_builtins.str]:
         """
-        The name or UUID of the pool. Defaults to `default`.
+        The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
         """
         return pulumi.get(self, "pool")
 
@@ -463,7 +463,7 @@ class Volume(pulumi.CustomResource):
     @pulumi.getter
     def source(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does adding a `source` to an imported volume.
+        The image to fill the volume with: an HTTP(S) URL, or a path on the machine that runs Pulumi. It may be raw, qcow2 or ISO, and compressed with gzip, bzip2, xz or zstd. It is read only at creation, and once for all the volumes of one update that have it. A new `source` with the same `checksum` keeps the volume, and so does removing `source`, or adding one to an imported volume.
         """
         return pulumi.get(self, "source")
 
