@@ -12,9 +12,9 @@ SHARE := -p 2 -parallel 4
 # What `make test-faults` runs: one kind of fault if RUN names it, and otherwise everything that has a long form.
 LONG_TESTS = ConvergesAfterAFault$(if $(filter .,$(value RUN)),|EveryDiskKeepsItsNewestData|AnEditChangesNothingElse,/$(value RUN))
 
-# What `make test` runs on a modern lab too: the main job, live edits, restarts, network edits, firmware and import, and what
-# needs a session daemon.
-MODERN_TESTS := TestTheREADMEProgram|TestLiveChanges|TestRestartPolicies|TestNetworkEditsKeep|Firmware|TestHandMadeDomainsImport|TestSession|Passt
+# What `make test` runs on a modern lab too: the main job, live edits, restarts, network edits, firmware, import, moves and
+# renames, and what needs a session daemon.
+MODERN_TESTS := TestTheREADMEProgram|TestLiveChanges|TestRestartPolicies|TestNetworkEditsKeep|Firmware|TestHandMadeDomainsImport|TestSession|Passt|TestARenamedGuest|TestMovesAndBackupsUnderLoad
 
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH)

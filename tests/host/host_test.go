@@ -69,6 +69,23 @@ func (h hypervisor) startsAnOverlay(t *testing.T) {
 	s.Set("plugged", "VolumeAttachment", props{"domainId": "${vm.id}", "volumeId": "${data.id}", "bus": "usb"})
 	s.Up()
 	h.assertRunsConfinedOn(t, s, s.ID("other-base"))
+
+	s.Set("fast", "Pool", props{"path": "/data/fast"})
+	s.Patch("top", props{"pool": "${fast.name}"})
+	s.Up()
+	h.assertRunsConfinedOn(t, s, s.Output("top", "path"))
+	s.Set("live", "Backup", props{"domainId": "${vm.id}", "pool": "${fast.name}", "disks": list{"vda"}})
+	s.Up()
+	s.Patch("vm", props{"running": false})
+	s.Set("cold", "Backup", props{"domainId": "${vm.id}", "pool": "${fast.name}", "disks": list{"vda"}})
+	s.Up()
+	for _, backup := range []string{"live", "cold"} {
+		h.run(t, "qemu-img compare "+s.ID("base")+" "+s.Output(backup, "volumes.vda"))
+	}
+	s.Patch("top", props{"pool": "${pool.name}"})
+	s.Patch("vm", props{"running": true})
+	s.Up()
+	h.assertRunsConfinedOn(t, s, s.ID("top"))
 	requireSettled(t, s)
 	s.Destroy()
 	h.run(t, "test ! -e /data/vms")
@@ -107,6 +124,15 @@ func (h hypervisor) usesLVM(t *testing.T) {
 	s.Up()
 	assert.Equal(t, "image base", h.run(t, "head -c 10 "+s.Output("disk", "path")))
 	h.assertRunsConfinedOn(t, s, s.Output("disk", "path"))
+
+	s.Set("files", "Pool", props{"path": "/data/files"})
+	for _, pool := range []string{"files", "pool"} {
+		s.Patch("disk", props{"pool": "${" + pool + ".name}"})
+		s.Up()
+		assert.Equal(t, "image base", h.run(t, "head -c 10 "+s.Output("disk", "path")))
+		h.assertRunsConfinedOn(t, s, s.Output("disk", "path"))
+	}
+	assert.Empty(t, h.run(t, "ls /data/files"))
 	requireSettled(t, s)
 	s.Destroy()
 	assert.Equal(t, "guests 0", h.run(t, "echo $(vgs --noheadings --options vg_name,lv_count)"), "the volume group stays")

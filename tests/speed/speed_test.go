@@ -31,6 +31,7 @@ func TestSpeed(t *testing.T) {
 	t.Run("edit", b.edit)
 	t.Run("fleet", b.createAndRefresh)
 	t.Run("upload", b.upload)
+	t.Run("copy", b.moveAndBackUp)
 	t.Run("scale", b.scale)
 	t.Run("latency", b.latency)
 
