@@ -33,7 +33,7 @@ resources: {vm: {type: "libvirt-native:Domain", properties: {type: qemu, shutdow
 	}{
 		"description: live": {code: 0, says: "^$"},
 		"memory: 64MiB":     {code: 1, says: "^restart required: .* memory"},
-		"name: another":     {code: 1, says: "^replace: .*::vm"},
+		"arch: i686":        {code: 1, says: "^replace: .*::vm"},
 		"memory: plenty":    {code: 2, says: "is not a size"},
 	} {
 		program(inputs)

@@ -31,6 +31,8 @@ type dayTwoEdit struct {
 	name string
 	// vm returns the Domain's inputs, but for its disk.
 	vm func(*dayTwoStack) props
+	// prepare, if there is one, follows the first update.
+	prepare func(*dayTwoStack)
 	// make edits the program, and check looks at the host once that is deployed.
 	make, check func(*dayTwoStack)
 }
@@ -39,13 +41,15 @@ func idle(more props) func(*dayTwoStack) props {
 	return func(*dayTwoStack) props { return harness.IdleVM(more) }
 }
 
+func guestWithAgent(s *dayTwoStack) props {
+	s.ReserveGuests(1)
+	return s.WithKernelArgs("", props{"type": "qemu", "memory": "256MiB", "waitFor": props{"agent": true}})
+}
+
 var dayTwoEdits = []dayTwoEdit{
 	{name: "live move", vm: idle(nil), make: (*dayTwoStack).move, check: (*dayTwoStack).checkMove},
 	{name: "cold move", vm: idle(props{"running": false}), make: (*dayTwoStack).move, check: (*dayTwoStack).checkMove},
-	{name: "backup", make: (*dayTwoStack).backUp, check: (*dayTwoStack).checkBackup, vm: func(s *dayTwoStack) props {
-		s.ReserveGuests(1)
-		return s.WithKernelArgs("", props{"type": "qemu", "memory": "256MiB", "waitFor": props{"agent": true}})
-	}},
+	{name: "backup", vm: guestWithAgent, prepare: (*dayTwoStack).mountDisk, make: (*dayTwoStack).backUp, check: (*dayTwoStack).checkBackup},
 	{name: "rename", vm: idle(nil), make: (*dayTwoStack).rename, check: (*dayTwoStack).checkRename},
 }
 
@@ -59,6 +63,9 @@ func newDayTwoStack(t *testing.T, edit dayTwoEdit) *dayTwoStack {
 	s.Patch("vm", props{"disks": list{props{"volumeId": "${disk.id}", "serial": "disk"}}})
 	s.Up()
 	s.marks = &harness.Markers{Lab: s.Lab, Domain: s.ID("vm")}
+	if edit.prepare != nil {
+		edit.prepare(s)
+	}
 	return s
 }
 
@@ -117,13 +124,23 @@ func (s *dayTwoStack) checkMove() {
 	}
 }
 
+// mountDisk gives the guest a file system on a second disk. An agent that finds none to freeze says that it is thawed.
+func (s *dayTwoStack) mountDisk() {
+	s.Set("mounted", "Volume", props{"pool": "${pool0.name}", "size": "16MiB"})
+	s.Set("attachment", "VolumeAttachment", props{"domainId": "${vm.id}", "volumeId": "${mounted.id}"})
+	s.Up()
+	s.Lab.Shell(s.T, s.ID("vm"), "until [ -b /dev/vdb ]; do sleep 0.1; done; mkfs.ext4 -q /dev/vdb && mkdir /files && mount /dev/vdb /files")
+}
+
 func (s *dayTwoStack) backUp() {
-	s.Set("backup", "Backup", props{"domainId": "${vm.id}", "pool": "${pool1.name}", "quiesce": true, "triggers": list{s.rounds}})
+	s.Set("backup", "Backup", props{
+		"domainId": "${vm.id}", "pool": "${pool1.name}", "disks": list{"vda"}, "quiesce": true, "triggers": list{s.rounds},
+	})
 }
 
 func (s *dayTwoStack) checkBackup() {
 	copied := s.Output("backup", "volumes.vda")
-	s.requireFiles(s.ID("disk"), copied)
+	s.requireFiles(s.ID("disk"), s.ID("mounted"), copied)
 	s.Lab.Exec(s.T, "qemu-img", "compare", "-U", copied, s.ID("disk"))
 	require.Contains(s.T, s.freezeStatus(), "thawed")
 	require.Regexp(s.T, "Job type: +None", s.Lab.Virsh(s.T, "domjobinfo", s.ID("vm")))
@@ -187,10 +204,10 @@ func TestARefreshThawsTheGuestOfABackupThatWasKilled(t *testing.T) {
 	require.True(t, struck)
 	require.Contains(t, s.freezeStatus(), "frozen")
 	s.Lab.Virsh(t, "suspend", s.ID("vm"))
-	s.UpFails("cannot be thawed while it is paused")
+	harness.AssertWarns(t, s.UpFails("quiesce: "), "cannot be thawed while it is paused")
 	s.Lab.Virsh(t, "resume", s.ID("vm"))
 	s.Remove("backup")
 	s.Refresh()
 	assert.Contains(t, s.freezeStatus(), "thawed")
-	s.requireFiles(s.ID("disk"))
+	s.requireFiles(s.ID("disk"), s.ID("mounted"))
 }

@@ -118,7 +118,7 @@ var _ = walkInputs("Domain", inputTable{
 		vary("waitFor.timeout", nil, "1m").inert(),
 		vary("shutdownTimeout", nil, "5s").inert(),
 		vary("forceStop", nil, true).inert(),
-		vary("restartPolicy", nil, "never").inert(),
+		vary("restartPolicy", nil, "never").shows(`neverRestart="true"`),
 		vary("restartGroup", nil, "web").inert(),
 		vary("allowReplace", nil, true).inert(),
 	},

@@ -94,6 +94,7 @@ resources:
     properties:
       domainId: ${vm.id}
       description: Before the upgrade
+
   backup:
     type: libvirt-native:Backup
     properties:
