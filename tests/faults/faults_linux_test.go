@@ -80,11 +80,13 @@ func cutConnection(_ *testing.T, proxy *lab.Proxy, call lab.Call) {
 	time.Sleep(20 * time.Millisecond) // The daemon drops a call that it has not read when its client goes.
 }
 
-// restartDaemon ends the daemon as a service manager does, and the lab starts it again.
+// restartDaemon ends the daemon as a service manager does, and the lab starts it again. libvirt 9.0 can hang on its way
+// out while it ends a helper domain, and is then killed.
 func restartDaemon(t *testing.T, _ *lab.Proxy, call lab.Call) {
 	daemon := peerOf(t, call.Daemon)
 	call.Forward()
 	assert.NoError(t, syscall.Kill(daemon, syscall.SIGTERM))
+	defer time.AfterFunc(time.Minute, func() { _ = syscall.Kill(daemon, syscall.SIGKILL) }).Stop()
 	for syscall.Kill(daemon, 0) == nil {
 		time.Sleep(10 * time.Millisecond)
 	}

@@ -290,7 +290,9 @@ func (n *moveNote) clearOldPlace(ctx context.Context, h *host.Host, id string) e
 	if err := relocateSnapshots(ctx, h, moved); err != nil {
 		return err
 	}
-	if err := deleteOldFile(ctx, h, n.volumeAt(*n.Left)); err != nil {
+	left := n.volumeAt(*n.Left)
+	left.copyPath = path.Clean(volume.Path)
+	if err := deleteOldFile(ctx, h, left); err != nil {
 		return err
 	}
 	n.Left = nil

@@ -14,7 +14,7 @@ import (
 // from that directory to its pool. No call resolves a link, so a file counts unless it is shown to be another.
 
 func (v *poolVolume) mayBeLinkedAs(file string) bool {
-	return path.IsAbs(file) && file != path.Clean(v.Path) && path.Base(file) == path.Base(v.Path)
+	return path.IsAbs(file) && file != path.Clean(v.Path) && file != v.copyPath && path.Base(file) == path.Base(v.Path)
 }
 
 // changedWith reports whether the volume was last changed at the same instant as the file whose time pick takes from

@@ -44,6 +44,7 @@ func findForDeletion(ctx context.Context, h *host.Host, known storedVolume) (*po
 	if volume == nil {
 		return nil, volumeUsers{}, err
 	}
+	volume.copyPath = known.copyPath
 	users, err := volume.users(ctx)
 	if err != nil {
 		return nil, users, err

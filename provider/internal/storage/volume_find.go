@@ -80,6 +80,8 @@ type storedVolume struct {
 	change.Stored
 	// format is empty if an import could not tell it.
 	format spec.VolumeFormat
+	// copyPath is set for the file that a volume has left, and is where the volume is now.
+	copyPath string
 }
 
 // find returns the volume, or nil if it is gone or another has taken its name. A stopped pool hides its volumes, which

@@ -81,6 +81,8 @@ type poolVolume struct {
 	// note is the one under its key, or nil. It may be that of an earlier volume.
 	note   *volumeNote
 	handle host.Volume
+	// copyPath has the same name and length, but is known to be another file, and so is no link to this one.
+	copyPath string
 }
 
 // describeVolume reads a volume and its note.
