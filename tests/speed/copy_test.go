@@ -13,6 +13,16 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
 )
 
+// copyRounds is more than repetitions, because the time of a large copy varies more than that of other work.
+const copyRounds = 9
+
+// prepareForCopy writes out what is dirty, then fills and frees more memory than a copy needs. A VM may hand free pages
+// back to its hypervisor within seconds, and a copy into such pages takes over twice as long as one into pages just freed.
+func prepareForCopy(t *testing.T, host *lab.Lab) {
+	t.Helper()
+	host.Exec(t, "sh", "-ec", `sync; dd if=/dev/zero of="$0" bs=1M count=3072; rm "$0"`, lab.PoolPath())
+}
+
 // moveAndBackUp copies a running VM's disk that has no zeros to skip. We and virsh take turns, so that other load meets both.
 func (b *bench) moveAndBackUp(t *testing.T) {
 	host := lab.Require(t)
@@ -33,26 +43,30 @@ func (b *bench) moveAndBackUp(t *testing.T) {
 	vm, spare := s.ID("vm"), path.Join(s.Output(pools[1], "path"), "by-virsh")
 
 	var ours, virsh, engine samples
-	for round := range repetitions {
+	for round := range copyRounds {
 		// virsh moves the disk away and back, so that the stack finds it where it was.
 		home := s.Output("disk", "path")
 		for _, step := range [][2]string{{home, spare}, {spare, home}} {
+			prepareForCopy(t, host)
 			virsh.time(func() {
 				host.Virsh(t, "blockcopy", vm, "vda", step[1], "--format", "qcow2", "--transient-job", "--wait", "--pivot")
 				host.Exec(t, "rm", step[0])
 			})
 		}
 		s.Patch("disk", props{"pool": "${" + pools[(round+1)%2] + ".name}"})
+		prepareForCopy(t, host)
 		s.timeUp(&ours, &engine, 1)
 	}
 	t.Logf("seconds for a move: %.2f, and for virsh %.2f", []float64(ours), []float64(virsh))
 	b.addRatio("Move a running VM's 2 GiB disk", ours, virsh, engine, 1.15)
 
 	ours, virsh, engine = nil, nil, nil
-	for range repetitions {
+	for range copyRounds {
+		prepareForCopy(t, host)
 		virsh.time(func() { backUpByVirsh(t, host, vm, spare) })
 		host.Exec(t, "rm", spare)
 		s.Set("backup", "Backup", props{"domainId": "${vm.id}", "pool": "${" + pools[0] + ".name}"})
+		prepareForCopy(t, host)
 		s.timeUp(&ours, &engine, 1)
 		s.Remove("backup")
 		s.Up()

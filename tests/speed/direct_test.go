@@ -71,6 +71,7 @@ func (b *bench) upload(t *testing.T) {
 
 	var ours, virsh samples
 	timeUpload := func(times *samples, upload func()) {
+		prepareForCopy(t, host)
 		times.time(upload)
 		require.Regexp(t, fmt.Sprintf(`Physical: +%d bytes`, size), host.Virsh(t, "vol-info", "--bytes", "--physical", "image", pool))
 		host.Virsh(t, "vol-delete", "image", pool)

@@ -37,17 +37,17 @@ func newTwins(t *testing.T, host *lab.Lab) twins {
 	return s
 }
 
-// timeUp times an update of each stack, which must make that many changes. It leaves out the harness's event stream,
-// which polls a file.
+// timeUp times an update of each stack, ours first, which must make that many changes. It leaves out the harness's event
+// stream, which polls a file.
 func (s twins) timeUp(ours, engine *samples, changes int) {
 	s.T.Helper()
-	for timed, times := range map[*harness.Stack]*samples{s.Stack: ours, s.idle: engine} {
-		times.time(func() {
-			r, err := timed.Engine.Up(s.T.Context())
-			require.NoError(s.T, err)
-			require.Regexp(s.T, fmt.Sprintf(`\b%d (created|updated)`, changes), r.StdOut)
-		})
+	up := func(timed *harness.Stack) {
+		r, err := timed.Engine.Up(s.T.Context())
+		require.NoError(s.T, err)
+		require.Regexp(s.T, fmt.Sprintf(`\b%d (created|updated)`, changes), r.StdOut)
 	}
+	ours.time(func() { up(s.Stack) })
+	engine.time(func() { up(s.idle) })
 }
 
 // virshScript is commands for one virsh process, which is the fastest way to use it.
