@@ -110,6 +110,23 @@ func TestUpFinishesWhatAKilledEngineBegan(t *testing.T) {
 	assert.Empty(t, s.Lab.Exec(t, "ls", dir))
 }
 
+// With a second entry in the journal, the third run could adopt the volume by one and delete it by the other.
+func TestAnInterruptedAdoptionLeavesOneEntry(t *testing.T) {
+	t.Parallel()
+	s := newFaultyStack(t, lab.Start(t))
+	pool, dir := harness.HandMadePool(t, s.Stack)
+	s.Set("disk", "Volume", props{"pool": pool, "name": "disk", "size": "1MiB"})
+	s.interruptUp(dropped(killedPlugin), marksAsFinished)
+	notes := strings.Split(s.Lab.Virsh(t, "secret-list"), "\n")
+
+	s.interruptUp(killedEngine, marksAsFinished)
+	assert.ElementsMatch(t, notes, strings.Split(s.Lab.Virsh(t, "secret-list"), "\n"))
+	s.Up()
+	assert.Equal(t, "disk", s.Lab.Exec(t, "ls", dir))
+	s.Destroy()
+	assert.Empty(t, s.Lab.Exec(t, "ls", dir))
+}
+
 func TestLeftoversThatStandInTheWay(t *testing.T) {
 	t.Parallel()
 	s := newFaultyStack(t, lab.Start(t))

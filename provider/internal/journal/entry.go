@@ -41,12 +41,13 @@ func (e *Entry) Write(ctx context.Context, work any) (err error) {
 	return e.journal.write(ctx, e.id, e.note)
 }
 
-// WriteFinished records work that an earlier creation has done, so that no later run undoes it as unfinished.
-func (e *Entry) WriteFinished(ctx context.Context, work any) error {
+// Adopt writes over the entry of an earlier creation, with that one's work marked as finished. It takes one call, because
+// of two entries for one object a later run might adopt one and undo the other. Call it in place of Write.
+func (e *Entry) Adopt(ctx context.Context, earlier Note) error {
 	e.mu.Lock()
-	e.note = e.note.asFinished()
+	e.id, e.note = earlier.id, e.note.asFinished()
 	e.mu.Unlock()
-	return e.Write(ctx, work)
+	return e.Write(ctx, earlier.Work)
 }
 
 // holdLock locks a file that shows runs on this machine that the writer is alive. It may fail: without the file, they

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 
@@ -23,11 +24,13 @@ type Found struct {
 	Note
 
 	journal *Journal
-	id      host.UUID
 	seenAt  time.Time
 	mu      concurrent.Mutex // guards settled
 	settled bool
 }
+
+// ErrAdopted is what a Settle's finish returns after Entry.Adopt, so that the entry is not erased.
+var ErrAdopted = errors.New("the journal entry is a new creation's now")
 
 // Settle calls finish and erases the entry, unless its writer is still at work or has finished by itself.
 // status is told of any wait.
@@ -42,8 +45,11 @@ func (f *Found) Settle(ctx context.Context, status func(string), finish func(con
 	}
 	note, abandoned, err := f.awaitWriterState(ctx, status)
 	if err == nil && abandoned {
-		if err = finish(ctx, note); err == nil {
+		switch err = finish(ctx, note); {
+		case err == nil:
 			err = f.journal.erase(ctx, f.id)
+		case errors.Is(err, ErrAdopted):
+			err = nil
 		}
 	}
 	f.settled = err == nil

@@ -116,7 +116,7 @@ func (j *Journal) list(ctx context.Context, prefix []byte) ([]*Found, error) {
 			return nil, err
 		}
 		if exists {
-			entries = append(entries, &Found{Note: note, journal: j, id: secret.UUID, seenAt: time.Now()})
+			entries = append(entries, &Found{Note: note, journal: j, seenAt: time.Now()})
 		}
 	}
 	return entries, nil

@@ -36,6 +36,9 @@ type Note struct {
 	Provider string `json:"provider,omitempty"`
 	// Request is a hash of the creation's inputs, keyed by that ID so that it gives no secret away.
 	Request string `json:"request,omitempty"`
+
+	// id is that of the entry which the note was read from.
+	id host.UUID
 }
 
 // Finished reports whether the object is whole, and so may be in a stack's state.
@@ -61,6 +64,7 @@ func (j *Journal) read(ctx context.Context, id host.UUID) (note Note, exists boo
 		return note, false, err
 	}
 	exists = json.Unmarshal([]byte(def.Description), &note) == nil && (note.Version == noteVersion || note.Finished())
+	note.id = id
 	return note, exists, nil
 }
 

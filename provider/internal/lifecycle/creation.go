@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,18 +94,15 @@ func (c *Creation) TakeOver() { c.tookOver = true }
 func (c *Creation) takesOver(id string) bool { return c.tookOver || c.adopted || c.redone == id }
 
 // adopt offers a leftover to the resource. If that takes it, the creation's own entry takes the place of the leftover's.
-func (c *Creation) adopt(ctx context.Context, left Leftover, adopt adoptFunc) error {
-	found, err := adopt(left)
+func (c *Creation) adopt(ctx context.Context, left journal.Note, work Work, adopt adoptFunc) error {
+	found, err := adopt(Leftover{Work: work, Finished: left.Finished()})
 	if !found || (err != nil && !infer.IsPartial(err)) {
 		return err
 	}
 	cleanup, cancel := CleanupContext(ctx)
 	defer cancel()
-	if err := c.entry.WriteFinished(cleanup, StoredForm(left.Work)); err != nil {
-		return err
-	}
-	c.adopted = true
-	return err
+	c.adopted = true // even if the write fails, since the entry is the only proof of whose the object is
+	return cmp.Or(c.entry.Adopt(cleanup, left), err)
 }
 
 // end closes the journal's entry of a creation that has made its object, and undoes the work of one that has failed.

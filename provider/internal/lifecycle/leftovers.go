@@ -61,9 +61,12 @@ func (l leftovers) recoverResource(ctx context.Context, creation *Creation, inpu
 				"unless this update replaces it, import it or remove it with virsh", work.Kind(), work.CreatedID())
 			return nil
 		case decision == resume && adopt != nil && !creation.adopted:
-			adoptErr = creation.adopt(ctx, Leftover{Work: work, Finished: note.Finished()}, adopt)
-			if creation.adopted || adoptErr != nil {
-				return keepEntryUnless(creation.adopted)
+			adoptErr = creation.adopt(ctx, note, work, adopt)
+			if creation.adopted {
+				return journal.ErrAdopted
+			}
+			if adoptErr != nil {
+				return errKeepEntry
 			}
 		}
 		if note.Finished() {
@@ -76,13 +79,6 @@ func (l leftovers) recoverResource(ctx context.Context, creation *Creation, inpu
 
 // errKeepEntry has settle leave an entry for the next run, without a warning.
 var errKeepEntry = errors.New("the entry stays")
-
-func keepEntryUnless(settled bool) error {
-	if settled {
-		return nil
-	}
-	return errKeepEntry
-}
 
 // undoInStack removes what interrupted creations left in the stack of a URN, as far as it is certain that no state
 // has it.
