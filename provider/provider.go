@@ -41,6 +41,7 @@ func New() (infer.Provider, error) {
 			resources.Serve("index:VolumeAttachment", resources.VolumeAttachment{}),
 			resources.Serve("index:DhcpReservation", resources.DhcpReservation{}),
 			resources.Serve("index:DnsRecord", resources.DNSRecord{}),
+			infer.Resource("index:Placement", resources.HostPlacement{}),
 			resources.Serve("guest:File", resources.File{}),
 			resources.Serve("guest:Command", resources.Command{}),
 			resources.Serve("guest:AuthorizedKeys", resources.AuthorizedKeys{}),
@@ -56,6 +57,7 @@ func New() (infer.Provider, error) {
 		},
 		Functions: []infer.InferredFunction{
 			infer.Function("index:getHost", resources.GetHost{}),
+			infer.Function("index:getNamedHost", resources.GetNamedHost{}),
 			infer.Function("index:getNodeDevices", resources.GetNodeDevices{}),
 			infer.Function("index:getDomain", resources.GetDomain{}),
 			infer.Function("index:getNetwork", resources.GetNetwork{}),

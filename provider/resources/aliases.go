@@ -21,6 +21,12 @@ type (
 	VirtualMachineOutputs = machine.VirtualMachineOutputs
 )
 
+// The Placement resource.
+type (
+	HostPlacement      = machine.Placement
+	HostPlacementState = machine.PlacementState
+)
+
 // Virtual machines.
 type (
 	Domain                = domain.Domain
@@ -93,6 +99,8 @@ type (
 // The functions.
 type (
 	GetHost          = query.GetHost
+	GetNamedHost     = query.GetNamedHost
+	HostQuery        = query.HostQuery
 	FoundHost        = query.FoundHost
 	GetNodeDevices   = query.GetNodeDevices
 	FoundNodeDevices = query.FoundNodeDevices

@@ -58,6 +58,10 @@ export class Backup extends pulumi.CustomResource {
      */
     declare public readonly domainId: pulumi.Output<string>;
     /**
+     * One of the provider's `hosts`, to keep the copies on. Defaults to the host that the domain is on when the backup is taken. Another host moves them.
+     */
+    declare public readonly host: pulumi.Output<string | undefined>;
+    /**
      * The ID of the volume that holds the UEFI variables, or an empty string.
      */
     declare public /*out*/ readonly nvramVolumeId: pulumi.Output<string>;
@@ -106,6 +110,7 @@ export class Backup extends pulumi.CustomResource {
             }
             resourceInputs["disks"] = args?.disks;
             resourceInputs["domainId"] = args?.domainId;
+            resourceInputs["host"] = args?.host;
             resourceInputs["permissions"] = args?.permissions;
             resourceInputs["pool"] = args?.pool;
             resourceInputs["quiesce"] = args?.quiesce;
@@ -117,6 +122,7 @@ export class Backup extends pulumi.CustomResource {
         } else {
             resourceInputs["disks"] = undefined /*out*/;
             resourceInputs["domainId"] = undefined /*out*/;
+            resourceInputs["host"] = undefined /*out*/;
             resourceInputs["nvramVolumeId"] = undefined /*out*/;
             resourceInputs["permissions"] = undefined /*out*/;
             resourceInputs["pool"] = undefined /*out*/;
@@ -143,6 +149,10 @@ export interface BackupArgs {
      * The ID or the name of the domain. Another domain needs new `triggers` too, so that rebuilding a VM cannot cost it its backup.
      */
     domainId: pulumi.Input<string>;
+    /**
+     * One of the provider's `hosts`, to keep the copies on. Defaults to the host that the domain is on when the backup is taken. Another host moves them.
+     */
+    host?: pulumi.Input<string | undefined>;
     /**
      * The owner and mode that the copies are created with, as NFS with `root_squash` needs.
      */

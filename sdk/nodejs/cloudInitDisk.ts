@@ -50,6 +50,10 @@ export class CloudInitDisk extends pulumi.CustomResource {
     }
 
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+     */
+    declare public readonly host: pulumi.Output<string | undefined>;
+    /**
      * The guest's host name.
      */
     declare public readonly hostname: pulumi.Output<string | undefined>;
@@ -101,6 +105,7 @@ export class CloudInitDisk extends pulumi.CustomResource {
         let resourceInputs: pulumi.Inputs = {};
         opts = opts || {};
         if (!opts.id) {
+            resourceInputs["host"] = args?.host;
             resourceInputs["hostname"] = args?.hostname;
             resourceInputs["instanceId"] = args?.instanceId;
             resourceInputs["metaData"] = args?.metaData;
@@ -112,6 +117,7 @@ export class CloudInitDisk extends pulumi.CustomResource {
             resourceInputs["vendorData"] = args?.vendorData;
             resourceInputs["path"] = undefined /*out*/;
         } else {
+            resourceInputs["host"] = undefined /*out*/;
             resourceInputs["hostname"] = undefined /*out*/;
             resourceInputs["instanceId"] = undefined /*out*/;
             resourceInputs["metaData"] = undefined /*out*/;
@@ -132,6 +138,10 @@ export class CloudInitDisk extends pulumi.CustomResource {
  * The set of arguments for constructing a CloudInitDisk resource.
  */
 export interface CloudInitDiskArgs {
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+     */
+    host?: pulumi.Input<string | undefined>;
     /**
      * The guest's host name.
      */

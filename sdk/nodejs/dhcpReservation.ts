@@ -51,6 +51,10 @@ export class DhcpReservation extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly applied: pulumi.Output<boolean>;
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    declare public readonly host: pulumi.Output<string | undefined>;
+    /**
      * The name that DHCP gives the guest, which resolves while the guest holds its lease. Required for IPv6, where it identifies the guest.
      */
     declare public readonly hostname: pulumi.Output<string | undefined>;
@@ -84,6 +88,7 @@ export class DhcpReservation extends pulumi.CustomResource {
             if (args?.network === undefined && !opts.urn) {
                 throw new Error("Missing required property 'network'");
             }
+            resourceInputs["host"] = args?.host;
             resourceInputs["hostname"] = args?.hostname;
             resourceInputs["ip"] = args?.ip;
             resourceInputs["mac"] = args?.mac;
@@ -91,6 +96,7 @@ export class DhcpReservation extends pulumi.CustomResource {
             resourceInputs["applied"] = undefined /*out*/;
         } else {
             resourceInputs["applied"] = undefined /*out*/;
+            resourceInputs["host"] = undefined /*out*/;
             resourceInputs["hostname"] = undefined /*out*/;
             resourceInputs["ip"] = undefined /*out*/;
             resourceInputs["mac"] = undefined /*out*/;
@@ -105,6 +111,10 @@ export class DhcpReservation extends pulumi.CustomResource {
  * The set of arguments for constructing a DhcpReservation resource.
  */
 export interface DhcpReservationArgs {
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    host?: pulumi.Input<string | undefined>;
     /**
      * The name that DHCP gives the guest, which resolves while the guest holds its lease. Required for IPv6, where it identifies the guest.
      */

@@ -51,6 +51,10 @@ export class DnsRecord extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly applied: pulumi.Output<boolean>;
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    declare public readonly host: pulumi.Output<string | undefined>;
+    /**
      * The names that resolve to it.
      */
     declare public readonly hostnames: pulumi.Output<string[]>;
@@ -83,12 +87,14 @@ export class DnsRecord extends pulumi.CustomResource {
             if (args?.network === undefined && !opts.urn) {
                 throw new Error("Missing required property 'network'");
             }
+            resourceInputs["host"] = args?.host;
             resourceInputs["hostnames"] = args?.hostnames;
             resourceInputs["ip"] = args?.ip;
             resourceInputs["network"] = args?.network;
             resourceInputs["applied"] = undefined /*out*/;
         } else {
             resourceInputs["applied"] = undefined /*out*/;
+            resourceInputs["host"] = undefined /*out*/;
             resourceInputs["hostnames"] = undefined /*out*/;
             resourceInputs["ip"] = undefined /*out*/;
             resourceInputs["network"] = undefined /*out*/;
@@ -102,6 +108,10 @@ export class DnsRecord extends pulumi.CustomResource {
  * The set of arguments for constructing a DnsRecord resource.
  */
 export interface DnsRecordArgs {
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    host?: pulumi.Input<string | undefined>;
     /**
      * The names that resolve to it.
      */

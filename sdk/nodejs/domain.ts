@@ -10,7 +10,7 @@ import * as utilities from "./utilities";
 /**
  * A virtual machine. A name, a disk and a network are enough to boot one.
  *
- * An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `arch` replaces it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
+ * An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Another `host` moves it, live if it can. Only `arch` replaces it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
  */
 export class Domain extends pulumi.CustomResource {
     /**
@@ -114,6 +114,10 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly graphics: pulumi.Output<outputs.DomainGraphics | undefined>;
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+     */
+    declare public readonly host: pulumi.Output<string | undefined>;
+    /**
      * PCI, USB and mediated devices of the host that the guest takes over.
      */
     declare public readonly hostDevices: pulumi.Output<outputs.DomainHostDevice[] | undefined>;
@@ -170,6 +174,10 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly memory: pulumi.Output<string | undefined>;
     /**
+     * How the VM moves when `host` changes.
+     */
+    declare public readonly migration: pulumi.Output<outputs.DomainMigration | undefined>;
+    /**
      * The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
      */
     declare public readonly name: pulumi.Output<string>;
@@ -186,7 +194,7 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly qemuArgs: pulumi.Output<string[] | undefined>;
     /**
-     * A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+     * A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
      */
     declare public readonly restartGroup: pulumi.Output<string | undefined>;
     /**
@@ -265,6 +273,7 @@ export class Domain extends pulumi.CustomResource {
             resourceInputs["firmware"] = args?.firmware;
             resourceInputs["forceStop"] = args?.forceStop;
             resourceInputs["graphics"] = args?.graphics;
+            resourceInputs["host"] = args?.host;
             resourceInputs["hostDevices"] = args?.hostDevices;
             resourceInputs["hugePages"] = args?.hugePages;
             resourceInputs["ignition"] = args?.ignition;
@@ -275,6 +284,7 @@ export class Domain extends pulumi.CustomResource {
             resourceInputs["maxMemory"] = args?.maxMemory;
             resourceInputs["maxVcpus"] = args?.maxVcpus;
             resourceInputs["memory"] = args?.memory;
+            resourceInputs["migration"] = args?.migration;
             resourceInputs["name"] = args?.name;
             resourceInputs["qemuArgs"] = args?.qemuArgs;
             resourceInputs["restartGroup"] = args?.restartGroup;
@@ -313,6 +323,7 @@ export class Domain extends pulumi.CustomResource {
             resourceInputs["firmware"] = undefined /*out*/;
             resourceInputs["forceStop"] = undefined /*out*/;
             resourceInputs["graphics"] = undefined /*out*/;
+            resourceInputs["host"] = undefined /*out*/;
             resourceInputs["hostDevices"] = undefined /*out*/;
             resourceInputs["hugePages"] = undefined /*out*/;
             resourceInputs["ignition"] = undefined /*out*/;
@@ -327,6 +338,7 @@ export class Domain extends pulumi.CustomResource {
             resourceInputs["maxMemory"] = undefined /*out*/;
             resourceInputs["maxVcpus"] = undefined /*out*/;
             resourceInputs["memory"] = undefined /*out*/;
+            resourceInputs["migration"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["nvramPath"] = undefined /*out*/;
             resourceInputs["pendingRestart"] = undefined /*out*/;
@@ -419,6 +431,10 @@ export interface DomainArgs {
      */
     graphics?: pulumi.Input<inputs.DomainGraphicsArgs | undefined>;
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+     */
+    host?: pulumi.Input<string | undefined>;
+    /**
      * PCI, USB and mediated devices of the host that the guest takes over.
      */
     hostDevices?: pulumi.Input<pulumi.Input<inputs.DomainHostDeviceArgs>[] | undefined>;
@@ -459,6 +475,10 @@ export interface DomainArgs {
      */
     memory?: pulumi.Input<string | undefined>;
     /**
+     * How the VM moves when `host` changes.
+     */
+    migration?: pulumi.Input<inputs.DomainMigrationArgs | undefined>;
+    /**
      * The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
      */
     name?: pulumi.Input<string | undefined>;
@@ -467,7 +487,7 @@ export interface DomainArgs {
      */
     qemuArgs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+     * A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
      */
     restartGroup?: pulumi.Input<string | undefined>;
     /**

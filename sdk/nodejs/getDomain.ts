@@ -14,6 +14,7 @@ export function getDomain(args: GetDomainArgs, opts?: pulumi.InvokeOptions): Pro
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});
     return pulumi.runtime.invoke("libvirt-native:index:getDomain", {
         "name": args.name,
+        "host": args.host,
     }, opts);
 }
 
@@ -22,6 +23,10 @@ export interface GetDomainArgs {
      * The object's name or UUID.
      */
     name: string;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`.
+     */
+    host?: string;
 }
 
 export interface GetDomainResult {
@@ -90,6 +95,10 @@ export interface GetDomainResult {
      */
     readonly graphics?: outputs.DomainGraphics;
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+     */
+    readonly host?: string;
+    /**
      * PCI, USB and mediated devices of the host that the guest takes over.
      */
     readonly hostDevices?: outputs.DomainHostDevice[];
@@ -150,6 +159,10 @@ export interface GetDomainResult {
      */
     readonly memory?: string;
     /**
+     * How the VM moves when `host` changes.
+     */
+    readonly migration?: outputs.DomainMigration;
+    /**
      * The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
      */
     readonly name: string;
@@ -166,7 +179,7 @@ export interface GetDomainResult {
      */
     readonly qemuArgs?: string[];
     /**
-     * A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+     * A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
      */
     readonly restartGroup?: string;
     /**
@@ -225,6 +238,7 @@ export function getDomainOutput(args: GetDomainOutputArgs, opts?: pulumi.InvokeO
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});
     return pulumi.runtime.invokeOutput("libvirt-native:index:getDomain", {
         "name": args.name,
+        "host": args.host,
     }, opts);
 }
 
@@ -233,4 +247,8 @@ export interface GetDomainOutputArgs {
      * The object's name or UUID.
      */
     name: pulumi.Input<string>;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`.
+     */
+    host?: pulumi.Input<string | undefined>;
 }

@@ -9,6 +9,8 @@ import * as utilities from "./utilities";
 
 /**
  * Describes the hypervisor: its CPUs, memory and versions, and what it can run.
+ *
+ * In the Go, TypeScript and Python SDKs it takes no arguments. There, use getNamedHost for one of the provider's `hosts`.
  */
 export function getHost(opts?: pulumi.InvokeOptions): Promise<GetHostResult> {
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});
@@ -64,6 +66,8 @@ export interface GetHostResult {
 }
 /**
  * Describes the hypervisor: its CPUs, memory and versions, and what it can run.
+ *
+ * In the Go, TypeScript and Python SDKs it takes no arguments. There, use getNamedHost for one of the provider's `hosts`.
  */
 export function getHostOutput(opts?: pulumi.InvokeOutputOptions): pulumi.Output<GetHostResult> {
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});

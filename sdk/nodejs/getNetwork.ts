@@ -14,6 +14,7 @@ export function getNetwork(args: GetNetworkArgs, opts?: pulumi.InvokeOptions): P
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});
     return pulumi.runtime.invoke("libvirt-native:index:getNetwork", {
         "name": args.name,
+        "host": args.host,
     }, opts);
 }
 
@@ -22,6 +23,10 @@ export interface GetNetworkArgs {
      * The object's name or UUID.
      */
     name: string;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`.
+     */
+    host?: string;
 }
 
 export interface GetNetworkResult {
@@ -70,6 +75,10 @@ export interface GetNetworkResult {
      */
     readonly gateways: string[];
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    readonly host?: string;
+    /**
      * The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
      */
     readonly id: string;
@@ -101,6 +110,7 @@ export function getNetworkOutput(args: GetNetworkOutputArgs, opts?: pulumi.Invok
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});
     return pulumi.runtime.invokeOutput("libvirt-native:index:getNetwork", {
         "name": args.name,
+        "host": args.host,
     }, opts);
 }
 
@@ -109,4 +119,8 @@ export interface GetNetworkOutputArgs {
      * The object's name or UUID.
      */
     name: pulumi.Input<string>;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`.
+     */
+    host?: pulumi.Input<string | undefined>;
 }

@@ -19,6 +19,7 @@ export function getNodeDevices(args?: GetNodeDevicesArgs, opts?: pulumi.InvokeOp
         "name": args.name,
         "productId": args.productId,
         "vendorId": args.vendorId,
+        "host": args.host,
     }, opts);
 }
 
@@ -43,6 +44,10 @@ export interface GetNodeDevicesArgs {
      * The vendor's ID, such as `0x10de`.
      */
     vendorId?: string;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`.
+     */
+    host?: string;
 }
 
 export interface GetNodeDevicesResult {
@@ -63,6 +68,7 @@ export function getNodeDevicesOutput(args?: GetNodeDevicesOutputArgs, opts?: pul
         "name": args.name,
         "productId": args.productId,
         "vendorId": args.vendorId,
+        "host": args.host,
     }, opts);
 }
 
@@ -87,4 +93,8 @@ export interface GetNodeDevicesOutputArgs {
      * The vendor's ID, such as `0x10de`.
      */
     vendorId?: pulumi.Input<string | undefined>;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`.
+     */
+    host?: pulumi.Input<string | undefined>;
 }

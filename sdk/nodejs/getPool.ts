@@ -14,6 +14,7 @@ export function getPool(args: GetPoolArgs, opts?: pulumi.InvokeOptions): Promise
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});
     return pulumi.runtime.invoke("libvirt-native:index:getPool", {
         "name": args.name,
+        "host": args.host,
     }, opts);
 }
 
@@ -22,6 +23,10 @@ export interface GetPoolArgs {
      * The object's name or UUID.
      */
     name: string;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`.
+     */
+    host?: string;
 }
 
 export interface GetPoolResult {
@@ -45,6 +50,10 @@ export interface GetPoolResult {
      * Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     readonly extraXml?: string;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    readonly host?: string;
     /**
      * The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
      */
@@ -73,6 +82,7 @@ export function getPoolOutput(args: GetPoolOutputArgs, opts?: pulumi.InvokeOutpu
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});
     return pulumi.runtime.invokeOutput("libvirt-native:index:getPool", {
         "name": args.name,
+        "host": args.host,
     }, opts);
 }
 
@@ -81,4 +91,8 @@ export interface GetPoolOutputArgs {
      * The object's name or UUID.
      */
     name: pulumi.Input<string>;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`.
+     */
+    host?: pulumi.Input<string | undefined>;
 }

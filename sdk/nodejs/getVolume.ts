@@ -15,6 +15,7 @@ export function getVolume(args: GetVolumeArgs, opts?: pulumi.InvokeOptions): Pro
     return pulumi.runtime.invoke("libvirt-native:index:getVolume", {
         "name": args.name,
         "pool": args.pool,
+        "host": args.host,
     }, opts);
 }
 
@@ -27,6 +28,10 @@ export interface GetVolumeArgs {
      * The name or UUID of its pool. Without it, the name must be in one pool only.
      */
     pool?: string;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`.
+     */
+    host?: string;
 }
 
 export interface GetVolumeResult {
@@ -35,7 +40,7 @@ export interface GetVolumeResult {
      */
     readonly allowReplace?: boolean;
     /**
-     * The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+     * The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
      */
     readonly backingVolumeId?: string;
     /**
@@ -43,7 +48,7 @@ export interface GetVolumeResult {
      */
     readonly checksum?: string;
     /**
-     * The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+     * The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
      */
     readonly cloneOf?: string;
     /**
@@ -54,6 +59,10 @@ export interface GetVolumeResult {
      * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
      */
     readonly format?: string;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
+     */
+    readonly host?: string;
     /**
      * The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
      */
@@ -99,6 +108,7 @@ export function getVolumeOutput(args: GetVolumeOutputArgs, opts?: pulumi.InvokeO
     return pulumi.runtime.invokeOutput("libvirt-native:index:getVolume", {
         "name": args.name,
         "pool": args.pool,
+        "host": args.host,
     }, opts);
 }
 
@@ -111,4 +121,8 @@ export interface GetVolumeOutputArgs {
      * The name or UUID of its pool. Without it, the name must be in one pool only.
      */
     pool?: pulumi.Input<string | undefined>;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`.
+     */
+    host?: pulumi.Input<string | undefined>;
 }

@@ -54,6 +54,10 @@ export class IgnitionDisk extends pulumi.CustomResource {
      */
     declare public readonly content: pulumi.Output<string>;
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+     */
+    declare public readonly host: pulumi.Output<string | undefined>;
+    /**
      * The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
      */
     declare public readonly name: pulumi.Output<string>;
@@ -66,7 +70,7 @@ export class IgnitionDisk extends pulumi.CustomResource {
      */
     declare public readonly permissions: pulumi.Output<outputs.VolumePermissions | undefined>;
     /**
-     * The name or UUID of a pool that holds files. Defaults to `default`.
+     * The name or UUID of a pool that holds files. Another pool makes a new volume, unless `host` changes too. Defaults to `default`.
      */
     declare public readonly pool: pulumi.Output<string>;
 
@@ -85,12 +89,14 @@ export class IgnitionDisk extends pulumi.CustomResource {
                 throw new Error("Missing required property 'content'");
             }
             resourceInputs["content"] = args?.content ? pulumi.secret(args.content) : undefined;
+            resourceInputs["host"] = args?.host;
             resourceInputs["name"] = args?.name;
             resourceInputs["permissions"] = args?.permissions;
             resourceInputs["pool"] = args?.pool;
             resourceInputs["path"] = undefined /*out*/;
         } else {
             resourceInputs["content"] = undefined /*out*/;
+            resourceInputs["host"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["path"] = undefined /*out*/;
             resourceInputs["permissions"] = undefined /*out*/;
@@ -112,6 +118,10 @@ export interface IgnitionDiskArgs {
      */
     content: pulumi.Input<string>;
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+     */
+    host?: pulumi.Input<string | undefined>;
+    /**
      * The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
      */
     name?: pulumi.Input<string | undefined>;
@@ -120,7 +130,7 @@ export interface IgnitionDiskArgs {
      */
     permissions?: pulumi.Input<inputs.VolumePermissionsArgs | undefined>;
     /**
-     * The name or UUID of a pool that holds files. Defaults to `default`.
+     * The name or UUID of a pool that holds files. Another pool makes a new volume, unless `host` changes too. Defaults to `default`.
      */
     pool?: pulumi.Input<string | undefined>;
 }

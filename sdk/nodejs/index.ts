@@ -40,6 +40,11 @@ export const getHost: typeof import("./getHost").getHost = null as any;
 export const getHostOutput: typeof import("./getHost").getHostOutput = null as any;
 utilities.lazyLoad(exports, ["getHost","getHostOutput"], () => require("./getHost"));
 
+export { GetNamedHostArgs, GetNamedHostResult, GetNamedHostOutputArgs } from "./getNamedHost";
+export const getNamedHost: typeof import("./getNamedHost").getNamedHost = null as any;
+export const getNamedHostOutput: typeof import("./getNamedHost").getNamedHostOutput = null as any;
+utilities.lazyLoad(exports, ["getNamedHost","getNamedHostOutput"], () => require("./getNamedHost"));
+
 export { GetNetworkArgs, GetNetworkResult, GetNetworkOutputArgs } from "./getNetwork";
 export const getNetwork: typeof import("./getNetwork").getNetwork = null as any;
 export const getNetworkOutput: typeof import("./getNetwork").getNetworkOutput = null as any;
@@ -74,6 +79,11 @@ export { NetworkFilterArgs } from "./networkFilter";
 export type NetworkFilter = import("./networkFilter").NetworkFilter;
 export const NetworkFilter: typeof import("./networkFilter").NetworkFilter = null as any;
 utilities.lazyLoad(exports, ["NetworkFilter"], () => require("./networkFilter"));
+
+export { PlacementArgs } from "./placement";
+export type Placement = import("./placement").Placement;
+export const Placement: typeof import("./placement").Placement = null as any;
+utilities.lazyLoad(exports, ["Placement"], () => require("./placement"));
 
 export { PoolArgs } from "./pool";
 export type Pool = import("./pool").Pool;
@@ -147,6 +157,8 @@ const _module = {
                 return new Network(name, <any>undefined, { urn })
             case "libvirt-native:index:NetworkFilter":
                 return new NetworkFilter(name, <any>undefined, { urn })
+            case "libvirt-native:index:Placement":
+                return new Placement(name, <any>undefined, { urn })
             case "libvirt-native:index:Pool":
                 return new Pool(name, <any>undefined, { urn })
             case "libvirt-native:index:Secret":

@@ -94,6 +94,10 @@ export class Network extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly gateways: pulumi.Output<string[]>;
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    declare public readonly host: pulumi.Output<string | undefined>;
+    /**
      * How guests reach the world beyond the host. Defaults to `nat`.
      */
     declare public readonly mode: pulumi.Output<enums.NetworkMode>;
@@ -133,6 +137,7 @@ export class Network extends pulumi.CustomResource {
             resourceInputs["dnsmasqOptions"] = args?.dnsmasqOptions;
             resourceInputs["domain"] = args?.domain;
             resourceInputs["extraXml"] = args?.extraXml;
+            resourceInputs["host"] = args?.host;
             resourceInputs["mode"] = args?.mode;
             resourceInputs["mtu"] = args?.mtu;
             resourceInputs["name"] = args?.name;
@@ -153,6 +158,7 @@ export class Network extends pulumi.CustomResource {
             resourceInputs["domain"] = undefined /*out*/;
             resourceInputs["extraXml"] = undefined /*out*/;
             resourceInputs["gateways"] = undefined /*out*/;
+            resourceInputs["host"] = undefined /*out*/;
             resourceInputs["mode"] = undefined /*out*/;
             resourceInputs["mtu"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
@@ -200,6 +206,10 @@ export interface NetworkArgs {
      * Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     extraXml?: pulumi.Input<string | undefined>;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    host?: pulumi.Input<string | undefined>;
     /**
      * How guests reach the world beyond the host. Defaults to `nat`.
      */

@@ -58,6 +58,10 @@ export class NetworkFilter extends pulumi.CustomResource {
      */
     declare public readonly filters: pulumi.Output<outputs.FilterReference[] | undefined>;
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    declare public readonly host: pulumi.Output<string | undefined>;
+    /**
      * The filter's name. Defaults to the resource's name with a random suffix.
      */
     declare public readonly name: pulumi.Output<string>;
@@ -83,12 +87,14 @@ export class NetworkFilter extends pulumi.CustomResource {
         if (!opts.id) {
             resourceInputs["chain"] = args?.chain;
             resourceInputs["filters"] = args?.filters;
+            resourceInputs["host"] = args?.host;
             resourceInputs["name"] = args?.name;
             resourceInputs["priority"] = args?.priority;
             resourceInputs["rules"] = args?.rules;
         } else {
             resourceInputs["chain"] = undefined /*out*/;
             resourceInputs["filters"] = undefined /*out*/;
+            resourceInputs["host"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["priority"] = undefined /*out*/;
             resourceInputs["rules"] = undefined /*out*/;
@@ -110,6 +116,10 @@ export interface NetworkFilterArgs {
      * Other filters whose rules apply too.
      */
     filters?: pulumi.Input<pulumi.Input<inputs.FilterReferenceArgs>[] | undefined>;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    host?: pulumi.Input<string | undefined>;
     /**
      * The filter's name. Defaults to the resource's name with a random suffix.
      */

@@ -70,6 +70,10 @@ export class Pool extends pulumi.CustomResource {
      */
     declare public readonly extraXml: pulumi.Output<string | undefined>;
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    declare public readonly host: pulumi.Output<string | undefined>;
+    /**
      * The pool's name in libvirt. Defaults to the resource's name with a random suffix.
      */
     declare public readonly name: pulumi.Output<string>;
@@ -99,6 +103,7 @@ export class Pool extends pulumi.CustomResource {
         if (!opts.id) {
             resourceInputs["autostart"] = args?.autostart;
             resourceInputs["extraXml"] = args?.extraXml;
+            resourceInputs["host"] = args?.host;
             resourceInputs["name"] = args?.name;
             resourceInputs["path"] = args?.path;
             resourceInputs["source"] = args?.source;
@@ -112,6 +117,7 @@ export class Pool extends pulumi.CustomResource {
             resourceInputs["availableBytes"] = undefined /*out*/;
             resourceInputs["capacityBytes"] = undefined /*out*/;
             resourceInputs["extraXml"] = undefined /*out*/;
+            resourceInputs["host"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["path"] = undefined /*out*/;
             resourceInputs["source"] = undefined /*out*/;
@@ -134,6 +140,10 @@ export interface PoolArgs {
      * Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
      */
     extraXml?: pulumi.Input<string | undefined>;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    host?: pulumi.Input<string | undefined>;
     /**
      * The pool's name in libvirt. Defaults to the resource's name with a random suffix.
      */

@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * Connects the provider to one libvirt host. Changing it never replaces a resource.
+ * Connects the provider to its libvirt hosts. Changing it never replaces a resource.
  */
 export class Provider extends pulumi.ProviderResource {
     /** @internal */
@@ -39,6 +39,8 @@ export class Provider extends pulumi.ProviderResource {
         {
             resourceInputs["allowReplace"] = pulumi.output(args?.allowReplace).apply(JSON.stringify);
             resourceInputs["connectTimeout"] = args?.connectTimeout;
+            resourceInputs["hosts"] = pulumi.output(args?.hosts).apply(JSON.stringify);
+            resourceInputs["migrationAddress"] = args?.migrationAddress;
             resourceInputs["movedFrom"] = args?.movedFrom;
             resourceInputs["restartPolicy"] = args?.restartPolicy;
             resourceInputs["sshKnownHosts"] = args?.sshKnownHosts ? pulumi.secret(args.sshKnownHosts) : undefined;
@@ -62,9 +64,17 @@ export interface ProviderArgs {
      */
     allowReplace?: pulumi.Input<boolean | undefined>;
     /**
-     * How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+     * How long a daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
      */
     connectTimeout?: pulumi.Input<string | undefined>;
+    /**
+     * Further hosts, by the name that a resource's `host` gives. Each is connected to only when something needs it.
+     */
+    hosts?: pulumi.Input<{[key: string]: pulumi.Input<inputs.NamedHostArgs>} | undefined>;
+    /**
+     * The name or IP address at which other hosts' QEMU reaches the host of `uri` in a live move. Defaults to the host in `uri`.
+     */
+    migrationAddress?: pulumi.Input<string | undefined>;
     /**
      * The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
      */

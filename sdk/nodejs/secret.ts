@@ -54,6 +54,10 @@ export class Secret extends pulumi.CustomResource {
      */
     declare public readonly description: pulumi.Output<string | undefined>;
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    declare public readonly host: pulumi.Output<string | undefined>;
+    /**
      * What libvirt finds the secret by, among those of its usage. For `volume` that is by convention the volume's path. Defaults to the resource's name with a random suffix.
      */
     declare public readonly name: pulumi.Output<string>;
@@ -93,6 +97,7 @@ export class Secret extends pulumi.CustomResource {
                 throw new Error("Missing required property 'usage'");
             }
             resourceInputs["description"] = args?.description;
+            resourceInputs["host"] = args?.host;
             resourceInputs["name"] = args?.name;
             resourceInputs["private"] = args?.private;
             resourceInputs["usage"] = args?.usage;
@@ -101,6 +106,7 @@ export class Secret extends pulumi.CustomResource {
             resourceInputs["valueBase64"] = args?.valueBase64 ? pulumi.secret(args.valueBase64) : undefined;
         } else {
             resourceInputs["description"] = undefined /*out*/;
+            resourceInputs["host"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["private"] = undefined /*out*/;
             resourceInputs["usage"] = undefined /*out*/;
@@ -123,6 +129,10 @@ export interface SecretArgs {
      * A note for people.
      */
     description?: pulumi.Input<string | undefined>;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+     */
+    host?: pulumi.Input<string | undefined>;
     /**
      * What libvirt finds the secret by, among those of its usage. For `volume` that is by convention the volume's path. Defaults to the resource's name with a random suffix.
      */

@@ -36,6 +36,10 @@ export class VirtualMachine extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly domainId: pulumi.Output<string>;
     /**
+     * The name of the VM's host, or an empty string for that of the provider's `uri`.
+     */
+    declare public readonly host: pulumi.Output<string>;
+    /**
      * The guest's address. With user-mode networking it is the hypervisor's loopback address.
      */
     declare public /*out*/ readonly ipAddress: pulumi.Output<string>;
@@ -86,6 +90,7 @@ export class VirtualMachine extends pulumi.ComponentResource {
             resourceInputs["firmware"] = args?.firmware;
             resourceInputs["forceStop"] = args?.forceStop;
             resourceInputs["graphics"] = args?.graphics;
+            resourceInputs["host"] = args?.host;
             resourceInputs["hostDevices"] = args?.hostDevices;
             resourceInputs["hostname"] = args?.hostname;
             resourceInputs["hugePages"] = args?.hugePages;
@@ -99,10 +104,12 @@ export class VirtualMachine extends pulumi.ComponentResource {
             resourceInputs["maxMemory"] = args?.maxMemory;
             resourceInputs["maxVcpus"] = args?.maxVcpus;
             resourceInputs["memory"] = args?.memory;
+            resourceInputs["migration"] = args?.migration;
             resourceInputs["name"] = args?.name;
             resourceInputs["network"] = args?.network;
             resourceInputs["networkConfig"] = args?.networkConfig;
             resourceInputs["permissions"] = args?.permissions;
+            resourceInputs["placement"] = args?.placement;
             resourceInputs["pool"] = args?.pool;
             resourceInputs["qemuArgs"] = args?.qemuArgs;
             resourceInputs["restartGroup"] = args?.restartGroup;
@@ -130,6 +137,7 @@ export class VirtualMachine extends pulumi.ComponentResource {
         } else {
             resourceInputs["dataVolumeIds"] = undefined /*out*/;
             resourceInputs["domainId"] = undefined /*out*/;
+            resourceInputs["host"] = undefined /*out*/;
             resourceInputs["ipAddress"] = undefined /*out*/;
             resourceInputs["ipAddresses"] = undefined /*out*/;
             resourceInputs["sshCommand"] = undefined /*out*/;
@@ -222,6 +230,10 @@ export interface VirtualMachineArgs {
      */
     graphics?: pulumi.Input<inputs.DomainGraphicsArgs | undefined>;
     /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+     */
+    host?: pulumi.Input<string | undefined>;
+    /**
      * PCI, USB and mediated devices of the host that the guest takes over.
      */
     hostDevices?: pulumi.Input<pulumi.Input<inputs.DomainHostDeviceArgs>[] | undefined>;
@@ -274,6 +286,10 @@ export interface VirtualMachineArgs {
      */
     memory?: pulumi.Input<string | undefined>;
     /**
+     * How the VM moves when `host` changes.
+     */
+    migration?: pulumi.Input<inputs.DomainMigrationArgs | undefined>;
+    /**
      * The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
      */
     name?: pulumi.Input<string | undefined>;
@@ -290,6 +306,10 @@ export interface VirtualMachineArgs {
      */
     permissions?: pulumi.Input<inputs.VolumePermissionsArgs | undefined>;
     /**
+     * Has the provider choose among its `hosts`, in place of `host`. The VM then moves when its host is drained.
+     */
+    placement?: pulumi.Input<inputs.VirtualMachinePlacementArgs | undefined>;
+    /**
      * The name or UUID of the pool for the disks and the seed. Defaults to `default`.
      */
     pool?: pulumi.Input<string | undefined>;
@@ -298,7 +318,7 @@ export interface VirtualMachineArgs {
      */
     qemuArgs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+     * A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
      */
     restartGroup?: pulumi.Input<string | undefined>;
     /**

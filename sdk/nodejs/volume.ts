@@ -10,7 +10,7 @@ import * as utilities from "./utilities";
 /**
  * A disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
  *
- * It grows in place, and moves to another pool with its data. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
+ * It grows in place, and moves to another pool or host with its data. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
  */
 export class Volume extends pulumi.CustomResource {
     /**
@@ -54,7 +54,7 @@ export class Volume extends pulumi.CustomResource {
      */
     declare public readonly allowReplace: pulumi.Output<boolean | undefined>;
     /**
-     * The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+     * The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
      */
     declare public readonly backingVolumeId: pulumi.Output<string | undefined>;
     /**
@@ -62,7 +62,7 @@ export class Volume extends pulumi.CustomResource {
      */
     declare public readonly checksum: pulumi.Output<string | undefined>;
     /**
-     * The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+     * The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
      */
     declare public readonly cloneOf: pulumi.Output<string | undefined>;
     /**
@@ -73,6 +73,10 @@ export class Volume extends pulumi.CustomResource {
      * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
      */
     declare public readonly format: pulumi.Output<string | undefined>;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
+     */
+    declare public readonly host: pulumi.Output<string | undefined>;
     /**
      * The volume's name in its pool. Defaults to the resource's name with a random suffix.
      */
@@ -123,6 +127,7 @@ export class Volume extends pulumi.CustomResource {
             resourceInputs["cloneOf"] = args?.cloneOf;
             resourceInputs["extraXml"] = args?.extraXml;
             resourceInputs["format"] = args?.format;
+            resourceInputs["host"] = args?.host;
             resourceInputs["name"] = args?.name;
             resourceInputs["permissions"] = args?.permissions;
             resourceInputs["pool"] = args?.pool;
@@ -138,6 +143,7 @@ export class Volume extends pulumi.CustomResource {
             resourceInputs["cloneOf"] = undefined /*out*/;
             resourceInputs["extraXml"] = undefined /*out*/;
             resourceInputs["format"] = undefined /*out*/;
+            resourceInputs["host"] = undefined /*out*/;
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["path"] = undefined /*out*/;
             resourceInputs["permissions"] = undefined /*out*/;
@@ -161,7 +167,7 @@ export interface VolumeArgs {
      */
     allowReplace?: pulumi.Input<boolean | undefined>;
     /**
-     * The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+     * The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
      */
     backingVolumeId?: pulumi.Input<string | undefined>;
     /**
@@ -169,7 +175,7 @@ export interface VolumeArgs {
      */
     checksum?: pulumi.Input<string | undefined>;
     /**
-     * The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+     * The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
      */
     cloneOf?: pulumi.Input<string | undefined>;
     /**
@@ -180,6 +186,10 @@ export interface VolumeArgs {
      * The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
      */
     format?: pulumi.Input<string | undefined>;
+    /**
+     * One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
+     */
+    host?: pulumi.Input<string | undefined>;
     /**
      * The volume's name in its pool. Defaults to the resource's name with a random suffix.
      */

@@ -1,6 +1,7 @@
 package docs
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -84,6 +85,7 @@ func TestDocsYAMLPreviews(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "Pulumi.yaml"), project, 0o600))
 	s := harness.NewProjectStack(t, site.Lab, harness.ProjectName, dir)
+	s.SetConfig("libvirt-native:hosts", fmt.Sprintf(`{"east": {"uri": %[1]q}}`, site.Lab.URI))
 
 	planned := s.Preview()
 	for name := range all.Resources {

@@ -57,6 +57,12 @@ func Require(t testing.TB) *Lab {
 // Start starts a lab for this test alone, to kill its daemon or to have a second host. It ends with the test.
 func Start(t testing.TB) *Lab {
 	t.Helper()
+	return start(t)
+}
+
+// start starts a lab with these variables in its script's environment.
+func start(t testing.TB, environment ...string) *Lab {
+	t.Helper()
 	shared := Require(t)
 	root := shared.Root
 	dir, err := os.MkdirTemp("/tmp", "libvirt-lab-") //nolint:usetesting // t.TempDir is too long for a socket's path.
@@ -65,7 +71,7 @@ func Start(t testing.TB) *Lab {
 		_, err := run(filepath.Join(root, script), "down", dir)
 		require.NoError(t, err)
 	})
-	_, err = run(filepath.Join(root, script), "up", dir, shared.Dir)
+	_, err = run("env", append(environment, filepath.Join(root, script), "up", dir, shared.Dir)...)
 	require.NoError(t, err)
 	return at(root, dir)
 }

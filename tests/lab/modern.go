@@ -31,6 +31,15 @@ func StartSession(t testing.TB) *Lab {
 	return l
 }
 
+// StartOlder is Start for a lab with the machine's own libvirt, beside modern ones. It skips the test unless the labs are modern.
+func StartOlder(t testing.TB) *Lab {
+	t.Helper()
+	if !Require(t).IsModern() {
+		t.Skipf("needs two versions of libvirt: run `LIBVIRT_MODERN=1 make e2e RUN=%s`", t.Name())
+	}
+	return start(t, "LIBVIRT_MODERN=")
+}
+
 // SharedTempDir is t.TempDir for files that QEMU opens, which it cannot there unless it is root.
 func SharedTempDir(t testing.TB) string {
 	t.Helper()
@@ -44,6 +53,6 @@ func SharedTempDir(t testing.TB) string {
 func RequireSlow(t testing.TB) {
 	t.Helper()
 	if os.Getenv("LIBVIRT_SLOW") == "" {
-		t.Skip("boots Debian, which `make test-slow` does")
+		t.Skip("takes long, so only `make test-slow` runs it")
 	}
 }

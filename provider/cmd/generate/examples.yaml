@@ -167,7 +167,19 @@ resources:
       type: http
       path: /healthz
 
+  placement:
+    type: libvirt-native:Placement
+    properties:
+      memory: 1GiB
+      spreadGroup: web
+
 variables:
+  eastMemory:
+    fn::invoke:
+      function: libvirt-native:getNamedHost
+      arguments: { host: east }
+      return: memoryBytes
+
   hostCpus:
     fn::invoke:
       function: libvirt-native:getHost

@@ -39,7 +39,7 @@ var importIDs = map[string]string{
 }
 
 // neverImported lists the resources that stand for something done, and not for an object.
-var neverImported = []string{"Backup", "guest:Command", "guest:FileSystem"}
+var neverImported = []string{"Backup", "Placement", "guest:Command", "guest:FileSystem"}
 
 // reference writes docs/reference from the schema.
 type reference struct {

@@ -45,6 +45,7 @@ func machineEffects(all map[string]effectsByPath) effectsByPath {
 		"pool": disk("pool"), "network": vm("interfaces[].network"), "sshPort": vm("interfaces[].user"),
 		"sshKeys": vm("disks"), "dataDisks": vm("disks"), "dataDisks[].size": disk("size"), "dataDisks[].pool": disk("pool"),
 		"dataDisks[].allowReplace": disk("allowReplace"), "dataDisks[].filesystem": all["guest:FileSystem"].of("filesystem"),
+		"placement": vm("host"),
 	})
 	for _, inSeed := range []string{"user", "userData", "permissions", "hostname", "instanceId", "networkConfig", "agent"} {
 		effects[inSeed] = vm("cloudInit")

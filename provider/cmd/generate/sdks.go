@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	gogen "github.com/pulumi/pulumi/pkg/v3/codegen/go"
 	"github.com/pulumi/pulumi/pkg/v3/codegen/nodejs"
@@ -118,9 +120,26 @@ func (lang language) addTo(generated files, spec pulumischema.PackageSpec) error
 	if diagnostics.HasErrors() {
 		return diagnostics
 	}
+	keepSignatures(pkg)
 	sdk, err := lang.generate(pkg)
 	for name, content := range sdk {
 		generated[path.Join(lang.dir, name)] = append([]byte{}, content...)
 	}
 	return err
+}
+
+// keepSignatures keeps calls working that were written before functions had a host. Python takes arguments by position too,
+// so host comes last. A first argument would break every call of getHost in Go, so the SDKs have it only on getNamedHost.
+func keepSignatures(pkg *pulumischema.Package) {
+	for _, function := range pkg.Functions {
+		if strings.HasSuffix(function.Token, ":getHost") {
+			function.Inputs = nil
+			continue
+		}
+		for _, inputs := range []*pulumischema.ObjectType{function.Inputs, function.Inputs.InputShape} {
+			if i := slices.IndexFunc(inputs.Properties, func(p *pulumischema.Property) bool { return p.Name == "host" }); i >= 0 {
+				inputs.Properties = slices.Concat(inputs.Properties[:i], inputs.Properties[i+1:], inputs.Properties[i:i+1])
+			}
+		}
+	}
 }

@@ -39,6 +39,10 @@ func Volume(old, next spec.VolumeArgs, stored Stored, unknown field.Paths) Plan 
 	old.Unpack, next.Unpack = new(old.Unpacks()), new(next.Unpacks())
 	plan := Between(old, next, unknown)
 	refinePool(plan, stored, next.Pool, unknown.Covers("pool") && !next.PoolUnknownAtCheck)
+	// Each host has a base of its own. While the host is unknown it may stay, and then only an unknown base can too.
+	if plan.Has("host") && old.BackingVolumeID != "" && (!unknown.Covers("host") || unknown.Covers("backingVolumeId")) {
+		plan.Set("backingVolumeId", None, "")
+	}
 	if old.Format == "" {
 		plan.Set("format", None, "") // The import could not tell it, so this declares it.
 	}
@@ -68,7 +72,7 @@ func Seed(old, next spec.CloudInitDiskArgs, stored Stored, hash string, unknown 
 		plan = append(plan, Change{Path: "__machine", Kind: Update, Effect: Replace})
 	}
 	if stored.Imported && old.SeedContent == (spec.SeedContent{}) && (hash == "" || hash == next.Hash()) {
-		for _, input := range plan.Without("name", "pool", "permissions").Inputs() {
+		for _, input := range plan.Without("name", "host", "pool", "permissions").Inputs() {
 			plan.Set(input, None, "")
 		}
 	}

@@ -92,7 +92,7 @@ func (s observedAddresses) withLastKnown(known DomainState) observedAddresses {
 	for i, status := range s.statuses {
 		old := known.statusOf(spec.MAC(status.MAC))
 		contradicted := slices.ContainsFunc(status.Addresses, func(a string) bool { return !slices.Contains(old.Addresses, a) })
-		if old.Source != fromLease && !contradicted {
+		if (old.Source != fromLease || known.ArrivedAs == s.instance) && !contradicted {
 			s.statuses[i] = old
 		}
 	}

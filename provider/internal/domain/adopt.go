@@ -17,7 +17,7 @@ import (
 func (Domain) Adopt(
 	ctx context.Context, req infer.CreateRequest[spec.DomainArgs], left lifecycle.Leftover,
 ) (adopted infer.CreateResponse[DomainState], _ error) {
-	domain, err := fleet.From(ctx).Default().Domain(ctx, left.Work.CreatedID())
+	domain, err := fleet.Current(ctx).Domain(ctx, left.Work.CreatedID())
 	if err != nil {
 		return adopted, host.IgnoreNotFound(err)
 	}

@@ -140,7 +140,7 @@ func (VolumeAttachment) Adopt(
 	if !ok {
 		return adopted, nil
 	}
-	err := withDomainDisks(ctx, fleet.From(ctx).Default().Host, work.Domain, func(v *vm) error {
+	err := withDomainDisks(ctx, fleet.Current(ctx).Host, work.Domain, func(v *vm) error {
 		if work.recordedIn(v.definitions()...).Alias == "" {
 			return nil
 		}
@@ -215,7 +215,7 @@ func (VolumeAttachment) Read(
 		return read, fmt.Errorf("%q is not the ID of a VolumeAttachment; write DOMAIN/TARGET, such as \"web/vdb\"", req.ID)
 	}
 	refreshing := req.State != nil && req.State.Source != ""
-	err := withDomainDisks(ctx, fleet.From(ctx).Default().Host, domain, func(v *vm) (err error) {
+	err := withDomainDisks(ctx, fleet.Current(ctx).Host, domain, func(v *vm) (err error) {
 		if refreshing {
 			read.State = *req.State
 			err = read.State.followMove(ctx, v)
@@ -269,7 +269,7 @@ func (VolumeAttachment) Update(
 	if req.DryRun || req.State.Attached {
 		return infer.UpdateResponse[VolumeAttachmentState]{Output: state}, nil
 	}
-	err := withDomainDisks(ctx, fleet.From(ctx).Default().Host, lifecycle.ParentOf(req.ID), func(v *vm) error {
+	err := withDomainDisks(ctx, fleet.Current(ctx).Host, lifecycle.ParentOf(req.ID), func(v *vm) error {
 		if err := state.followMove(ctx, v); err != nil {
 			return err
 		}
@@ -285,7 +285,7 @@ func (VolumeAttachment) Update(
 
 // Delete detaches the disk, if it is provably the resource's. A disk or a domain that is already gone counts as detached.
 func (VolumeAttachment) Delete(ctx context.Context, req infer.DeleteRequest[VolumeAttachmentState]) error {
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	return host.IgnoreNotFound(withDomainDisks(ctx, h, lifecycle.ParentOf(req.ID), func(v *vm) error {
 		if err := req.State.followMove(ctx, v); err != nil {
 			return err

@@ -25,6 +25,7 @@ func (Domain) Create(ctx context.Context, req infer.CreateRequest[spec.DomainArg
 		return infer.CreateResponse[DomainState]{}, err
 	}
 	want := v.args
+	noteHost(ctx, v.ID(), want.Name)
 	if err = v.bringUp(ctx); err != nil {
 		cleanup, cancel := lifecycle.CleanupContext(ctx)
 		defer cancel()

@@ -13,7 +13,7 @@ import (
 
 // Delete shuts the guest down cleanly, since its disks may outlive it, and undefines the domain.
 func (Domain) Delete(ctx context.Context, req infer.DeleteRequest[DomainState]) error {
-	return deleteDomain(ctx, fleet.From(ctx).Default().Host, req.ID, req.State, false)
+	return deleteDomain(ctx, fleet.Current(ctx).Host, req.ID, req.State, false)
 }
 
 func deleteDomain(ctx context.Context, h *host.Host, id string, state DomainState, keepNVRAM bool) error {

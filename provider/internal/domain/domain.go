@@ -3,6 +3,7 @@ package domain
 
 import (
 	"context"
+	"slices"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
@@ -17,7 +18,7 @@ import (
 // Domain is a virtual machine. A name, a disk and a network are enough to boot one.
 //
 // An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces
-// with a warning that begins `restart required:`. Only `arch` replaces it, which needs `allowReplace` if
+// with a warning that begins `restart required:`. Another `host` moves it, live if it can. Only `arch` replaces it, which needs `allowReplace` if
 // it has UEFI variables or a TPM. Import one by its UUID or name.
 type Domain struct{}
 
@@ -49,11 +50,20 @@ type DomainState struct {
 	ManagedSave bool `pulumi:"__managedSave,optional"`
 	// Instance is libvirt's number for the QEMU process that the addresses were seen in.
 	Instance int `pulumi:"__instance,optional"`
+	// ArrivedAs is Instance if that has come from another host, and so may have a lease that this one does not show.
+	ArrivedAs int `pulumi:"__arrivedAs,optional"`
+}
+
+// keepArrival takes over an earlier state's ArrivedAs, for as long as that guest runs.
+func (s *DomainState) keepArrival(earlier DomainState) {
+	if s.Instance == earlier.ArrivedAs {
+		s.ArrivedAs = earlier.ArrivedAs
+	}
 }
 
 // WorkKinds lists what this package's creations write to the journal.
 func WorkKinds() lifecycle.Registry {
-	return lifecycle.Registry{&domainWork{}, &attachmentWork{}, &snapshotWork{}, &revertWork{}}
+	return lifecycle.Registry{&domainWork{}, &attachmentWork{}, &snapshotWork{}, &revertWork{}, &migrationWork{}}
 }
 
 // Check refuses limits that contradict a value which is kept because it was omitted, and a replacement that is not allowed.
@@ -71,6 +81,9 @@ func (Domain) Check(
 	failures = append(failures, virtxml.CheckDomainExtra(change.Keep(kept, req.Inputs))...)
 	if len(failures) == 0 {
 		failures = checkReplacement(ctx, fleet.From(ctx), req)
+	}
+	if h, err := fleet.From(ctx).Named(req.Inputs.HostName); err == nil && h.Drain {
+		infer.GetLogger(ctx).Warningf("%s is draining, but only a Placement leaves it by itself; give the VM another host", h)
 	}
 	if req.Inputs.OfMachine && !req.Unknown.Covers("disks") {
 		warnOfLeavingDataDisks(ctx, kept.Disks, req.Inputs.Disks)
@@ -94,7 +107,7 @@ func stayOnFormerNetwork(old, next spec.DomainArgs) spec.DomainArgs {
 func (Domain) Diff(ctx context.Context, req infer.DiffRequest[spec.DomainArgs, DomainState]) (infer.DiffResponse, error) {
 	hosts := fleet.From(ctx)
 	if req.Unknown.Covers("interfaces") {
-		network.FollowsReplacement(hosts.Default().Host, req.ID)
+		network.FollowsReplacement(fleet.Current(ctx).Host, req.ID)
 	}
 	if req.Unknown.Covers("disks") && !req.Inputs.DisksUnknownAtCheck {
 		diff, err := diffForDeletedVolume(hosts.Defaults, req.State)
@@ -105,9 +118,13 @@ func (Domain) Diff(ctx context.Context, req infer.DiffRequest[spec.DomainArgs, D
 	}
 	lifecycle.PlanName(ctx, req.ID, string(req.Inputs.Name))
 	plan := planUpdate(hosts.Defaults, req.State, req.Inputs, req.Unknown)
-	notePlannedDomain(hosts.Default().Host, req.ID, plan)
+	notePlannedDomain(hosts, req.ID, plan)
 	holdBackReplacement(ctx, hosts, req, plan.changes)
 	diff := lifecycle.DiffOf(plan.changes, true)
-	diff.HasChanges = req.State.Unfinished || plan.restarts() || plan.renamesStoppedVM()
+	undefers := slices.Contains(req.State.PendingRestart, "host")
+	diff.HasChanges = req.State.Unfinished || plan.restarts() || plan.renamesStoppedVM() || undefers || seenElsewhere(ctx, req.ID)
+	if !seenElsewhere(ctx, req.ID) {
+		noteHost(ctx, req.ID, req.State.Name)
+	}
 	return diff, nil
 }

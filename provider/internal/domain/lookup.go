@@ -19,7 +19,7 @@ import (
 func diskImage(ctx context.Context, h *host.Host, disk spec.DomainDisk) (virtxml.DiskImage, error) {
 	find := h.Volume
 	if disk.VolumeID != "" {
-		find = func(ctx context.Context, id string) (host.Volume, error) { return storage.VolumeByID(ctx, h, id) }
+		find = func(ctx context.Context, id string) (host.Volume, error) { return storage.DueVolume(ctx, h, id) }
 	}
 	volume, err := find(ctx, disk.Source())
 	switch {
@@ -65,6 +65,7 @@ func newDomainEdit(ctx context.Context, h *host.Host) *virtxml.DomainEdit {
 		LogDir:              h.DomainLogDir(),
 		NVRAMDir:            h.NVRAMDir(),
 		Image:               func(disk spec.DomainDisk) (virtxml.DiskImage, error) { return diskImage(ctx, h, disk) },
+		MovedFile:           func(id string) (string, error) { return movedFile(ctx, h, id) },
 		CheckWritable:       func(source string) error { return storage.CheckWritable(ctx, h, source) },
 		RequireFilter:       func(name string) error { return network.RequireFilter(ctx, h, name) },
 		RequirePortForwards: func() error { return requirePortForwards(ctx, h) },
@@ -74,6 +75,15 @@ func newDomainEdit(ctx context.Context, h *host.Host) *virtxml.DomainEdit {
 			return found.Name, err
 		},
 	}
+}
+
+// movedFile returns the path of a volume that is a file, or the ID itself for a file outside any pool.
+func movedFile(ctx context.Context, h *host.Host, id string) (string, error) {
+	volume, err := storage.DueVolume(ctx, h, id)
+	if err != nil {
+		return id, host.IgnoreNotFound(err)
+	}
+	return volume.Key, nil
 }
 
 func requirePortForwards(ctx context.Context, h *host.Host) error {

@@ -16,7 +16,7 @@ func (Domain) Read(ctx context.Context, req infer.ReadRequest[DomainState]) (inf
 	if req.State != nil {
 		known = *req.State
 	}
-	domain, err := known.find(ctx, fleet.From(ctx).Default().Host, req.ID)
+	domain, err := known.find(ctx, fleet.Current(ctx).Host, req.ID)
 	var v *vm
 	if err == nil {
 		v, err = readVM(ctx, domain, known.DomainArgs, known.State == "")
@@ -40,7 +40,9 @@ func (Domain) Read(ctx context.Context, req infer.ReadRequest[DomainState]) (inf
 	if err != nil {
 		return infer.ReadResponse[DomainState]{}, err
 	}
-	return infer.ReadResponse[DomainState]{ID: v.ID(), State: v.state(seen.withLastKnown(known))}, nil
+	state := v.state(seen.withLastKnown(known))
+	state.keepArrival(known)
+	return infer.ReadResponse[DomainState]{ID: v.ID(), State: state}, nil
 }
 
 // find returns the domain's handle. It makes a call only for an import, whose ID may be a name.

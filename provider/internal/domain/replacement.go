@@ -77,7 +77,7 @@ func (r replacement) warning() string {
 
 // announce tells the user, the domain's snapshots and its deletion of a replacement that goes ahead with these inputs.
 func (r replacement) announce(ctx context.Context, hosts *fleet.Fleet, next spec.DomainArgs) {
-	h := hosts.Default().Host
+	h := fleet.Current(ctx).Host
 	infer.GetLogger(ctx).Warningf("%s", r.warning())
 	noteSnapshotLoss(h, r.old.Name, snapshotLoss{replaced: true})
 	planned := plannedReplacement{next: next, allowed: *cmp.Or(next.AllowReplace, &hosts.Defaults.AllowReplace)}
@@ -91,15 +91,14 @@ type earlyReplacements struct{ sync.Map }
 
 // checkReplacement refuses a replacement that is not allowed, and announces one that is.
 func checkReplacement(ctx context.Context, hosts *fleet.Fleet, req infer.CheckRequest[spec.DomainArgs, DomainState]) []field.Failure {
-	h := hosts.Default().Host
 	if req.State == nil {
-		early, _ := host.Local[earlyReplacements](h).Load(infer.GetOrigin(ctx).URN)
+		early, _ := host.Local[earlyReplacements](hosts.Default().Host).Load(infer.GetOrigin(ctx).URN)
 		if r, found := early.(replacement); found {
 			return r.failures(hosts.Defaults, req)
 		}
 		return nil
 	}
-	noteSnapshotLoss(h, req.State.Name, snapshotLoss{targets: departingDisks(req.State.Disks, req.Inputs.Disks)})
+	noteSnapshotLoss(fleet.Current(ctx).Host, req.State.Name, snapshotLoss{targets: departingDisks(req.State.Disks, req.Inputs.Disks)})
 	// An unknown value may well turn out the same, and is judged when it is known.
 	replacing := planUpdate(hosts.Defaults, *req.State, req.Inputs, req.Unknown).changes.Only(change.Replace).Without(req.Unknown...)
 	if len(replacing) == 0 {

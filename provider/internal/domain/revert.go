@@ -28,12 +28,12 @@ import (
 // snapshots.
 type plannedDomains struct{ sync.Map }
 
-func notePlannedDomain(h *host.Host, id string, plan updatePlan) {
-	host.Local[plannedDomains](h).Store(id, plan)
+func notePlannedDomain(hosts *fleet.Fleet, id string, plan updatePlan) {
+	host.Local[plannedDomains](hosts.Default().Host).Store(id, plan)
 }
 
-func plannedDomain(h *host.Host, id string) (updatePlan, bool) {
-	stored, _ := host.Local[plannedDomains](h).Load(id)
+func plannedDomain(hosts *fleet.Fleet, id string) (updatePlan, bool) {
+	stored, _ := host.Local[plannedDomains](hosts.Default().Host).Load(id)
 	plan, found := stored.(updatePlan)
 	return plan, found
 }
@@ -45,7 +45,7 @@ func revertForbidden(domain string) error {
 
 // announceRevert warns of a revert, or refuses it by the restartPolicy of the snapshot's domain.
 func announceRevert(ctx context.Context, hosts *fleet.Fleet, id string, state SnapshotState) error {
-	plan, found := plannedDomain(hosts.Default().Host, lifecycle.ParentOf(id))
+	plan, found := plannedDomain(hosts, lifecycle.ParentOf(id))
 	if !found {
 		plan.policy = restartPolicyOf(hosts.Defaults, spec.DomainArgs{})
 	}
@@ -70,7 +70,7 @@ func revertDomain(ctx context.Context, h *fleet.Host, domain host.Domain, snapsh
 			return err
 		}
 		defer unlock()
-		plan, planned := plannedDomain(h.Host, domain.ID())
+		plan, planned := plannedDomain(fleet.From(ctx), domain.ID())
 		v, err := readVM(ctx, domain, plan.next, false)
 		if err != nil {
 			return err

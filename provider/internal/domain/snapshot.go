@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -63,8 +64,9 @@ func (Snapshot) Diff(ctx context.Context, req infer.DiffRequest[spec.SnapshotArg
 	if req.Inputs.Revert == "" && !req.Unknown.Covers("revert") {
 		plan.Set("revert", change.None, "")
 	}
-	warnOfLostSnapshot(ctx, fleet.From(ctx).Default().Host, req.State)
-	warnOfBlockedMove(ctx, fleet.From(ctx).Default().Host, req.ID, req.State)
+	h := cmp.Or(fleet.From(ctx).SeenDomain(lifecycle.ParentOf(req.ID)), fleet.Current(ctx)).Host
+	warnOfLostSnapshot(ctx, h, req.State)
+	warnOfBlockedMove(ctx, h, req.ID, req.State)
 	return lifecycle.DiffOf(plan, false), nil
 }
 
@@ -150,7 +152,7 @@ func explainRefusedSnapshot(ctx context.Context, domain host.Domain, failure err
 func (Snapshot) Adopt(
 	ctx context.Context, req infer.CreateRequest[spec.SnapshotArgs], left lifecycle.Leftover,
 ) (adopted infer.CreateResponse[SnapshotState], _ error) {
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	work, isSnapshot := left.Work.(*snapshotWork)
 	if !isSnapshot {
 		return adopted, nil
@@ -230,7 +232,7 @@ func findSnapshot(ctx context.Context, h *host.Host, id string) (host.Domain, vi
 // Read finds the snapshot. It counts as gone when another has taken its name.
 func (Snapshot) Read(ctx context.Context, req infer.ReadRequest[SnapshotState]) (infer.ReadResponse[SnapshotState], error) {
 	var read infer.ReadResponse[SnapshotState]
-	domain, snapshot, err := findSnapshot(ctx, fleet.From(ctx).Default().Host, req.ID)
+	domain, snapshot, err := findSnapshot(ctx, fleet.Current(ctx).Host, req.ID)
 	state := field.OrDefaults(req.State)
 	switch {
 	case err != nil:
@@ -262,7 +264,7 @@ func (Snapshot) Update(
 	if req.DryRun || (!reverts && req.Inputs.Description == req.State.Description) {
 		return updated, nil
 	}
-	domain, snapshot, err := findSnapshot(ctx, hosts.Default().Host, req.ID)
+	domain, snapshot, err := findSnapshot(ctx, fleet.Current(ctx).Host, req.ID)
 	if host.IsNotFound(err) || (err == nil && !req.State.is(snapshot)) {
 		return updated, lifecycle.NoLongerExists("snapshot", req.State.Name)
 	}
@@ -272,7 +274,7 @@ func (Snapshot) Update(
 	if err != nil || !reverts {
 		return updated, err
 	}
-	return updated, revertDomain(ctx, hosts.Default(), domain, snapshot)
+	return updated, revertDomain(ctx, fleet.Current(ctx), domain, snapshot)
 }
 
 func describeSnapshot(ctx context.Context, domain host.Domain, snapshot virtxml.Snapshot, description string) error {
@@ -289,7 +291,7 @@ func describeSnapshot(ctx context.Context, domain host.Domain, snapshot virtxml.
 
 // Delete deletes the snapshot, and leaves the domain as it is now.
 func (Snapshot) Delete(ctx context.Context, req infer.DeleteRequest[SnapshotState]) error {
-	return deleteSnapshot(ctx, fleet.From(ctx).Default().Host, req.ID, req.State.is)
+	return deleteSnapshot(ctx, fleet.Current(ctx).Host, req.ID, req.State.is)
 }
 
 // deleteSnapshot deletes the snapshot with this ID if ours accepts it, and otherwise warns.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
@@ -61,7 +62,12 @@ func warnOfLostSnapshot(ctx context.Context, h *host.Host, state SnapshotState) 
 // warnOfBlockedMove says so if a volume that holds the snapshot is to move under a running VM. The move itself refuses that,
 // but cannot tell in a preview.
 func warnOfBlockedMove(ctx context.Context, h *host.Host, id string, state SnapshotState) {
-	plan, _ := plannedDomain(h, lifecycle.ParentOf(id))
+	plan, _ := plannedDomain(fleet.From(ctx), lifecycle.ParentOf(id))
+	if plan.movesLive() {
+		infer.GetLogger(ctx).Warningf("domain %q cannot move live while it has snapshot %q; set migration.mode to \"cold\", which "+
+			"carries its snapshots, or delete them in an update of their own", plan.state.Name, state.Name)
+		return
+	}
 	for _, source := range state.Sources {
 		if plan.state.Running && storage.WillMove(h, source) {
 			infer.GetLogger(ctx).Warningf("%s holds snapshot %q, and so cannot move while domain %q runs; first set running: false, "+

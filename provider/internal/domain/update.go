@@ -15,36 +15,46 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
-// Update edits the saved definition in place, and then brings the running VM up to it. It never undefines, so the UUID,
-// MACs, PCI addresses and other tools' XML all survive.
+// Update moves the domain if its host changes, edits the saved definition in place, and then brings the running VM up to it. It
+// never defines the domain anew, so the UUID, MACs, PCI addresses and other tools' XML all survive.
 func (Domain) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.DomainArgs, DomainState],
 ) (infer.UpdateResponse[DomainState], error) {
 	hosts := fleet.From(ctx)
-	plan := planUpdate(hosts.Defaults, req.State, req.Inputs, req.Unknown)
-	if req.Ignored.Covers("running") {
-		plan.changes = plan.changes.Without("running") // or a paused guest would be woken
-	}
+	plan := planFor(hosts, req)
 	plan.warnOfLostState(ctx, req.Unknown)
 	warning, err := plan.restartNotice()
-	if warning != "" {
-		infer.GetLogger(ctx).Warningf("%s", warning)
+	if err != nil {
+		return infer.UpdateResponse[DomainState]{}, err
 	}
-	if err != nil || req.DryRun {
-		return plan.preview(req.Unknown), err
+	for _, notice := range append(plan.moveNotices(req.Unknown), warning) {
+		if notice != "" {
+			infer.GetLogger(ctx).Warningf("%s", notice)
+		}
 	}
-	needsTurn := req.Inputs.RestartGroup != "" && (plan.restarts() || req.State.Unfinished)
-	if !needsTurn {
-		return updateDomain(ctx, hosts.Default().Host, req, plan)
+	if req.DryRun {
+		return plan.preview(req.Unknown), nil
 	}
-	member := groupMember{name: string(req.State.Name), runStarted: hosts.Started, restarts: plan.restarts(), unready: req.State.Unfinished}
+	disturbs := plan.restarts() || plan.moves()
+	if req.Inputs.RestartGroup == "" || (!disturbs && !req.State.Unfinished) {
+		return updateOnItsHost(ctx, req, plan)
+	}
+	member := groupMember{name: string(req.State.Name), runStarted: hosts.Started, restarts: disturbs, unready: req.State.Unfinished}
 	turn, err := awaitTurn(ctx, req.Inputs.RestartGroup, member)
 	if err != nil {
 		return infer.UpdateResponse[DomainState]{}, err
 	}
-	updated, err := updateDomain(ctx, hosts.Default().Host, req, plan)
+	updated, err := updateOnItsHost(ctx, req, plan)
 	turn.end(err, updated.Output.Unfinished)
 	return updated, err
+}
+
+func planFor(hosts *fleet.Fleet, req updateRequest) updatePlan {
+	plan := planUpdate(hosts.Defaults, req.State, req.Inputs, req.Unknown)
+	if req.Ignored.Covers("running") {
+		plan.changes = plan.changes.Without("running") // or a paused guest would be woken
+	}
+	return plan
 }
 
 // update takes a domain from what it is to what is wanted, within what the preview announced.
@@ -59,14 +69,17 @@ type update struct {
 	// changes are planned again from the saved definition, because an earlier run may have stopped halfway.
 	changes change.Plan
 
+	// arrival is set if the domain has just come from another host.
+	arrival *arrival
+
 	started bool
 	defined bool              // whether libvirt has the new definition
-	lagging []spec.MAC        // the interfaces that the running VM takes only at its next boot
+	lagging []spec.MAC        // the interfaces that get no lease here for now
 	seen    observedAddresses // by the last wait
 }
 
 func updateDomain(
-	ctx context.Context, h *host.Host, req infer.UpdateRequest[spec.DomainArgs, DomainState], previewed updatePlan,
+	ctx context.Context, h *host.Host, req updateRequest, previewed updatePlan, came *arrival,
 ) (updated infer.UpdateResponse[DomainState], _ error) {
 	domain, err := h.Domain(ctx, req.ID)
 	if host.IsNotFound(err) {
@@ -81,7 +94,7 @@ func updateDomain(
 	}
 	defer unlock()
 	for attempt := 1; ; attempt++ {
-		updated, err = attemptUpdate(ctx, domain, req, previewed)
+		updated, err = attemptUpdate(ctx, domain, req, previewed, came)
 		if !errors.Is(err, errChangedMeanwhile) || attempt == maxAttempts {
 			return updated, err
 		}
@@ -92,13 +105,13 @@ func updateDomain(
 const maxAttempts = 5
 
 func attemptUpdate(
-	ctx context.Context, domain host.Domain, req infer.UpdateRequest[spec.DomainArgs, DomainState], previewed updatePlan,
+	ctx context.Context, domain host.Domain, req updateRequest, previewed updatePlan, came *arrival,
 ) (updated infer.UpdateResponse[DomainState], _ error) {
 	v, err := readVM(ctx, domain, req.State.DomainArgs, false)
 	if err != nil {
 		return updated, err
 	}
-	u := &update{vm: v, before: *v, previewed: previewed}
+	u := &update{vm: v, before: *v, previewed: previewed, arrival: came}
 	inputs := infer.KeepIgnored(req.Ignored, v.args, req.Inputs)
 	if req.Ignored.Covers("running") && v.record.Unfinished {
 		inputs.Running = true // An earlier update stopped it, and did not get to start it again.
@@ -115,6 +128,7 @@ func attemptUpdate(
 		u.want.ExtraXML = u.before.args.ExtraXML // Only the state knows which elements a later update must take away.
 	}
 	updated.Output, err = v.finalState(ctx, u.want, u.finalAddresses(), err)
+	updated.Output.keepArrival(req.State)
 	return updated, err
 }
 
@@ -170,7 +184,11 @@ func (u *update) apply(ctx context.Context, edit *virtxml.DomainEdit) (err error
 			return err
 		}
 	}
-	if u.vm.record.Unfinished || u.changes.Has("interfaces", "waitFor") || u.previewed.changes.Has("interfaces", "waitFor") {
+	renewed, err := u.renewLeases(ctx)
+	if err != nil {
+		return err
+	}
+	if renewed || u.vm.record.Unfinished || u.changes.Has("interfaces", "waitFor") || u.previewed.changes.Has("interfaces", "waitFor") {
 		u.seen, err = u.vm.finishStart(ctx, u.awaitable())
 	}
 	return err
@@ -251,7 +269,7 @@ func (u *update) finalAddresses() observedAddresses {
 	old := u.previewed.state
 	seen := u.seen.ordered(u.want.Interfaces)
 	for i, nic := range u.want.Interfaces {
-		looked := u.started && (nic.WaitsForAddress() || len(seen.statuses[i].Addresses) > 0)
+		looked := (u.started || u.arrival.hasStrayed(nic.MAC)) && (nic.WaitsForAddress() || len(seen.statuses[i].Addresses) > 0)
 		if !u.previewed.mayChangeAddress(nic) && !looked {
 			seen.statuses[i] = old.statusOf(nic.MAC)
 		}

@@ -37,6 +37,7 @@ func planUpdate(defaults fleet.Defaults, state DomainState, inputs spec.DomainAr
 	if unknown.Covers("restartPolicy") {
 		p.policy = spec.RestartIfNeeded
 	}
+	p.planMove(unknown)
 	if state.State.Asleep() && inputs.Running {
 		p.changes = append(p.changes, change.Change{Path: "running", Effect: change.Live})
 	}
@@ -125,6 +126,9 @@ func (p updatePlan) preview(unknown field.Paths) infer.UpdateResponse[DomainStat
 		changing = append(changing, "state")
 	}
 	mayLeavePending := p.keepsRunning() && (p.changes.Has(hotpluggedInputs()...) || len(p.restartCauses()) > 0)
+	if p.defersMove() {
+		changing = append(changing, "host")
+	}
 	if mayLeavePending || len(p.state.PendingRestart) > 0 {
 		changing = append(changing, "pendingRestart")
 	}

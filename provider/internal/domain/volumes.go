@@ -24,7 +24,7 @@ func (Domain) Release(ctx context.Context, earlier DomainState) error {
 		if key == "" {
 			continue
 		}
-		if err := storage.DeleteReleasedSeed(ctx, fleet.From(ctx).Default().Host, key); err != nil {
+		if err := storage.DeleteReleasedSeed(ctx, fleet.Current(ctx).Host, key); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@
 //	provider:"secret"        always a secret
 //	provider:"derived"       an output that is a secret if any input is
 //	provider:"autoname"      the name that Pulumi's autonaming fills in
+//	provider:"follows"       an ID that begins with a domain's, whose host the resource takes
 //	default:"true"           the value of an omitted property, which is then always stored
 //	range:"1,4096"           the bounds of a number
 //	omitted:"keep"           chosen at creation when omitted; after that, omitting it is no change
@@ -79,6 +80,9 @@ func (f Field) Derived() bool { return f.Tag.Get("provider") == "derived" }
 
 // Autoname reports whether autonaming fills the property in.
 func (f Field) Autoname() bool { return f.Tag.Get("provider") == "autoname" }
+
+// Follows reports whether the property leads to the domain whose host the resource takes.
+func (f Field) Follows() bool { return f.Tag.Get("provider") == "follows" }
 
 // Kept reports whether omitting the property keeps its present value.
 func (f Field) Kept() bool { return f.Tag.Get("omitted") == "keep" }

@@ -10,14 +10,14 @@ import (
 // Identity says which daemon a connection leads to. None of its fields is proof alone: host names repeat, a daemon that
 // cannot read its machine's UUID makes one up at every start, and one daemon has many URIs.
 type Identity struct {
-	Hostname string `pulumi:"hostname"`
-	Daemon   string `pulumi:"daemon"` // such as qemu:///system
-	UUID     string `pulumi:"uuid"`
-	Route    string `pulumi:"route"` // a hash of the URI, which may be a secret
+	Hostname string `pulumi:"hostname" json:"hostname"`
+	Daemon   string `pulumi:"daemon" json:"daemon"` // such as qemu:///system
+	UUID     string `pulumi:"uuid" json:"uuid"`
+	Route    string `pulumi:"route" json:"route"` // a hash of the URI, which may be a secret
 	// Address is a hash of where the URI leads, which ignores its spelling. The first release stored none.
-	Address string `pulumi:"address,optional"`
+	Address string `pulumi:"address,optional" json:"address"`
 	// FromConfig is set if the provider's uri gave the URI, and not the environment.
-	FromConfig bool `pulumi:"fromConfig,optional"`
+	FromConfig bool `pulumi:"fromConfig,optional" json:"fromConfig"`
 }
 
 // IdentityFieldCount is the most that MatchingFields returns.

@@ -22,9 +22,9 @@ type residents struct {
 	departed bool
 }
 
-func (r *residents) beginRun(providerID string) {
+func (r *residents) beginRun(providerID, hostName string) {
 	if providerID != "" {
-		r.file = filepath.Join(LockDir("hypervisors"), fmt.Sprintf("%x.json", sha256.Sum256([]byte(providerID))))
+		r.file = filepath.Join(LockDir("hypervisors"), fmt.Sprintf("%x.json", sha256.Sum256([]byte(providerID+hostName))))
 	}
 }
 

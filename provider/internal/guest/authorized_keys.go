@@ -81,7 +81,7 @@ func (AuthorizedKeys) Read(
 		}
 		state.User = spec.UserName(user)
 	}
-	d, err := lookInside(ctx, fleet.From(ctx).Default().Host, req.ID, req.State == nil, func(d host.Domain) error {
+	d, err := lookInside(ctx, fleet.Current(ctx).Host, req.ID, req.State == nil, func(d host.Domain) error {
 		if state.OnlyRevokes {
 			return nil
 		}
@@ -124,7 +124,7 @@ func (AuthorizedKeys) Update(
 	if req.DryRun || next.Stopped {
 		return updated, nil
 	}
-	d, err := findDomain(ctx, fleet.From(ctx).Default().Host, lifecycle.ParentOf(req.ID))
+	d, err := findDomain(ctx, fleet.Current(ctx).Host, lifecycle.ParentOf(req.ID))
 	if err != nil {
 		return updated, err
 	}
@@ -141,7 +141,7 @@ func (AuthorizedKeys) Update(
 // Delete removes the keys, unless another resource has taken the account over.
 func (AuthorizedKeys) Delete(ctx context.Context, req infer.DeleteRequest[AuthorizedKeysState]) error {
 	left := fmt.Sprintf("the keys of %s stay valid in its guest", req.State.User)
-	return deleteInside(ctx, fleet.From(ctx).Default().Host, req.ID, left, func(d host.Domain) error {
+	return deleteInside(ctx, fleet.Current(ctx).Host, req.ID, left, func(d host.Domain) error {
 		return account{domain: d, user: req.State.User}.release(ctx, req.State.Token, req.State.Keys)
 	})
 }

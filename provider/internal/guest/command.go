@@ -94,7 +94,7 @@ func (Command) Adopt(
 	if !isCommand {
 		return none, nil
 	}
-	d, err := fleet.From(ctx).Default().Domain(ctx, work.Domain)
+	d, err := fleet.Current(ctx).Domain(ctx, work.Domain)
 	if err != nil {
 		return none, host.IgnoreNotFound(err)
 	}
@@ -121,7 +121,7 @@ func (Command) Read(ctx context.Context, req infer.ReadRequest[CommandState]) (r
 	if req.State == nil {
 		return read, errors.New("a Command cannot be imported; declare it with a create command that is safe to run again")
 	}
-	if _, err := fleet.From(ctx).Default().Domain(ctx, lifecycle.ParentOf(req.ID)); err != nil {
+	if _, err := fleet.Current(ctx).Domain(ctx, lifecycle.ParentOf(req.ID)); err != nil {
 		return read, host.IgnoreNotFound(err)
 	}
 	return infer.ReadResponse[CommandState]{ID: req.ID, State: *req.State}, nil
@@ -140,7 +140,7 @@ func (Command) Update(
 		updated.Unknown = field.Paths{"stdout", "stderr"}
 		return updated, nil
 	}
-	d, err := findDomain(ctx, fleet.From(ctx).Default().Host, lifecycle.ParentOf(req.ID))
+	d, err := findDomain(ctx, fleet.Current(ctx).Host, lifecycle.ParentOf(req.ID))
 	if err != nil {
 		return updated, err
 	}
@@ -159,7 +159,7 @@ func (Command) Delete(ctx context.Context, req infer.DeleteRequest[CommandState]
 	if req.State.Delete == "" {
 		return nil
 	}
-	return deleteInside(ctx, fleet.From(ctx).Default().Host, req.ID, "the delete command is not run", func(d host.Domain) error {
+	return deleteInside(ctx, fleet.Current(ctx).Host, req.ID, "the delete command is not run", func(d host.Domain) error {
 		_, err := req.State.runAgain(ctx, d, "delete", req.State.Delete, req.State.CommandArgs)
 		return err
 	})

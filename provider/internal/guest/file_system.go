@@ -63,7 +63,7 @@ func (FileSystem) Read(ctx context.Context, req infer.ReadRequest[FileSystemStat
 		return read, errors.New("a FileSystem cannot be imported; declare it, and it takes the disk over as it is")
 	}
 	state := *req.State
-	d, err := lookInside(ctx, fleet.From(ctx).Default().Host, req.ID, false, func(d host.Domain) error {
+	d, err := lookInside(ctx, fleet.Current(ctx).Host, req.ID, false, func(d host.Domain) error {
 		if state.Mount == "" {
 			return nil
 		}
@@ -94,7 +94,7 @@ func (FileSystem) Update(
 	if req.DryRun || next.Stopped {
 		return updated, nil
 	}
-	d, err := findDomain(ctx, fleet.From(ctx).Default().Host, lifecycle.ParentOf(req.ID))
+	d, err := findDomain(ctx, fleet.Current(ctx).Host, lifecycle.ParentOf(req.ID))
 	if err != nil {
 		return updated, err
 	}
@@ -113,7 +113,7 @@ func (FileSystem) Delete(ctx context.Context, req infer.DeleteRequest[FileSystem
 		return nil
 	}
 	left := "disk " + string(req.State.Serial) + " stays in its /etc/fstab"
-	return deleteInside(ctx, fleet.From(ctx).Default().Host, req.ID, left, func(d host.Domain) error { return req.State.unmount(ctx, d) })
+	return deleteInside(ctx, fleet.Current(ctx).Host, req.ID, left, func(d host.Domain) error { return req.State.unmount(ctx, d) })
 }
 
 func (s FileSystemState) owned(d host.Domain) ownedThing {

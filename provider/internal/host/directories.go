@@ -29,6 +29,14 @@ func (h *Host) NVRAMDir() string {
 	return "/var/lib/libvirt/qemu/nvram"
 }
 
+// TPMDir is where the daemon keeps the state of a domain's TPM, or empty if that is unknown, as it is for a session daemon.
+func (h *Host) TPMDir(domainID string) string {
+	if !h.endpoint.IsSystem() {
+		return ""
+	}
+	return path.Join("/var/lib/libvirt/swtpm", domainID)
+}
+
 // HasImageDir reports whether the daemon is of a kind whose default pool has a usual directory.
 func (h *Host) HasImageDir() bool { return h.endpoint.IsSystem() || h.IsSession() }
 

@@ -94,6 +94,52 @@ func (d Domain) DefineSnapshot(ctx context.Context, doc string) error {
 	})
 }
 
+// SnapshotNames lists the domain's snapshots, each after its parent.
+func (d Domain) SnapshotNames(ctx context.Context) ([]string, error) {
+	names, err := call(ctx, d.host, func(l *libvirt.Libvirt) (names []string, _ error) {
+		snapshots, _, err := l.DomainListAllSnapshots(d.Domain, 1, uint32(libvirt.DomainSnapshotListTopological))
+		for _, snapshot := range snapshots {
+			names = append(names, snapshot.Name)
+		}
+		return names, err
+	})
+	return names, domainError("list the snapshots of", d.Name, err)
+}
+
+// CopySnapshotsTo defines the domain's snapshots, as edit changes them, for the same domain on another host, whose disks hold their
+// data already.
+func (d Domain) CopySnapshotsTo(ctx context.Context, other Domain, edit func(string) (string, error)) error {
+	names, err := d.SnapshotNames(ctx)
+	for _, name := range names {
+		if err := d.copySnapshotTo(ctx, name, other, edit); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (d Domain) copySnapshotTo(ctx context.Context, name string, other Domain, edit func(string) (string, error)) error {
+	doc, err := d.SnapshotXML(ctx, name)
+	if err == nil {
+		doc, err = edit(doc)
+	}
+	if err != nil {
+		return err
+	}
+	current, err := call(ctx, d.host, func(l *libvirt.Libvirt) (int32, error) { return l.DomainSnapshotIsCurrent(d.snapshot(name), 0) })
+	if err != nil {
+		return domainError(fmt.Sprintf("read snapshot %q of", name), d.Name, err)
+	}
+	flags := libvirt.DomainSnapshotCreateRedefine
+	if current != 0 {
+		flags |= libvirt.DomainSnapshotCreateCurrent
+	}
+	return other.doSlow(ctx, fmt.Sprintf("define snapshot %q of", name), func(l *libvirt.Libvirt) error {
+		_, err := l.DomainSnapshotCreateXML(other.Domain, doc, uint32(flags))
+		return err
+	})
+}
+
 // RevertTo takes a stopped domain back to a snapshot, with the definition in that. One with memory leaves it running.
 func (d Domain) RevertTo(ctx context.Context, name string, resume bool) error {
 	var flags libvirt.DomainSnapshotRevertFlags

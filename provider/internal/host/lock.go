@@ -25,6 +25,7 @@ const (
 	domainKind  = "domain"
 	networkKind = "network"
 	filterKind  = "filter"
+	moveKind    = "move"
 )
 
 // lockable is an object that has a lock.
@@ -68,6 +69,12 @@ func (n Network) Lock(ctx context.Context) (unlock func(), err error) {
 // Lock keeps other edits of the filter waiting until unlock is called.
 func (f Filter) Lock(ctx context.Context) (unlock func(), err error) {
 	return f.host.lock(ctx, lockable{kind: filterKind, id: f.UUID}, f.Name)
+}
+
+// LockMove shows that the move with this UUID is under way, until unlock is called. Whoever needs a domain's lock too takes
+// that second.
+func (h *Host) LockMove(ctx context.Context, id UUID) (unlock func(), err error) {
+	return h.lock(ctx, lockable{kind: moveKind, id: id}, FormatUUID(id))
 }
 
 // RefusesSecrets reports whether a lock has shown that the daemon lets this user define no secret objects. Locks then

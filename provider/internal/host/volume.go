@@ -102,19 +102,28 @@ func (v Volume) download(l *libvirt.Libvirt, offset, limit uint64) ([]byte, erro
 	return content.Bytes(), err
 }
 
+// Download writes all the bytes of the volume's file. Read what it wrote only if it succeeds.
+func (v Volume) Download(ctx context.Context, to io.Writer) error {
+	return volumeError("read", v.Name, v.host.stream(ctx, func(l *libvirt.Libvirt) error {
+		return l.StorageVolDownload(v.StorageVol, to, 0, 0, 0)
+	}))
+}
+
+// Open is Download for a reader. End ctx too once it is closed.
+func (v Volume) Open(ctx context.Context) io.ReadCloser {
+	reader, writer := io.Pipe()
+	go func() { writer.CloseWithError(v.Download(ctx, writer)) }()
+	return reader
+}
+
 // CopyBytesFrom fills a volume that has just been created with another's bytes, by way of this process. Unlike
 // libvirt's own copy, it takes no notice of what they look like.
 func (v Volume) CopyBytesFrom(ctx context.Context, original Volume) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	reader, writer := io.Pipe()
-	defer reader.Close()
-	go func() {
-		writer.CloseWithError(volumeError("read", original.Name, v.host.stream(ctx, func(l *libvirt.Libvirt) error {
-			return l.StorageVolDownload(original.StorageVol, writer, 0, 0, 0)
-		})))
-	}()
-	return v.Upload(ctx, reader)
+	content := original.Open(ctx)
+	defer content.Close()
+	return v.Upload(ctx, content)
 }
 
 // VolumeTimes says when a volume's file, and its backing file, were last changed in any way. They count from the epoch, and

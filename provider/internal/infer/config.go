@@ -3,6 +3,7 @@ package infer
 import (
 	"context"
 	"reflect"
+	"slices"
 	"strconv"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
@@ -19,7 +20,7 @@ type InferredConfig struct {
 	open   func(settings any) (any, error)
 }
 
-// Config prepares a flat struct for serving as the provider's config. open makes of the settings what the provider's
+// Config prepares a struct for serving as the provider's config. open makes of the settings what the provider's
 // requests share; if that is an io.Closer, it is closed with the server. open must not connect to anything, because a
 // preview is configured too.
 func Config[T, R any](open func(T) (R, error)) InferredConfig {
@@ -49,15 +50,58 @@ func decodeConfig[T any](ctx context.Context, wire *structpb.Struct) (any, []fie
 		return nil, nil, err
 	}
 	properties = properties.Delete(engineConfigKeys...)
-	// Stack config, and the Node and Python SDKs, send every value as a string.
-	for _, f := range field.Of(reflect.TypeFor[T]()) {
-		if value := properties.Get(f.Property); value.IsString() && field.Elem(f.Type).Kind() == reflect.Bool {
-			if parsed, err := strconv.ParseBool(value.AsString()); err == nil {
-				properties = properties.Set(f.Property, property.New(parsed))
-			}
-		}
-	}
-	config, err := decodeInputs[T](ctx, propertyrpc.Marshal(properties))
+	typed := fromText(reflect.TypeFor[T](), property.New(properties), false)
+	config, err := decodeInputs[T](ctx, propertyrpc.Marshal(typed.AsMap()))
 	config.validate()
 	return config.value, config.failures, err
+}
+
+// fromText parses the booleans and the objects in a setting of a type. Stack config, and the Node and Python SDKs, send every
+// value as a string. One secret in a map makes all of it secret, so the mark goes to the values: messages may name its keys.
+func fromText(t reflect.Type, value property.Value, inSecret bool) property.Value {
+	inSecret = inSecret || value.Secret()
+	isObject := t.Kind() == reflect.Map || t.Kind() == reflect.Struct
+	if value.IsString() && isObject {
+		if parsed := valueOfJSON(value.AsString()); parsed.IsMap() {
+			value = parsed
+		}
+	}
+	if value.IsString() && t.Kind() == reflect.Bool {
+		if parsed, err := strconv.ParseBool(value.AsString()); err == nil {
+			return property.New(parsed)
+		}
+	}
+	if !isObject || !value.IsMap() {
+		return value.WithSecret(inSecret)
+	}
+	entries := value.AsMap()
+	for key, entry := range value.AsMap().All {
+		entries = entries.Set(key, fromText(typeOfEntry(t, key), entry, inSecret))
+	}
+	return property.New(entries)
+}
+
+// typeOfEntry returns the type of a map's entries, or of a struct's property. One that the struct lacks counts as text.
+func typeOfEntry(object reflect.Type, key string) reflect.Type {
+	if object.Kind() == reflect.Map {
+		return object.Elem()
+	}
+	if f, known := field.Named(object, key); known {
+		return f.Type
+	}
+	return reflect.TypeFor[string]()
+}
+
+// withNestedSecrets marks each setting that holds a property which is always a secret. The SDKs do that only at the top level.
+func withNestedSecrets(wire *structpb.Struct, settings any) (*structpb.Struct, error) {
+	properties, err := propertyrpc.Unmarshal(wire)
+	field.Walk(settings, func(path string, v reflect.Value) {
+		if path == "" || v.Kind() != reflect.Struct {
+			return
+		}
+		if slices.ContainsFunc(field.Of(v.Type()), func(f field.Field) bool { return f.Secret() && !f.In(v).IsZero() }) {
+			properties = properties.Set(field.Top(path), properties.Get(field.Top(path)).WithSecret(true))
+		}
+	})
+	return propertyrpc.Marshal(properties), err
 }

@@ -42,15 +42,15 @@ type lifecycle interface {
 }
 
 // Resource prepares a resource for serving under a token of the form MODULE:NAME.
-// Each decorator wraps its lifecycle; the description and Check remain the resource's own.
+// Each decorator wraps its lifecycle; the description remains the resource's own.
 func Resource[I, O any](
 	token string, resource CustomResource[I, O], decorators ...func(CustomResource[I, O]) CustomResource[I, O],
 ) InferredResource {
 	served := adapter[I, O]{resource: resource}
-	served.checker, _ = resource.(CustomCheck[I, O])
 	for _, decorate := range decorators {
 		served.resource = decorate(served.resource)
 	}
+	served.checker, _ = served.resource.(CustomCheck[I, O])
 	return InferredResource{Signature: signatureOf[I, O](token, resource), lifecycle: served}
 }
 

@@ -179,12 +179,16 @@ func (s *Server) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulum
 	return &pulumirpc.GetSchemaResponse{Schema: s.provider.Schema}, nil
 }
 
-// CheckConfig validates the provider's config. It returns the inputs unchanged, since they arrive without their secret
+// CheckConfig validates the provider's config. It returns the values unchanged, since they arrive without their secret
 // marks, which the engine puts back.
 func (s *Server) CheckConfig(ctx context.Context, req *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
 	return serve(ctx, s, req.Urn, 0, func(ctx context.Context) (*pulumirpc.CheckResponse, error) {
-		_, failures, err := s.provider.Config.decode(ctx, req.News)
-		return &pulumirpc.CheckResponse{Inputs: req.News, Failures: checkFailures(ctx, failures)}, err
+		settings, failures, err := s.provider.Config.decode(ctx, req.News)
+		if err != nil {
+			return nil, err
+		}
+		checked, err := withNestedSecrets(req.News, settings)
+		return &pulumirpc.CheckResponse{Inputs: checked, Failures: checkFailures(ctx, failures)}, err
 	})
 }
 

@@ -62,7 +62,7 @@ func (Listener) Create(ctx context.Context, req infer.CreateRequest[spec.Listene
 
 // Read finds the listener in its balancer's model.
 func (Listener) Read(ctx context.Context, req infer.ReadRequest[ListenerState]) (read infer.ReadResponse[ListenerState], _ error) {
-	found, err := findPart(ctx, fleet.From(ctx).Default().Host, balancer.Listener, req.ID)
+	found, err := findPart(ctx, fleet.Current(ctx).Host, balancer.Listener, req.ID)
 	if found == nil {
 		return read, err
 	}
@@ -82,13 +82,13 @@ func (Listener) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.ListenerArgs, ListenerState],
 ) (_ infer.UpdateResponse[ListenerState], err error) {
 	if !req.DryRun {
-		_, err = updatePart(ctx, fleet.From(ctx).Default().Host, req.ID, listenerPart(req.Inputs))
+		_, err = updatePart(ctx, fleet.Current(ctx).Host, req.ID, listenerPart(req.Inputs))
 	}
 	return infer.UpdateResponse[ListenerState]{Output: ListenerState{ListenerArgs: req.Inputs}}, err
 }
 
 // Delete removes the listener from its balancer.
 func (Listener) Delete(ctx context.Context, req infer.DeleteRequest[ListenerState]) error {
-	_, err := deletePart(ctx, fleet.From(ctx).Default().Host, balancer.Listener, req.ID)
+	_, err := deletePart(ctx, fleet.Current(ctx).Host, balancer.Listener, req.ID)
 	return err
 }

@@ -73,7 +73,7 @@ func (s *LoadBalancerState) findAddress(ctx context.Context, d host.Domain) erro
 func (LoadBalancer) Read(
 	ctx context.Context, req infer.ReadRequest[LoadBalancerState],
 ) (read infer.ReadResponse[LoadBalancerState], _ error) {
-	found, err := findPart(ctx, fleet.From(ctx).Default().Host, balancer.Balancer, req.ID)
+	found, err := findPart(ctx, fleet.Current(ctx).Host, balancer.Balancer, req.ID)
 	if found == nil || err != nil {
 		return read, err
 	}
@@ -115,13 +115,13 @@ func (LoadBalancer) Update(
 	updated.Output = req.State
 	updated.Output.LoadBalancerArgs, updated.Output.Status = req.Inputs, statusActive
 	if !req.DryRun {
-		_, err = updatePart(ctx, fleet.From(ctx).Default().Host, req.ID, balancerPart(req.Inputs))
+		_, err = updatePart(ctx, fleet.Current(ctx).Host, req.ID, balancerPart(req.Inputs))
 	}
 	return updated, err
 }
 
 // Delete stops HAProxy, and removes the service and its files from the guest.
 func (LoadBalancer) Delete(ctx context.Context, req infer.DeleteRequest[LoadBalancerState]) error {
-	_, err := deletePart(ctx, fleet.From(ctx).Default().Host, balancer.Balancer, req.ID)
+	_, err := deletePart(ctx, fleet.Current(ctx).Host, balancer.Balancer, req.ID)
 	return err
 }

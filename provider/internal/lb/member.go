@@ -88,7 +88,7 @@ func isTransient(err error) bool { return host.IsConnection(err) || errors.Is(er
 
 // Read finds the member in its balancer's model.
 func (Member) Read(ctx context.Context, req infer.ReadRequest[MemberState]) (read infer.ReadResponse[MemberState], _ error) {
-	found, err := findPart(ctx, fleet.From(ctx).Default().Host, balancer.Member, req.ID)
+	found, err := findPart(ctx, fleet.Current(ctx).Host, balancer.Member, req.ID)
 	if found == nil {
 		return read, err
 	}
@@ -114,7 +114,7 @@ func (Member) Update(
 	if req.DryRun {
 		return infer.UpdateResponse[MemberState]{Output: MemberState{MemberArgs: req.Inputs}, Unknown: field.Paths{"health"}}, nil
 	}
-	guest, err := updatePart(ctx, fleet.From(ctx).Default().Host, req.ID, memberPart(req.Inputs))
+	guest, err := updatePart(ctx, fleet.Current(ctx).Host, req.ID, memberPart(req.Inputs))
 	if err == nil {
 		updated.Output, err = awaitMember(ctx, guest, req.Inputs)
 	}
@@ -124,7 +124,7 @@ func (Member) Update(
 // Delete reloads without the member, and waits for its connections, which the process from before the reload keeps
 // until they end.
 func (Member) Delete(ctx context.Context, req infer.DeleteRequest[MemberState]) error {
-	guest, err := deletePart(ctx, fleet.From(ctx).Default().Host, balancer.Member, req.ID)
+	guest, err := deletePart(ctx, fleet.Current(ctx).Host, balancer.Member, req.ID)
 	if guest == nil || err != nil {
 		return err
 	}

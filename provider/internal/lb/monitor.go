@@ -48,7 +48,7 @@ func (Monitor) Create(ctx context.Context, req infer.CreateRequest[spec.MonitorA
 
 // Read finds the monitor in its balancer's model.
 func (Monitor) Read(ctx context.Context, req infer.ReadRequest[MonitorState]) (read infer.ReadResponse[MonitorState], _ error) {
-	found, err := findPart(ctx, fleet.From(ctx).Default().Host, balancer.Monitor, req.ID)
+	found, err := findPart(ctx, fleet.Current(ctx).Host, balancer.Monitor, req.ID)
 	if found == nil {
 		return read, err
 	}
@@ -67,13 +67,13 @@ func (Monitor) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.MonitorArgs, MonitorState],
 ) (_ infer.UpdateResponse[MonitorState], err error) {
 	if !req.DryRun {
-		_, err = updatePart(ctx, fleet.From(ctx).Default().Host, req.ID, monitorPart(req.Inputs))
+		_, err = updatePart(ctx, fleet.Current(ctx).Host, req.ID, monitorPart(req.Inputs))
 	}
 	return infer.UpdateResponse[MonitorState]{Output: MonitorState{MonitorArgs: req.Inputs}}, err
 }
 
 // Delete removes the monitor from its balancer.
 func (Monitor) Delete(ctx context.Context, req infer.DeleteRequest[MonitorState]) error {
-	_, err := deletePart(ctx, fleet.From(ctx).Default().Host, balancer.Monitor, req.ID)
+	_, err := deletePart(ctx, fleet.Current(ctx).Host, balancer.Monitor, req.ID)
 	return err
 }

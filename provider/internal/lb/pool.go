@@ -49,7 +49,7 @@ func (BalancerPool) Create(
 func (BalancerPool) Read(
 	ctx context.Context, req infer.ReadRequest[BalancerPoolState],
 ) (read infer.ReadResponse[BalancerPoolState], _ error) {
-	found, err := findPart(ctx, fleet.From(ctx).Default().Host, balancer.Pool, req.ID)
+	found, err := findPart(ctx, fleet.Current(ctx).Host, balancer.Pool, req.ID)
 	if found == nil {
 		return read, err
 	}
@@ -66,13 +66,13 @@ func (BalancerPool) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.BalancerPoolArgs, BalancerPoolState],
 ) (_ infer.UpdateResponse[BalancerPoolState], err error) {
 	if !req.DryRun {
-		_, err = updatePart(ctx, fleet.From(ctx).Default().Host, req.ID, poolPart(req.Inputs))
+		_, err = updatePart(ctx, fleet.Current(ctx).Host, req.ID, poolPart(req.Inputs))
 	}
 	return infer.UpdateResponse[BalancerPoolState]{Output: BalancerPoolState{BalancerPoolArgs: req.Inputs}}, err
 }
 
 // Delete removes the pool from its balancer.
 func (BalancerPool) Delete(ctx context.Context, req infer.DeleteRequest[BalancerPoolState]) error {
-	_, err := deletePart(ctx, fleet.From(ctx).Default().Host, balancer.Pool, req.ID)
+	_, err := deletePart(ctx, fleet.Current(ctx).Host, balancer.Pool, req.ID)
 	return err
 }

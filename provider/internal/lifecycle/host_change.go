@@ -56,13 +56,13 @@ func describeHost(i fleet.Identity) string { return fmt.Sprintf("%s, UUID %s", i
 
 func onAnotherHypervisor(was, here fleet.Identity, uri string) error {
 	return fmt.Errorf("%s seems to be another hypervisor (%s) than the one that the resource is on (%s), and changing a provider "+
-		"or its uri moves nothing; change it back. To move a VM, migrate it with virsh, then `pulumi state delete` it and its "+
-		"volumes, and `pulumi import` them on the new host. If the resource is there already, set the provider's movedFrom to %q; "+
+		"or its uri moves nothing; change it back. To move a VM, list both hypervisors in the provider's hosts, and change "+
+		"the host of the VM and its volumes. If the resource is there already, set the provider's movedFrom to %q; "+
 		"if its host is gone for good, run `pulumi state delete`", uri, describeHost(here), describeHost(was), was.UUID)
 }
 
 func wouldSplitStack(was, here fleet.Identity, uri string) error {
 	return fmt.Errorf("%s seems to be another hypervisor (%s) than the one that the provider's other resources are on (%s), so "+
-		"nothing is created there; change the uri back, and give the second host a provider of its own. If the provider has no "+
+		"nothing is created there; change the uri back, and add the second host to the provider's hosts. If the provider has no "+
 		"resource left on the first, set its movedFrom to %q", uri, describeHost(here), describeHost(was), was.UUID)
 }

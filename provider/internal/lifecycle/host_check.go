@@ -19,7 +19,7 @@ type environmentWarning struct{ once sync.Once }
 // learn whether that is another hypervisor.
 func (r withHostCheck[I, O, P]) Diff(ctx context.Context, req infer.DiffRequest[I, O]) (infer.DiffResponse, error) {
 	diff, err := r.CustomResource.Diff(ctx, req)
-	h, stamp := fleet.From(ctx).Default(), P(&req.State).stamp()
+	h, stamp := fleet.Current(ctx), P(&req.State).stamp()
 	if err != nil || stamp.Host == nil {
 		return diff, err
 	}
@@ -56,7 +56,7 @@ func replaces(diff infer.DiffResponse) bool {
 
 // Create refuses a hypervisor other than that of the provider's other resources, and stamps the new state.
 func (r withHostCheck[I, O, P]) Create(ctx context.Context, req infer.CreateRequest[I]) (created infer.CreateResponse[O], _ error) {
-	h := fleet.From(ctx).Default()
+	h := fleet.Current(ctx)
 	here, err := h.Identity(ctx)
 	if err != nil {
 		return created, err
@@ -84,7 +84,7 @@ func admit(ctx context.Context, h *fleet.Host, stamp *Stamp) (fleet.Identity, er
 
 // Read does not look on another hypervisor, where it could find a namesake or a clone. It stamps an object that it finds.
 func (r withHostCheck[I, O, P]) Read(ctx context.Context, req infer.ReadRequest[O]) (read infer.ReadResponse[O], _ error) {
-	h, stamp := fleet.From(ctx).Default(), &Stamp{}
+	h, stamp := fleet.Current(ctx), &Stamp{}
 	if req.State != nil {
 		stamp = P(req.State).stamp()
 	}
@@ -114,7 +114,7 @@ func (r withHostCheck[I, O, P]) Read(ctx context.Context, req infer.ReadRequest[
 // object, because an update may make no call and a deletion takes absence for success.
 func (r withHostCheck[I, O, P]) confirm(ctx context.Context, urn, id string, state O) (_ fleet.Identity, missing bool, _ error) {
 	stamp := P(&state).stamp()
-	here, err := admit(ctx, fleet.From(ctx).Default(), stamp)
+	here, err := admit(ctx, fleet.Current(ctx), stamp)
 	if err != nil || !stamp.differsFrom(here) {
 		return here, false, err
 	}
@@ -146,7 +146,7 @@ func (r withHostCheck[I, O, P]) Update(ctx context.Context, req infer.UpdateRequ
 
 // changesOnlyAddress reports whether the update is one that only Diff's check of the address asked for.
 func (r withHostCheck[I, O, P]) changesOnlyAddress(ctx context.Context, req infer.UpdateRequest[I, O]) bool {
-	if P(&req.State).stamp().compareAddress(fleet.From(ctx).Default().Configured()) != editedAddress {
+	if P(&req.State).stamp().compareAddress(fleet.Current(ctx).Configured()) != editedAddress {
 		return false
 	}
 	diff, err := r.CustomResource.Diff(ctx, infer.DiffRequest[I, O]{ID: req.ID, State: req.State, Inputs: req.Inputs, Unknown: req.Unknown})
@@ -160,7 +160,7 @@ func (r withHostCheck[I, O, P]) Delete(ctx context.Context, req infer.DeleteRequ
 	}
 	err := r.CustomResource.Delete(ctx, req)
 	if err == nil {
-		fleet.From(ctx).Default().NoteDeparture()
+		fleet.Current(ctx).NoteDeparture()
 	}
 	return err
 }

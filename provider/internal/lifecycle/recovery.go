@@ -40,7 +40,7 @@ func (r withRecovery[I, O, P]) leftoversOn(h *fleet.Host) leftovers {
 
 // Create goes on with what an interrupted run made of the resource, or else removes that and runs the resource's Create.
 func (r withRecovery[I, O, P]) Create(ctx context.Context, req infer.CreateRequest[I]) (created infer.CreateResponse[O], _ error) {
-	h := fleet.From(ctx).Default()
+	h := fleet.Current(ctx)
 	creation := beginCreation(h, req.URN)
 	defer creation.entry.Abandon() // after a panic
 	creation.entry.SetInputs(req.Canonical)
@@ -77,7 +77,7 @@ func (r withRecovery[I, O, P]) Read(ctx context.Context, req infer.ReadRequest[O
 	if err != nil {
 		return read, err
 	}
-	h, stamp := fleet.From(ctx).Default(), P(&read.State).stamp()
+	h, stamp := fleet.Current(ctx), P(&read.State).stamp()
 	if read.ID == "" {
 		if req.State == nil || P(req.State).stamp().Claim == "" {
 			return read, nil
@@ -98,7 +98,7 @@ func (r withRecovery[I, O, P]) Read(ctx context.Context, req infer.ReadRequest[O
 // Update erases any entry that the resource's creation left in the journal.
 func (r withRecovery[I, O, P]) Update(ctx context.Context, req infer.UpdateRequest[I, O]) (updated infer.UpdateResponse[O], err error) {
 	if !req.DryRun {
-		left := r.leftoversOn(fleet.From(ctx).Default())
+		left := r.leftoversOn(fleet.Current(ctx))
 		if err := left.thawGuests(ctx, req.URN); err != nil {
 			return updated, err
 		}
@@ -116,7 +116,7 @@ func (r withRecovery[I, O, P]) Update(ctx context.Context, req infer.UpdateReque
 
 // Delete removes the stack's leftovers, and then the object unless a replacement has taken that over.
 func (r withRecovery[I, O, P]) Delete(ctx context.Context, req infer.DeleteRequest[O]) error {
-	h := fleet.From(ctx).Default()
+	h := fleet.Current(ctx)
 	if err := r.leftoversOn(h).keep(ctx, req.URN, req.ID); err != nil {
 		return err
 	}

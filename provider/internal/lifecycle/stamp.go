@@ -6,6 +6,8 @@ import "github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 type Stamp struct {
 	// Host is the hypervisor that the object was last seen on.
 	Host *fleet.Identity `pulumi:"__host,optional"`
+	// On is the name of that host, for a resource that follows a domain and so has no host input.
+	On string `pulumi:"__hostName,optional"`
 	// Claim is the token with which this state took the object over from an earlier one, if it did.
 	Claim string `pulumi:"__claim,optional"`
 }

@@ -30,6 +30,7 @@ type dataDisk struct {
 func (m *machine) registerRootDisk() error {
 	disk := m.newChild("index:Volume", "-disk")
 	disk.takeAsNamed("checksum", "allowReplace", "pool", "permissions")
+	disk.takeHost()
 	disk.take("source", "image")
 	disk.take("backingVolumeId", "baseVolumeId")
 	disk.take("size", "diskSize")
@@ -79,6 +80,7 @@ func (m *machine) registerDataDisks() error {
 func (m *machine) registerDataVolume(disk dataDisk) error {
 	volume := m.newChild("index:Volume", "-data-"+string(disk.Name))
 	volume.takeAsNamed("permissions")
+	volume.takeHost()
 	if disk.Pool == "" {
 		volume.takeAsNamed("pool")
 	}

@@ -49,7 +49,7 @@ func chooseInterface(ctx *pulumi.Context, req machineRequest) machineInterface {
 		return listedInterfaces(req)
 	case req.Inputs.SSHPort != 0 || req.Unknown.Covers("sshPort"):
 		return userModeInterface(req.Given.Input("sshPort"))
-	case fleet.From(ctx.Context()).Default().IsSession() && req.Inputs.Network == "":
+	case isOnSession(ctx.Context(), req) && req.Inputs.Network == "":
 		names := fmt.Appendf(nil, "%q %q %q", ctx.Project(), ctx.Stack(), req.Name)
 		nic := userModeInterface(pulumi.Int(firstDefaultPort + crc32.ChecksumIEEE(names)%defaultPorts))
 		nic.formerNetwork = defaultNetwork
@@ -136,23 +136,27 @@ func (n machineInterface) attach(domain *child) {
 }
 
 // loginOutputs returns the outputs that say where the guest is reached.
-func loginOutputs(ctx context.Context, req machineRequest, nic machineInterface, domain *machineDomain) pulumi.Map {
-	address, port := domain.IPAddress, pulumi.Int(guestSSHPort).ToIntOutput()
-	if nic.forwardedPort != nil {
-		address, port = forwardedEndpoint(nic, domain)
+func (m *machine) loginOutputs(ctx context.Context) pulumi.Map {
+	address, port := m.domain.IPAddress, pulumi.Int(guestSSHPort).ToIntOutput()
+	if m.nic.forwardedPort != nil {
+		address, port = forwardedEndpoint(m.nic, &m.domain)
 	}
 	var login pulumi.Input = pulumi.String("")
-	if hasAccount(req) {
-		login = loginOf(req)
+	if hasAccount(m.machineRequest) {
+		login = loginOf(m.machineRequest)
 	}
-	hypervisor := fleet.From(ctx).Default()
-	jump := hypervisor.SSHJump()
-	var command pulumi.Input = pulumi.All(login, address, port).ApplyT(func(values []any) string {
-		return sshCommand(jump, fmt.Sprint(values[0]), values[1].(string), values[2].(int))
+	command := pulumi.All(m.hostOutput(), login, address, port).ApplyT(func(values []any) (pulumi.StringOutput, error) {
+		hypervisor, err := fleet.From(ctx).Named(fmt.Sprint(values[0]))
+		if err != nil {
+			return pulumi.StringOutput{}, fmt.Errorf("host: %w", err)
+		}
+		jump := hypervisor.SSHJump()
+		command := pulumi.String(sshCommand(jump, fmt.Sprint(values[1]), values[2].(string), values[3].(int))).ToStringOutput()
+		if jump != "" && infer.GetLogger(ctx).IsSecret(hypervisor.URI()) {
+			command = pulumi.ToSecret(command).(pulumi.StringOutput)
+		}
+		return command, nil
 	})
-	if jump != "" && infer.GetLogger(ctx).IsSecret(hypervisor.URI()) {
-		command = pulumi.ToSecret(command)
-	}
 	return pulumi.Map{"ipAddress": address, "sshPort": port, "sshCommand": command}
 }
 

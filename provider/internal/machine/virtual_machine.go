@@ -1,4 +1,5 @@
-// Package machine holds the VirtualMachine component. It registers other resources with the engine, and never connects.
+// Package machine holds the VirtualMachine component, which registers other resources with the engine and never connects, and the
+// Placement that can choose its host.
 package machine
 
 import (
@@ -31,6 +32,8 @@ type VirtualMachineOutputs struct {
 	// The command that logs in. With a `+ssh` URI it goes through the hypervisor; with another, run it where the guest's
 	// address can be reached.
 	SSHCommand string `pulumi:"sshCommand"`
+	// The name of the VM's host, or an empty string for that of the provider's `uri`.
+	Host string `pulumi:"host"`
 	// The ID of the Domain, for a guest:File, a guest:Command or a Snapshot.
 	DomainID string `pulumi:"domainId"`
 	// The ID of the Volume that is the root disk. It changes with `image`, so it serves as a guest:Command's trigger.
@@ -55,26 +58,31 @@ type machine struct {
 	machineRequest
 	ctx *pulumi.Context
 
-	nic    machineInterface
-	root   machineVolume
-	data   []dataDisk
-	seed   pulumi.CustomResourceState
-	domain machineDomain
+	nic machineInterface
+	// placement is nil unless the VM has one.
+	placement *machinePlacement
+	root      machineVolume
+	data      []dataDisk
+	seed      pulumi.CustomResourceState
+	domain    machineDomain
 }
 
 // Construct registers the volumes, the seed, the Domain, and with an agent what works in the guest.
 func (VirtualMachine) Construct(ctx *pulumi.Context, req machineRequest) (pulumi.Map, error) {
 	m := &machine{machineRequest: req, ctx: ctx, nic: chooseInterface(ctx, req)}
-	for _, register := range []func() error{m.registerRootDisk, m.registerDataDisks, m.registerSeed, m.registerDomain, m.registerGuestParts} {
+	for _, register := range []func() error{
+		m.registerPlacement, m.registerRootDisk, m.registerDataDisks, m.registerSeed, m.registerDomain, m.registerGuestParts,
+	} {
 		if err := register(); err != nil {
 			return nil, err
 		}
 	}
-	outputs, dataIDs := loginOutputs(ctx.Context(), req, m.nic, &m.domain), pulumi.Map{}
+	outputs, dataIDs := m.loginOutputs(ctx.Context()), pulumi.Map{}
 	for _, disk := range m.data {
 		dataIDs[string(disk.Name)] = disk.id
 	}
 	outputs["domainId"], outputs["volumeId"], outputs["ipAddresses"] = m.domain.ID(), m.root.ID(), m.domain.IPAddresses
+	outputs["host"] = m.hostOutput()
 	outputs["dataVolumeIds"] = m.Given.Wrap(dataIDs, "dataDisks")
 	return outputs, nil
 }
@@ -111,6 +119,7 @@ func loginOf(req machineRequest) pulumi.Input {
 // registerSeed puts the account in the vendor data, which leaves the user data free to be a script or an archive.
 func (m *machine) registerSeed() error {
 	seed := m.newChild("index:CloudInitDisk", "-seed")
+	seed.takeHost()
 	seed.inputs["hostname"] = pulumi.String(spec.HostnameFrom(m.Name))
 	seed.takeAsNamed(append(inputsFrom[spec.SeedContent](), "pool", "permissions", "userData")...)
 	if m.Inputs.Hostname != "" || m.ignores("hostname") {
@@ -138,6 +147,7 @@ func (m *machine) registerSeed() error {
 func (m *machine) registerDomain() error {
 	domain := m.newChild("index:Domain", "")
 	domain.takeAsNamed(append(inputsFrom[spec.DomainArgs](), "waitFor")...)
+	domain.takeHost()
 	// Without these the Domain is never replaced, and one that was made without the input would show a change.
 	if slices.ContainsFunc([]string{"name", "arch", "firmware", "tpm"}, m.Given.Has) {
 		domain.takeAsNamed("allowReplace")

@@ -80,7 +80,7 @@ func (DhcpReservation) Read(
 	if err != nil {
 		return read, err
 	}
-	network, err := readNetwork(ctx, fleet.From(ctx).Default().Host, name)
+	network, err := readNetwork(ctx, fleet.Current(ctx).Host, name)
 	if err != nil {
 		return read, host.IgnoreNotFound(err)
 	}
@@ -125,7 +125,7 @@ func (DhcpReservation) Update(
 		return updated, nil
 	}
 	old, want := reservationEntries(req.State.DhcpReservationArgs), reservationEntries(req.Inputs)
-	err := withNetwork(ctx, fleet.From(ctx).Default().Host, lifecycle.ParentOf(req.ID), func(network *openNetwork) (err error) {
+	err := withNetwork(ctx, fleet.Current(ctx).Host, lifecycle.ParentOf(req.ID), func(network *openNetwork) (err error) {
 		updated.Output.EntryOwner, err = network.update(ctx, req.State.change(req.State.token(ctx, req.URN, req.ID), old, want))
 		return err
 	})
@@ -135,5 +135,5 @@ func (DhcpReservation) Update(
 // Delete removes the reservation from both definitions, unless it has another owner too.
 func (DhcpReservation) Delete(ctx context.Context, req infer.DeleteRequest[DhcpReservationState]) error {
 	c := req.State.change(req.State.token(ctx, req.URN, req.ID), reservationEntries(req.State.DhcpReservationArgs), nil)
-	return changeEntries(ctx, fleet.From(ctx).Default().Host, lifecycle.ParentOf(req.ID), req.State.NetworkName, c)
+	return changeEntries(ctx, fleet.Current(ctx).Host, lifecycle.ParentOf(req.ID), req.State.NetworkName, c)
 }

@@ -94,7 +94,7 @@ func (DNSRecord) Read(ctx context.Context, req infer.ReadRequest[DNSRecordState]
 		return read, err
 	}
 	state := field.OrDefaults(req.State)
-	network, err := readBetweenEdits(ctx, fleet.From(ctx).Default().Host, name, dnsEntries(state.DNSRecordArgs))
+	network, err := readBetweenEdits(ctx, fleet.Current(ctx).Host, name, dnsEntries(state.DNSRecordArgs))
 	if err != nil {
 		return read, host.IgnoreNotFound(err)
 	}
@@ -153,7 +153,7 @@ func (DNSRecord) Update(
 		return updated, nil
 	}
 	c := req.State.change(req.State.token(ctx, req.URN, req.ID), dnsEntries(req.State.DNSRecordArgs), dnsEntries(req.Inputs))
-	err := lifecycle.RunCreation(ctx, fleet.From(ctx).Default(), WorkKinds(), req.URN, func(creation *lifecycle.Creation) error {
+	err := lifecycle.RunCreation(ctx, fleet.Current(ctx), WorkKinds(), req.URN, func(creation *lifecycle.Creation) error {
 		return withNetwork(ctx, creation.Host(), lifecycle.ParentOf(req.ID), func(network *openNetwork) (err error) {
 			if err := network.checkNamesFree(slices.Concat(c.Had, network.note.Parts.heldBy(c.Owner)), req.Inputs); err != nil {
 				return err
@@ -168,5 +168,5 @@ func (DNSRecord) Update(
 // Delete removes the record's own names from both definitions.
 func (DNSRecord) Delete(ctx context.Context, req infer.DeleteRequest[DNSRecordState]) error {
 	c := req.State.change(req.State.token(ctx, req.URN, req.ID), dnsEntries(req.State.DNSRecordArgs), nil)
-	return changeEntries(ctx, fleet.From(ctx).Default().Host, lifecycle.ParentOf(req.ID), req.State.NetworkName, c)
+	return changeEntries(ctx, fleet.Current(ctx).Host, lifecycle.ParentOf(req.ID), req.State.NetworkName, c)
 }

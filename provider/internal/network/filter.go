@@ -96,7 +96,7 @@ func (NetworkFilter) Update(
 		updated.Output.NetworkFilterArgs = req.Inputs
 		return updated, nil
 	}
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	filter, err := h.Filter(ctx, req.ID)
 	if err == nil {
 		updated.Output, err = updateFilter(ctx, h, filter, req)
@@ -191,7 +191,7 @@ func readFilter(
 func (NetworkFilter) Read(
 	ctx context.Context, req infer.ReadRequest[NetworkFilterState],
 ) (infer.ReadResponse[NetworkFilterState], error) {
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	args, id, err := readFilter(ctx, h, req.ID, field.OrDefaults(req.State).NetworkFilterArgs)
 	if host.IsNotFound(err) {
 		return infer.ReadResponse[NetworkFilterState]{}, nil
@@ -202,7 +202,7 @@ func (NetworkFilter) Read(
 // Delete undefines a filter that nothing names. libvirt would allow that while stopped domains name it, and they could
 // not start again.
 func (NetworkFilter) Delete(ctx context.Context, req infer.DeleteRequest[NetworkFilterState]) error {
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	filter, err := h.Filter(ctx, req.ID)
 	if host.IsNotFound(err) {
 		return nil

@@ -188,7 +188,7 @@ func appliedNetworkState(ctx context.Context, network host.Network, args spec.Ne
 func (Network) Read(
 	ctx context.Context, req infer.ReadRequest[NetworkState],
 ) (infer.ReadResponse[NetworkState], error) {
-	network, err := fleet.From(ctx).Default().Network(ctx, req.ID)
+	network, err := fleet.Current(ctx).Network(ctx, req.ID)
 	var state NetworkState
 	if err == nil {
 		state, err = readNetworkState(ctx, network, req.State)

@@ -15,7 +15,7 @@ import (
 
 // Delete stops and undefines the network, unless that would cut a guest off.
 func (Network) Delete(ctx context.Context, req infer.DeleteRequest[NetworkState]) error {
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	return deleteNetwork(ctx, h, req.ID, string(req.State.Name), func(n *openNetwork) error { return n.checkNoGuests(ctx) })
 }
 

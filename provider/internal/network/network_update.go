@@ -34,7 +34,7 @@ func (Network) Update(
 	}
 
 	var state NetworkState
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	err := withNetwork(ctx, h, req.ID, func(network *openNetwork) error {
 		update := &networkUpdate{network: network, old: req.State.NetworkArgs, inputs: req.Inputs, mayRestart: mayRestart}
 		if err := update.run(ctx); err != nil {

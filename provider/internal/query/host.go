@@ -6,13 +6,24 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
 // GetHost describes the hypervisor: its CPUs, memory and versions, and what it can run.
+//
+// In the Go, TypeScript and Python SDKs it takes no arguments. There, use getNamedHost for one of the provider's `hosts`.
 type GetHost struct{}
+
+// GetNamedHost describes one of the provider's `hosts`, as getHost does.
+type GetNamedHost struct{ GetHost }
+
+// HostQuery names a host.
+type HostQuery struct {
+	// One of the provider's `hosts`. Defaults to the host of its `uri`.
+	HostName string `pulumi:"host,optional"`
+}
 
 // FoundHost is the result of getHost.
 type FoundHost struct {
@@ -41,8 +52,11 @@ type FoundHost struct {
 }
 
 // Invoke reads the host's capabilities and measures it.
-func (GetHost) Invoke(ctx context.Context, _ struct{}) (FoundHost, error) {
-	h := fleet.From(ctx).Default()
+func (GetHost) Invoke(ctx context.Context, query HostQuery) (FoundHost, error) {
+	h, err := lifecycle.NamedHost(ctx, query.HostName)
+	if err != nil {
+		return FoundHost{}, err
+	}
 	identity, err := h.Identity(ctx)
 	if err != nil {
 		return FoundHost{}, err
@@ -75,7 +89,11 @@ type FoundNodeDevices struct {
 
 // Invoke lists the devices that match the query.
 func (GetNodeDevices) Invoke(ctx context.Context, query spec.NodeDeviceQuery) (FoundNodeDevices, error) {
-	devices, err := fleet.From(ctx).Default().NodeDevices(ctx, string(query.Capability))
+	h, err := lifecycle.NamedHost(ctx, query.HostName)
+	if err != nil {
+		return FoundNodeDevices{}, err
+	}
+	devices, err := h.NodeDevices(ctx, string(query.Capability))
 	devices = slices.DeleteFunc(devices, func(device spec.NodeDevice) bool { return !query.Matches(device) })
 	slices.SortFunc(devices, func(a, b spec.NodeDevice) int { return strings.Compare(a.Name, b.Name) })
 	return FoundNodeDevices{Devices: devices}, err

@@ -7,6 +7,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/domain"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/network"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/storage"
@@ -30,6 +31,7 @@ type GetVolume struct{}
 type ObjectQuery struct {
 	// The object's name or UUID.
 	Name string `pulumi:"name"`
+	HostQuery
 }
 
 // VolumeQuery names a volume.
@@ -38,6 +40,7 @@ type VolumeQuery struct {
 	Name string `pulumi:"name"`
 	// The name or UUID of its pool. Without it, the name must be in one pool only.
 	Pool string `pulumi:"pool,optional"`
+	HostQuery
 }
 
 // Found is what every such function returns.
@@ -72,19 +75,22 @@ type FoundVolume struct {
 
 // Invoke reads the domain as an import would.
 func (GetDomain) Invoke(ctx context.Context, query ObjectQuery) (found FoundDomain, err error) {
-	found.ID, found.DomainState, err = lookUp[spec.DomainArgs](ctx, domain.Domain{}, "domain", query.Name, "list --all")
+	found.ID, found.DomainState, err = lookUp[spec.DomainArgs](ctx, query.HostQuery, domain.Domain{}, "domain", query.Name, "list --all")
+	found.HostName = query.HostName
 	return found, err
 }
 
 // Invoke reads the network as an import would.
 func (GetNetwork) Invoke(ctx context.Context, query ObjectQuery) (found FoundNetwork, err error) {
-	found.ID, found.NetworkState, err = lookUp[spec.NetworkArgs](ctx, network.Network{}, "network", query.Name, "net-list --all")
+	found.ID, found.NetworkState, err = lookUp[spec.NetworkArgs](ctx, query.HostQuery, network.Network{}, "network", query.Name, "net-list --all")
+	found.HostName = query.HostName
 	return found, err
 }
 
 // Invoke reads the pool as an import would.
 func (GetPool) Invoke(ctx context.Context, query ObjectQuery) (found FoundPool, err error) {
-	found.ID, found.PoolState, err = lookUp[spec.PoolArgs](ctx, storage.Pool{}, "pool", query.Name, "pool-list --all")
+	found.ID, found.PoolState, err = lookUp[spec.PoolArgs](ctx, query.HostQuery, storage.Pool{}, "pool", query.Name, "pool-list --all")
+	found.HostName = query.HostName
 	return found, err
 }
 
@@ -93,16 +99,22 @@ func (GetVolume) Invoke(ctx context.Context, query VolumeQuery) (found FoundVolu
 	if query.Pool != "" {
 		query.Name = query.Pool + "/" + query.Name
 	}
-	found.ID, found.VolumeState, err = lookUp[spec.VolumeArgs](ctx, storage.Volume{}, "volume", query.Name, "vol-list POOL")
+	found.ID, found.VolumeState, err = lookUp[spec.VolumeArgs](ctx, query.HostQuery, storage.Volume{}, "volume", query.Name, "vol-list POOL")
+	found.HostName = query.HostName
 	return found, err
 }
 
 // lookUp imports an object by name. listing is the virsh command that shows the names there are.
-func lookUp[I, O any](ctx context.Context, resource infer.CustomResource[I, O], kind, name, listing string) (string, O, error) {
-	read, err := resource.Read(ctx, infer.ReadRequest[O]{ID: name})
+func lookUp[I, O any](
+	ctx context.Context, on HostQuery, resource infer.CustomResource[I, O], kind, name, listing string,
+) (id string, state O, _ error) {
+	h, err := lifecycle.NamedHost(ctx, on.HostName)
+	if err != nil {
+		return "", state, err
+	}
+	read, err := resource.Read(fleet.On(ctx, h), infer.ReadRequest[O]{ID: name})
 	if err == nil && read.ID == "" {
-		uri := fleet.From(ctx).Default().URI()
-		err = fmt.Errorf("name: there is no %s %q at %s; give one that `virsh %s` shows", kind, name, uri, listing)
+		err = fmt.Errorf("name: there is no %s %q at %s; give one that `virsh %s` shows", kind, name, h.URI(), listing)
 	}
 	return read.ID, read.State, err
 }

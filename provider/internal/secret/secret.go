@@ -51,7 +51,7 @@ func (Secret) Check(
 ) (infer.CheckResponse[spec.SecretArgs], error) {
 	checked := infer.CheckResponse[spec.SecretArgs]{Inputs: req.Inputs}
 	if req.State != nil && keepsValue(req.State.SecretArgs, req.Inputs) {
-		noteRedeclared(fleet.From(ctx).Default().Host, req.Inputs)
+		noteRedeclared(fleet.Current(ctx).Host, req.Inputs)
 	}
 	if req.State == nil || req.Inputs.HasValue() {
 		return checked, nil
@@ -141,7 +141,7 @@ func (w *secretWork) Undo(ctx context.Context, h *host.Host) error {
 // Read finds the secret. It sees a changed value only in one that is not private.
 func (Secret) Read(ctx context.Context, req infer.ReadRequest[SecretState]) (infer.ReadResponse[SecretState], error) {
 	var read infer.ReadResponse[SecretState]
-	secret, err := find(ctx, fleet.From(ctx).Default().Host, req.ID)
+	secret, err := find(ctx, fleet.Current(ctx).Host, req.ID)
 	if err != nil {
 		return read, host.IgnoreNotFound(err)
 	}
@@ -192,7 +192,7 @@ func (Secret) Update(
 	if req.DryRun {
 		return updated, nil
 	}
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	secret := withID(h, req.ID)
 	old, err := secret.Definition(ctx)
 	if host.IsNotFound(err) || (err == nil && isAnother(req.State.SecretArgs, virtxml.SecretArgs(old, spec.SecretArgs{}))) {
@@ -231,7 +231,7 @@ func redefine(ctx context.Context, h *host.Host, def *libvirtxml.Secret, old, ne
 
 // Delete removes the secret and its value, unless something still needs it.
 func (Secret) Delete(ctx context.Context, req infer.DeleteRequest[SecretState]) error {
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	secret := withID(h, req.ID)
 	def, err := secret.Definition(ctx)
 	if err != nil {

@@ -10,7 +10,10 @@ import (
 type BackupArgs struct {
 	// The ID or the name of the domain. Another domain needs new `triggers` too, so that rebuilding a VM cannot cost it
 	// its backup.
-	DomainID string `pulumi:"domainId" effect:"replace,none"`
+	DomainID string `pulumi:"domainId" provider:"follows" effect:"replace,none"`
+	// One of the provider's `hosts`, to keep the copies on. Defaults to the host that the domain is on when the backup is
+	// taken. Another host moves them.
+	HostName string `pulumi:"host,optional" effect:"move,none"`
 	// The name or UUID of the pool for the copies. It must hold files. Another pool moves them.
 	Pool string `pulumi:"pool,optional" default:"default" effect:"move,none"`
 	// The targets of the disks to copy, such as `vda`. Defaults to every writable disk. Other disks need new `triggers` too.

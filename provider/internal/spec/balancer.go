@@ -13,7 +13,7 @@ type LoadBalancerArgs struct {
 	// A label for the balancer. Defaults to the resource's name with a random suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"live"`
 	// The ID or name of a running domain that has HAProxy and the QEMU guest agent. A domain holds one balancer.
-	DomainID string `pulumi:"domainId" effect:"replace"`
+	DomainID string `pulumi:"domainId" provider:"follows" effect:"replace"`
 }
 
 // BalancerPoolArgs are the inputs of a balancer's Pool.
@@ -21,7 +21,7 @@ type BalancerPoolArgs struct {
 	// The pool's name in its balancer. Defaults to the resource's name with a random suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
 	// The ID of the LoadBalancer.
-	LoadBalancerID string `pulumi:"loadBalancerId" effect:"replace"`
+	LoadBalancerID string `pulumi:"loadBalancerId" provider:"follows" effect:"replace"`
 	// What the members speak.
 	Protocol Protocol `pulumi:"protocol" effect:"replace"`
 	// How a member is chosen.
@@ -33,7 +33,7 @@ type ListenerArgs struct {
 	// The listener's name in its balancer. Defaults to the resource's name with a random suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
 	// The ID of the LoadBalancer.
-	LoadBalancerID string `pulumi:"loadBalancerId" effect:"replace"`
+	LoadBalancerID string `pulumi:"loadBalancerId" provider:"follows" effect:"replace"`
 	// What clients speak. It must be the pool's protocol.
 	Protocol Protocol `pulumi:"protocol" effect:"live"`
 	// The TCP port, on every address of the guest.
@@ -61,7 +61,7 @@ type MemberArgs struct {
 	// The member's name in its pool. Defaults to the resource's name with a random suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
 	// The ID of the Pool.
-	PoolID string `pulumi:"poolId" effect:"replace"`
+	PoolID string `pulumi:"poolId" provider:"follows" effect:"replace"`
 	// The IP address at which the balancer reaches the member.
 	Address IP `pulumi:"address" effect:"replace"`
 	// The member's TCP port.
@@ -79,7 +79,7 @@ type MonitorArgs struct {
 	// The monitor's name. Defaults to the resource's name with a random suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
 	// The ID of the Pool whose members it checks. A pool has one monitor.
-	PoolID string `pulumi:"poolId" effect:"replace"`
+	PoolID string `pulumi:"poolId" provider:"follows" effect:"replace"`
 	// `tcp` checks that a member takes connections, and `http` that it answers a GET with a 2xx or 3xx status.
 	Type Protocol `pulumi:"type" effect:"live"`
 	// What an `http` monitor asks for. Defaults to `/`.

@@ -11,6 +11,9 @@ type DomainArgs struct {
 	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which
 	// libvirt does only while it is off.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"restart"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if
+	// it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+	HostName string `pulumi:"host,optional" effect:"move,restart,none"`
 	// Free text that libvirt's tools show.
 	Description string `pulumi:"description,optional" effect:"live"`
 	// Labels of your own, kept in the domain's metadata.
@@ -97,9 +100,11 @@ type DomainArgs struct {
 	ForceStop bool `pulumi:"forceStop,optional" effect:"none"`
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
 	RestartPolicy RestartPolicy `pulumi:"restartPolicy,optional" effect:"none"`
-	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the
+	// A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the
 	// last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup string `pulumi:"restartGroup,optional" effect:"none"`
+	// How the VM moves when `host` changes.
+	Migration *DomainMigration `pulumi:"migration,optional" omitted:"defaults" effect:"none"`
 	// Whether a change may replace a VM that has UEFI variables or a TPM, which erases their state. Defaults to the
 	// provider's `allowReplace`.
 	AllowReplace *bool `pulumi:"allowReplace,optional" effect:"none"`

@@ -21,7 +21,7 @@ const (
 // CommandArgs are the inputs of a guest:Command.
 type CommandArgs struct {
 	// The ID or the name of the domain.
-	DomainID string `pulumi:"domainId" effect:"replace,none"`
+	DomainID string `pulumi:"domainId" provider:"follows" effect:"replace,none"`
 	// The command to run when the resource is created, and without `update` also when it is edited. It may have many
 	// lines, and up to 120 KiB.
 	Create CommandText `pulumi:"create" effect:"live"`

@@ -17,7 +17,7 @@ const MaxGuestFile = 64 * MiB
 // FileArgs are the inputs of a guest:File.
 type FileArgs struct {
 	// The ID or the name of the domain.
-	DomainID string `pulumi:"domainId" effect:"replace,none"`
+	DomainID string `pulumi:"domainId" provider:"follows" effect:"replace,none"`
 	// The file's absolute path in the guest. Missing folders are made, and belong to `owner`.
 	Path GuestPath `pulumi:"path" effect:"replace"`
 	// The file's text, written exactly as it is. Give this or `contentBase64`, with up to 64 MiB.

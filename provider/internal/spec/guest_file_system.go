@@ -15,7 +15,7 @@ import (
 // FileSystemArgs are the inputs of a guest:FileSystem.
 type FileSystemArgs struct {
 	// The ID or the name of the domain.
-	DomainID string `pulumi:"domainId" effect:"replace,none"`
+	DomainID string `pulumi:"domainId" provider:"follows" effect:"replace,none"`
 
 	DiskMount
 

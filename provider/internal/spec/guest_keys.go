@@ -8,7 +8,7 @@ const maxKeysBytes = 80 * KiB
 // AuthorizedKeysArgs are the inputs of a guest:AuthorizedKeys.
 type AuthorizedKeysArgs struct {
 	// The ID or the name of the domain.
-	DomainID string `pulumi:"domainId" effect:"replace,none"`
+	DomainID string `pulumi:"domainId" provider:"follows" effect:"replace,none"`
 	// The account, which must exist. Another one gets the keys, and this one loses them.
 	User UserName `pulumi:"user" effect:"live"`
 	// All the public keys that may log in, each a line of an `authorized_keys` file. Together they may have 80 KiB.

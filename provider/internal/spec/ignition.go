@@ -16,8 +16,10 @@ type IgnitionDiskArgs struct {
 	// The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random
 	// suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
-	// The name or UUID of a pool that holds files.
-	Pool string `pulumi:"pool,optional" default:"default" effect:"replace,none"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+	HostName string `pulumi:"host,optional" effect:"move,none"`
+	// The name or UUID of a pool that holds files. Another pool makes a new volume, unless `host` changes too.
+	Pool string `pulumi:"pool,optional" default:"default" effect:"replace,move,none"`
 	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
 	Content IgnitionContent `pulumi:"content" provider:"secret" effect:"replace"`
 	// The owner and mode of the file, as NFS with `root_squash` needs.

@@ -6,6 +6,8 @@ import "github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 type NetworkArgs struct {
 	// The network's name in libvirt.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	HostName string `pulumi:"host,optional" effect:"replace,none"`
 	// How guests reach the world beyond the host.
 	Mode NetworkMode `pulumi:"mode,optional" default:"nat" effect:"restart"`
 	// The network's IPv4 and IPv6 subnets, as CIDRs. The host takes the first address of each as the gateway, unless

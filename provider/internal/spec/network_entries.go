@@ -10,6 +10,8 @@ import (
 type DhcpReservationArgs struct {
 	// The name or UUID of the network.
 	Network string `pulumi:"network" effect:"replace"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	HostName string `pulumi:"host,optional" effect:"replace,none"`
 	// The address to reserve, inside one of the network's subnets.
 	IP IP `pulumi:"ip" effect:"replace"`
 	// The MAC address that gets it. Required for IPv4, and not allowed for IPv6.
@@ -40,6 +42,8 @@ func (a DhcpReservationArgs) Validate(r field.Report) {
 type DNSRecordArgs struct {
 	// The name or UUID of the network.
 	Network string `pulumi:"network" effect:"replace"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	HostName string `pulumi:"host,optional" effect:"replace,none"`
 	// The IPv4 or IPv6 address, which may be outside the network.
 	IP IP `pulumi:"ip" effect:"replace"`
 	// The names that resolve to it.

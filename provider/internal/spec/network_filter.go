@@ -15,6 +15,8 @@ import (
 type NetworkFilterArgs struct {
 	// The filter's name. Defaults to the resource's name with a random suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	HostName string `pulumi:"host,optional" effect:"replace,none"`
 	// The ebtables chain of the rules: `root`, or a name that begins with `mac`, `stp`, `vlan`, `arp`, `rarp`, `ipv4`
 	// or `ipv6`, and that sees only such frames.
 	Chain string `pulumi:"chain,optional" default:"root" effect:"live"`

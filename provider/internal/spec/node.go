@@ -21,6 +21,8 @@ type GuestSupport struct {
 type NodeDeviceQuery struct {
 	// The kind of device, as libvirt names it: `pci`, `usb_device`, `net`, `storage`, `mdev` and others.
 	Capability NodeCapability `pulumi:"capability,optional"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`.
+	HostName string `pulumi:"host,optional"`
 	// libvirt's name of one device, such as `pci_0000_01_00_0`.
 	Name string `pulumi:"name,optional"`
 	// The vendor's ID, such as `0x10de`.

@@ -12,6 +12,8 @@ import (
 type PoolArgs struct {
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	HostName string `pulumi:"host,optional" effect:"replace,none"`
 	// The kind of storage.
 	Type PoolType `pulumi:"type,optional" default:"dir" effect:"replace"`
 	// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to

@@ -15,6 +15,8 @@ import (
 type SecretArgs struct {
 	// What the secret is for.
 	Usage SecretUsage `pulumi:"usage" effect:"replace"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	HostName string `pulumi:"host,optional" effect:"replace,none"`
 	// What libvirt finds the secret by, among those of its usage. For `volume` that is by convention the volume's path.
 	// Defaults to the resource's name with a random suffix.
 	Name string `pulumi:"name,optional" provider:"autoname" effect:"replace"`

@@ -17,6 +17,8 @@ type CloudInitDiskArgs struct {
 	// The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random
 	// suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+	HostName string `pulumi:"host,optional" effect:"move,none"`
 	// The name or UUID of the pool. Another pool moves the seed there, also under a running VM, and it keeps its ID.
 	Pool string `pulumi:"pool,optional" default:"default" effect:"move,replace,none"`
 	// The owner and mode of the file, as NFS with `root_squash` needs.

@@ -9,7 +9,7 @@ import (
 // SnapshotArgs are the inputs of a Snapshot.
 type SnapshotArgs struct {
 	// The ID or the name of the domain.
-	DomainID string `pulumi:"domainId" effect:"replace,none"`
+	DomainID string `pulumi:"domainId" provider:"follows" effect:"replace,none"`
 	// The snapshot's name within the domain. Defaults to the resource's name with a random suffix. Another name takes a
 	// new snapshot, and deletes this one.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`

@@ -39,6 +39,8 @@ type VirtualMachineArgs struct {
 	// Whether another `image`, `baseVolumeId` or `pool` may replace the root disk, which erases its data, and another `name` a
 	// VM with UEFI variables or a TPM. It does not cover `dataDisks`. Defaults to the provider's `allowReplace`.
 	AllowReplace *bool `pulumi:"allowReplace,optional"`
+	// Has the provider choose among its `hosts`, in place of `host`. The VM then moves when its host is drained.
+	Placement *VirtualMachinePlacement `pulumi:"placement,optional"`
 	// The name or UUID of the pool for the disks and the seed.
 	Pool string `pulumi:"pool,optional" default:"default"`
 	// The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
@@ -77,6 +79,9 @@ func (a VirtualMachineArgs) Validate(r field.Report) {
 	a.validateNetwork(r)
 	a.validateOrigin(r)
 	a.validateDataDisks(r)
+	if a.Placement != nil && a.HostName != "" && !r.Unknown("host") {
+		r.Failf("placement", "cannot be combined with host; remove one of them")
+	}
 	if a.Agent {
 		validateKeysSize(r, "sshKeys", a.SSHKeys)
 	}

@@ -12,6 +12,9 @@ import (
 type VolumeArgs struct {
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"replace"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps
+	// its ID. One that a Domain has moves with that Domain, so give both the same host.
+	HostName string `pulumi:"host,optional" effect:"move,none"`
 	// The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID.
 	// A volume in an `rbd` or `iscsi` pool is replaced instead.
 	Pool string `pulumi:"pool,optional" default:"default" effect:"move,replace,none"`
@@ -35,10 +38,11 @@ type VolumeArgs struct {
 	// Whether a compressed `source` is unpacked. Defaults to true. Set it to false for a file that must arrive as it is
 	// published, such as an initrd.
 	Unpack *bool `pulumi:"unpack,optional" effect:"replace,none"`
-	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
-	BackingVolumeID string `pulumi:"backingVolumeId,optional" effect:"replace"`
-	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this
-	// later is no change. A running VM's disk is copied as a Backup copies it.
+	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value
+	// together with a new `host` keeps the volume, and names the base to use there if it has the same content.
+	BackingVolumeID string `pulumi:"backingVolumeId,optional" effect:"replace,none"`
+	// The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that
+	// ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 	CloneOf string `pulumi:"cloneOf,optional" effect:"replace,none"`
 	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them
 	// later, so an update only checks that the volume has new ones, and says how to set them by hand.

@@ -62,6 +62,9 @@ func planBackup(old BackupState, next spec.BackupArgs, unknown field.Paths, same
 	if !slices.ContainsFunc(old.stored(), func(volume storedVolume) bool { return !volume.InPool(next.Pool) }) {
 		plan.Set("pool", change.None, "")
 	}
+	if next.HostName == "" {
+		plan.Set("host", change.None, "")
+	}
 	if asksEarly := len(unknown) > 0 && !next.UnknownAtCheck; plan.Has("triggers") && !asksEarly {
 		return plan, nil
 	}
@@ -98,12 +101,34 @@ func (Backup) Diff(ctx context.Context, req infer.DiffRequest[spec.BackupArgs, B
 }
 
 // Create takes the backup, and leaves nothing if that fails.
-func (Backup) Create(ctx context.Context, req infer.CreateRequest[spec.BackupArgs]) (infer.CreateResponse[BackupState], error) {
-	work, err := takeBackup(ctx, lifecycle.CreationFrom(ctx), req.Inputs)
+func (Backup) Create(ctx context.Context, req infer.CreateRequest[spec.BackupArgs]) (none infer.CreateResponse[BackupState], _ error) {
+	from, err := lifecycle.FindDomain(ctx, "domainId", req.Inputs.DomainID)
 	if err != nil {
-		return infer.CreateResponse[BackupState]{}, err
+		return none, err
+	}
+	var work *backupWork
+	switch local, sameErr := from.SameAs(ctx, fleet.Current(ctx)); {
+	case sameErr != nil:
+		err = sameErr
+	case local:
+		work, err = takeBackup(ctx, lifecycle.CreationFrom(ctx), req.Inputs)
+	default:
+		work, err = takeBackupFrom(ctx, from, lifecycle.CreationFrom(ctx), req.Inputs)
+	}
+	if err != nil {
+		return none, err
 	}
 	return work.created(req.Inputs), nil
+}
+
+// IsOn reports whether a host has any of the copies.
+func (Backup) IsOn(ctx context.Context, h *fleet.Host, _ string, state BackupState, need lifecycle.Evidence) (bool, error) {
+	for _, known := range state.stored() {
+		if found, err := known.isOn(ctx, h, need); found || err != nil {
+			return found, err
+		}
+	}
+	return false, nil
 }
 
 // Adopt takes the whole backup that an interrupted run took, since the VM may have changed since then.
@@ -116,7 +141,7 @@ func (Backup) Adopt(
 	}
 	adopted := work.created(req.Inputs)
 	for _, known := range adopted.Output.stored() {
-		if volume, err := known.find(ctx, fleet.From(ctx).Default().Host); volume == nil {
+		if volume, err := known.find(ctx, fleet.Current(ctx).Host); volume == nil {
 			return none, err
 		}
 	}
@@ -132,10 +157,15 @@ func (Backup) Read(ctx context.Context, req infer.ReadRequest[BackupState]) (rea
 	state.Copies = maps.Clone(state.Copies)
 	var gone []string
 	for _, known := range state.stored() {
-		known, volume, err := known.refreshed(ctx, fleet.From(ctx).Default().Host)
+		h, err := known.findHost(ctx)
 		if err != nil {
 			return read, err
 		}
+		known, volume, err := known.refreshed(ctx, h.Host)
+		if err != nil {
+			return read, err
+		}
+		known.Moving = known.Moving || h != fleet.Current(ctx)
 		state.Copies[known.id], state.Pool = known.Stored, known.poolInput(state.Pool)
 		if !volume.exists {
 			gone = append(gone, known.key)
@@ -150,10 +180,10 @@ func (Backup) Read(ctx context.Context, req infer.ReadRequest[BackupState]) (rea
 	return infer.ReadResponse[BackupState]{ID: req.ID, State: state}, nil
 }
 
-// Update moves the volumes to another pool. It refuses what would need a new backup.
+// Update moves the volumes to another host or pool. It refuses what would need a new backup.
 func (Backup) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.BackupArgs, BackupState],
-) (updated infer.UpdateResponse[BackupState], _ error) {
+) (updated infer.UpdateResponse[BackupState], err error) {
 	old := req.State
 	plan, refused := planBackup(old, req.Inputs, req.Unknown, lifecycle.NamesParent(ctx, req.Inputs.DomainID, req.ID, old.DomainName))
 	if len(refused) > 0 {
@@ -163,31 +193,41 @@ func (Backup) Update(
 	updated.Output = old
 	updated.Output.BackupArgs, updated.Output.Copies = req.Inputs, maps.Clone(old.Copies)
 	if plan.Effect() == change.Move {
-		infer.GetLogger(ctx).Warningf("%sthe backup of domain %q will be copied to another pool, and its old files deleted",
+		infer.GetLogger(ctx).Warningf("%sthe backup of domain %q will be copied to another host or pool, and its old files deleted",
 			lifecycle.MoveRequired, old.DomainName)
 	}
 	if req.DryRun {
 		return updated, nil
 	}
-	for _, known := range old.stored() {
-		moved, err := known.settled(ctx, fleet.From(ctx).Default().Host)
-		if err == nil {
-			moved, err = moved.movedTo(ctx, fleet.From(ctx).Default(), destination{pool: req.Inputs.Pool, permissions: req.Inputs.Permissions})
+	to := destination{host: fleet.Current(ctx), pool: req.Inputs.Pool, permissions: req.Inputs.Permissions}
+	if req.Inputs.HostName != "" {
+		if to.host, err = lifecycle.Destination(ctx, req.Inputs.HostName); err != nil {
+			return updated, err
 		}
+	}
+	for _, known := range old.stored() {
+		h, err := known.findHost(ctx)
 		if err != nil {
 			return updated, err
 		}
-		updated.Output.Copies[moved.id] = moved.Stored
+		result, err := known.sendTo(fleet.On(ctx, h), to)
+		if err != nil {
+			return updated, err
+		}
+		updated.Output.Copies[known.id] = result.declared.Stored
 	}
 	return updated, nil
 }
 
 // Delete deletes the volumes. It refuses if anything uses one, before it has deleted any.
 func (Backup) Delete(ctx context.Context, req infer.DeleteRequest[BackupState]) error {
-	h := fleet.From(ctx).Default().Host
 	var volumes []*poolVolume
 	for _, known := range req.State.stored() {
-		volume, err := deletableVolume(ctx, h, known)
+		h, err := known.findHost(ctx)
+		if err != nil {
+			return err
+		}
+		volume, err := deletableVolume(ctx, h.Host, known)
 		if err != nil {
 			return err
 		}

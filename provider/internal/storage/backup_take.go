@@ -86,23 +86,14 @@ type newBackup struct {
 	began    time.Time
 }
 
-// takeBackup holds the domain's lock, so that it never catches one of this run's edits halfway.
+// takeBackup holds the domain's lock, so that it never catches one of this run's edits halfway. Without a pool in args, the
+// copies go beside the domain's disks.
 func takeBackup(ctx context.Context, creation *lifecycle.Creation, args spec.BackupArgs) (_ *backupWork, err error) {
 	h, b := creation.Host(), newBackup{creation: creation, args: args, began: time.Now()}
 	if b.domain, err = h.Domain(ctx, args.DomainID); host.IsNotFound(err) {
 		return nil, fmt.Errorf("domainId: there is no domain %q; give the id of a Domain, or a domain's name", args.DomainID)
 	} else if err != nil {
 		return nil, err
-	}
-	if b.pool, err = poolForNewVolume(ctx, h, args.Pool); err != nil {
-		return nil, err
-	}
-	if b.backend, err = backendOf(ctx, b.pool); err != nil {
-		return nil, err
-	}
-	if !b.backend.Type.HoldsFiles() {
-		return nil, fmt.Errorf("pool: a backup is made of qcow2 files, and the %s pool %q holds none; use a dir or netfs pool",
-			b.backend.Type, b.pool.Name)
 	}
 	unlock, err := b.domain.Lock(ctx)
 	if err != nil {
@@ -112,11 +103,42 @@ func takeBackup(ctx context.Context, creation *lifecycle.Creation, args spec.Bac
 	if b.def, err = b.domain.Live(ctx); err != nil {
 		return nil, err
 	}
+	if args.Pool == "" {
+		err = b.chooseStagingPool(ctx)
+	} else {
+		err = b.choosePool(ctx, args.Pool)
+	}
+	if err != nil {
+		return nil, err
+	}
 	token := lifecycle.NewToken()
 	b.work = &backupWork{
 		ID: b.domain.ID() + "/" + token, Token: token, DomainName: b.def.Name, PoolName: b.pool.Name, Copies: map[string]*volumeWork{},
 	}
 	return b.work, b.take(ctx)
+}
+
+func (b *newBackup) choosePool(ctx context.Context, nameOrUUID string) (err error) {
+	if b.pool, err = poolForNewVolume(ctx, b.creation.Host(), nameOrUUID); err != nil {
+		return err
+	}
+	if b.backend, err = backendOf(ctx, b.pool); err == nil && !b.backend.Type.HoldsFiles() {
+		return fmt.Errorf("pool: a backup is made of qcow2 files, and the %s pool %q holds none; use a dir or netfs pool",
+			b.backend.Type, b.pool.Name)
+	}
+	return err
+}
+
+func (b *newBackup) chooseStagingPool(ctx context.Context) error {
+	targets, err := targetsToBackUp(b.def, b.args.Disks)
+	if err != nil {
+		return err
+	}
+	first, err := describeSource(ctx, b.domain.Host(), virtxml.SourceKey(virtxml.DiskAt(b.def, targets[0]).Source))
+	if err == nil {
+		b.pool, b.backend, err = stagingPool(ctx, b.domain.Host(), first)
+	}
+	return err
 }
 
 func (b newBackup) take(ctx context.Context) error {
@@ -196,7 +218,7 @@ func (b newBackup) createCopies(ctx context.Context) (map[string]*poolVolume, er
 
 func (b newBackup) createCopy(ctx context.Context, target string, format spec.VolumeFormat, capacity uint64) (*poolVolume, error) {
 	const longestDomainName, tokenLength = 180, 6
-	domain := strings.ToValidUTF8(b.def.Name[:min(len(b.def.Name), longestDomainName)], "")
+	domain := strings.ToValidUTF8(b.work.DomainName[:min(len(b.work.DomainName), longestDomainName)], "")
 	name := fmt.Sprintf("%s-%s-%s-%s.%s", domain, b.began.UTC().Format("20060102T150405Z"), b.work.Token[:tokenLength], target, format)
 	file := virtxml.VolumeFile{Name: spec.Name(name), Format: format, Capacity: capacity, Permissions: b.args.Permissions}
 	request := volumeRequest{resourceType: "Volume", pool: b.pool, backend: b.backend, file: file, filledLater: true}

@@ -85,7 +85,7 @@ func (c *capture) run(ctx context.Context) error {
 	if err := followBackup(ctx, helper); err != nil {
 		return err
 	}
-	return stopHelper(ctx, h, c.work.Token)
+	return StopHelper(ctx, h, c.work.Token)
 }
 
 func followBackup(ctx context.Context, domain host.Domain) error {
@@ -201,7 +201,7 @@ func (w *captureWork) undo(ctx context.Context, h *host.Host) error {
 	if err := w.thaw(ctx, h); err != nil {
 		return err
 	}
-	if err := stopHelper(ctx, h, w.Token); err != nil {
+	if err := StopHelper(ctx, h, w.Token); err != nil {
 		return err
 	}
 	domain, err := h.Domain(ctx, w.Domain)

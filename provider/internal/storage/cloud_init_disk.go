@@ -57,7 +57,7 @@ func (CloudInitDisk) Check(
 		"and make new SSH host keys"
 	old, logger := req.State, infer.GetLogger(ctx)
 	edits := change.Seed(old.CloudInitDiskArgs, req.Inputs, old.Stored, old.NameHash, req.Unknown)
-	edits = edits.Without("name", "pool", "permissions", "__machine")
+	edits = edits.Without("name", "host", "pool", "permissions", "__machine")
 	oldID, nextID := old.FixedInstanceID(), req.Inputs.FixedInstanceID()
 	switch {
 	case len(edits) == 0:
@@ -136,7 +136,7 @@ func (CloudInitDisk) Read(
 	ctx context.Context, req infer.ReadRequest[CloudInitDiskState],
 ) (infer.ReadResponse[CloudInitDiskState], error) {
 	var read infer.ReadResponse[CloudInitDiskState]
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	if req.State != nil && req.State.PoolID != "" {
 		known, volume, err := req.State.stored(req.ID).refreshed(ctx, h)
 		if !volume.exists {
@@ -170,31 +170,33 @@ func (s *CloudInitDiskState) takePlace(ctx context.Context, h *host.Host, known 
 	return err
 }
 
-// Update moves the seed to another pool, and records inputs that describe the same seed in another way.
+// IsOn reports whether a host has the seed.
+func (CloudInitDisk) IsOn(ctx context.Context, h *fleet.Host, id string, state CloudInitDiskState, need lifecycle.Evidence) (bool, error) {
+	return state.stored(id).isOn(ctx, h, need)
+}
+
+// Update moves the seed to another host or pool, and records inputs that describe the same seed in another way.
 func (CloudInitDisk) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.CloudInitDiskArgs, CloudInitDiskState],
 ) (updated infer.UpdateResponse[CloudInitDiskState], _ error) {
 	updated.Output = req.State
-	state, h := &updated.Output, fleet.From(ctx).Default()
+	state := &updated.Output
 	state.CloudInitDiskArgs = req.Inputs
 	state.Machine = req.State.Machine // It says what the seed holds.
-	if announceMove(ctx, spec.Name(path.Base(state.Path)), state.Stored, state.Pool, req.Unknown) && req.DryRun {
+	if announceMove(ctx, spec.Name(path.Base(state.Path)), state.Stored, req.State.HostName, state.HostName, state.Pool) && req.DryRun {
 		updated.Unknown = field.Paths{"path"}
 	}
 	if req.DryRun {
 		return updated, nil
 	}
-	known, err := req.State.stored(req.ID).settled(ctx, h.Host)
-	if err == nil {
-		known, err = known.movedTo(ctx, h, destination{pool: state.Pool, permissions: state.Permissions})
-	}
+	now, err := sendSeed(ctx, req.State.stored(req.ID), state.HostName, state.Pool, state.Permissions)
 	if err != nil {
 		return updated, err
 	}
-	return updated, state.takePlace(ctx, h.Host, known)
+	return updated, state.takePlace(ctx, now.host.Host, now.storedVolume)
 }
 
 // Delete deletes the volume, at once or when the last Domain that has it lets go of it.
 func (CloudInitDisk) Delete(ctx context.Context, req infer.DeleteRequest[CloudInitDiskState]) error {
-	return deleteSeed(ctx, fleet.From(ctx).Default().Host, req.State.stored(req.ID))
+	return deleteSeed(ctx, fleet.Current(ctx).Host, req.State.stored(req.ID))
 }

@@ -14,7 +14,7 @@ import (
 // VM from starting on the original. A block job of a paused domain does all three.
 
 // startHelper starts a paused domain that has the files of some disks, for the work that has this token. It ends when
-// release is called, or this process dies; stopHelper also waits for that.
+// release is called, or this process dies; StopHelper also waits for that.
 func startHelper(ctx context.Context, h *host.Host, token string, disks ...libvirtxml.DomainDisk) (host.Domain, func(), error) {
 	caps, err := h.Capabilities(ctx)
 	if err != nil {
@@ -27,8 +27,8 @@ func startHelper(ctx context.Context, h *host.Host, token string, disks ...libvi
 	return helper, release, nil
 }
 
-// stopHelper ends the helper of the work that has this token, if there is one.
-func stopHelper(ctx context.Context, h *host.Host, token string) error {
+// StopHelper ends the helper of the work that has this token, if there is one.
+func StopHelper(ctx context.Context, h *host.Host, token string) error {
 	helper, err := h.Domain(ctx, virtxml.HelperUUID(token))
 	if err == nil {
 		err = helper.ForceOff(ctx)

@@ -3,8 +3,10 @@ package storage
 import (
 	"context"
 	"fmt"
+	"path"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
@@ -47,6 +49,8 @@ func (IgnitionDisk) Diff(_ context.Context, req infer.DiffRequest[spec.IgnitionD
 	plan := change.Between(req.State.IgnitionDiskArgs, req.Inputs, req.Unknown)
 	if req.State.InPool(req.Inputs.Pool) {
 		plan.Set("pool", change.None, "")
+	} else if plan.Has("host") {
+		plan.Set("pool", change.Move, "")
 	}
 	return diffOfSeed(plan, req.Autonamed), nil
 }
@@ -76,11 +80,12 @@ func (IgnitionDisk) Create(
 func (IgnitionDisk) Read(
 	ctx context.Context, req infer.ReadRequest[IgnitionDiskState],
 ) (read infer.ReadResponse[IgnitionDiskState], _ error) {
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	if req.State != nil && req.State.PoolID != "" {
-		_, exists, err := req.State.stored(req.ID).refresh(ctx, h)
-		if exists {
+		known, volume, err := req.State.stored(req.ID).refreshed(ctx, h)
+		if volume.exists {
 			read.ID, read.State = req.ID, *req.State
+			read.State.Pool, read.State.Stored, read.State.Path = known.poolInput(read.State.Pool), known.Stored, known.key
 		}
 		return read, err
 	}
@@ -97,20 +102,34 @@ func (IgnitionDisk) Read(
 	if args.Content.Check() != nil {
 		return read, fmt.Errorf("volume %q holds neither an Ignition config nor a Combustion script; import it as a Volume", volume.Name)
 	}
-	read.ID, read.State = volume.handle.Key, IgnitionDiskState{IgnitionDiskArgs: args, Stored: stored, Path: volume.Path}
+	read.ID, read.State = volume.id(), IgnitionDiskState{IgnitionDiskArgs: args, Stored: stored, Path: volume.Path}
 	return read, volume.ensureNote(ctx, stored)
 }
 
-// Update records another spelling of the same pool.
+// IsOn reports whether a host has the volume.
+func (IgnitionDisk) IsOn(ctx context.Context, h *fleet.Host, id string, state IgnitionDiskState, need lifecycle.Evidence) (bool, error) {
+	return state.stored(id).isOn(ctx, h, need)
+}
+
+// Update moves the volume to another host, and records another spelling of the same pool.
 func (IgnitionDisk) Update(
-	_ context.Context, req infer.UpdateRequest[spec.IgnitionDiskArgs, IgnitionDiskState],
-) (infer.UpdateResponse[IgnitionDiskState], error) {
-	state := req.State
+	ctx context.Context, req infer.UpdateRequest[spec.IgnitionDiskArgs, IgnitionDiskState],
+) (updated infer.UpdateResponse[IgnitionDiskState], _ error) {
+	updated.Output = req.State
+	state := &updated.Output
 	state.IgnitionDiskArgs = req.Inputs
-	return infer.UpdateResponse[IgnitionDiskState]{Output: state}, nil
+	if announceMove(ctx, spec.Name(path.Base(state.Path)), state.Stored, req.State.HostName, state.HostName, state.Pool) && req.DryRun {
+		updated.Unknown = field.Paths{"path"}
+	}
+	if req.DryRun {
+		return updated, nil
+	}
+	now, err := sendSeed(ctx, req.State.stored(req.ID), state.HostName, state.Pool, state.Permissions)
+	state.Stored, state.Path = now.Stored, now.key
+	return updated, err
 }
 
 // Delete deletes the volume, at once or when the last Domain that has it lets go of it.
 func (IgnitionDisk) Delete(ctx context.Context, req infer.DeleteRequest[IgnitionDiskState]) error {
-	return deleteSeed(ctx, fleet.From(ctx).Default().Host, req.State.stored(req.ID))
+	return deleteSeed(ctx, fleet.Current(ctx).Host, req.State.stored(req.ID))
 }

@@ -23,8 +23,11 @@ import (
 
 // destination is where a resource's inputs want its volume.
 type destination struct {
+	host        *fleet.Host
 	pool        string
 	permissions *spec.VolumePermissions
+	// base is the ID of the volume that an overlay is to lie over on another host.
+	base string
 }
 
 // movedTo returns a settled volume once it is in a pool.
@@ -78,7 +81,7 @@ func moveVolume(ctx context.Context, h *host.Host, known storedVolume, to destin
 		Volume: noteOf(m.from.probed, m.from.Format, known.Stored), CopyPool: m.pool.Name,
 	}
 	if m.from.isNoted() {
-		m.noted.Volume.ID = m.from.note.ID
+		m.noted.Volume.ID, m.noted.Volume.FormerPools = m.from.note.ID, m.from.note.FormerPools
 	}
 	if err := m.run(ctx, to.permissions); err != nil {
 		return known, fmt.Errorf("pool: move volume %q to pool %q: %w", m.from.Name, m.pool.Name, err)
@@ -208,7 +211,7 @@ func (m *move) copyCold(ctx context.Context, copied *poolVolume) error {
 	if err := m.noted.switchOver(ctx, h, m.id); err != nil {
 		return err
 	}
-	return stopHelper(ctx, h, token)
+	return StopHelper(ctx, h, token)
 }
 
 // mirror copies a running domain's disk, and returns once the copy follows every write.
@@ -244,19 +247,24 @@ func mirrorIn(live *libvirtxml.Domain, file string) *libvirtxml.DomainDisk {
 	return virtxml.MirrorTo(live, path.Clean(file))
 }
 
-// prove checks that libvirt reads the copy as the same disk. It sees the format of copied bytes only after a rescan, which
-// it declines while the pool is making another volume.
-func (m *move) prove(ctx context.Context, handle host.Volume) error {
-	copied, err := waiter.Wait(ctx, waiter.Spec[*poolVolume]{
+// awaitRead returns a copy once libvirt takes it for what its note says. It sees the format of copied bytes only after a rescan,
+// which it declines while the pool is making another volume.
+func awaitRead(ctx context.Context, pool host.Pool, handle host.Volume, noted volumeNote) (*poolVolume, error) {
+	return waiter.Wait(ctx, waiter.Spec[*poolVolume]{
 		What: "libvirt to read the copy", Pending: []string{"unread"}, Target: []string{"read"}, Status: infer.GetLogger(ctx).InfoStatus,
 		Look: func(ctx context.Context) (waiter.Observation[*poolVolume], error) {
-			copied, err := probeWithNote(ctx, handle, m.noted.Volume)
+			copied, err := probeWithNote(ctx, handle, noted)
 			if err != nil || copied.isNoted() {
 				return waiter.Observation[*poolVolume]{Value: copied, State: "read"}, err
 			}
-			return waiter.Observation[*poolVolume]{State: "unread"}, m.pool.Rescan(ctx)
+			return waiter.Observation[*poolVolume]{State: "unread"}, pool.Rescan(ctx)
 		},
 	})
+}
+
+// prove checks that libvirt reads the copy as the same disk.
+func (m *move) prove(ctx context.Context, handle host.Volume) error {
+	copied, err := awaitRead(ctx, m.pool, handle, m.noted.Volume)
 	switch {
 	case err != nil:
 		return err

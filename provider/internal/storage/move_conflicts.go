@@ -31,7 +31,7 @@ const (
 // planPoolFate refuses a move out of a pool that the same run deletes before its replacement. The engine orders the two
 // only while the volume refers to the pool, so whichever of them is planned second is refused.
 func planPoolFate(ctx context.Context, id, name string, fate poolFate) error {
-	planned := host.Local[plannedMoves](fleet.From(ctx).Default().Host)
+	planned := host.Local[plannedMoves](fleet.Current(ctx).Host)
 	if earlier, _ := planned.pools.LoadOrStore(id, fate); earlier != fate {
 		return fmt.Errorf("pool %q cannot be replaced while a volume moves out of it; move the volume first, in an update of its own", name)
 	}
@@ -43,7 +43,7 @@ func planMove(ctx context.Context, plan change.Plan, path string, stored change.
 	if plan.Effect() != change.Move {
 		return nil
 	}
-	host.Local[plannedMoves](fleet.From(ctx).Default().Host).paths.Store(path, true)
+	host.Local[plannedMoves](fleet.Current(ctx).Host).paths.Store(path, true)
 	return planPoolFate(ctx, stored.PoolID, stored.PoolName, movedOutOf)
 }
 

@@ -33,6 +33,8 @@ type moveNote struct {
 	Switching bool `json:"switching,omitempty"`
 	// Left is the old file, which has yet to be deleted.
 	Left *place `json:"left,omitempty"`
+	// Leaving is set while the volume waits to go to another host.
+	Leaving *departure `json:"leaving,omitempty"`
 }
 
 // place is where a volume is.
@@ -83,7 +85,7 @@ func (s storedVolume) located(ctx context.Context, h *host.Host) (storedVolume, 
 	if !exists || noted.Volume.Token != s.Token {
 		return s, err
 	}
-	s.Moving = noted.unfinished()
+	s.Moving, s.leaving = noted.unfinished(), noted.Leaving != nil
 	return s.at(noted.At), nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
@@ -21,17 +22,22 @@ import (
 
 // This file decides whether a volume can move, before anything is copied.
 
-// announceMove warns of the move that a new pool input asks for, and reports whether there is one.
-func announceMove(ctx context.Context, name spec.Name, stored change.Stored, pool string, unknown field.Paths) bool {
-	to := fmt.Sprintf("pool %q", pool)
-	switch {
-	case unknown.Covers("pool"):
+// announceMove warns of the move that new inputs ask for, and reports whether there is one.
+func announceMove(ctx context.Context, name spec.Name, stored change.Stored, oldHost, newHost, pool string) bool {
+	logger, to := infer.GetLogger(ctx), fmt.Sprintf("pool %q", pool)
+	if !field.Known(pool) {
 		to = "a pool that is not known yet"
+	}
+	switch {
+	case oldHost != newHost:
+		logger.Warningf("%svolume %q will go from %s to %s on %s; if a VM has it, it stays until that VM moves",
+			lifecycle.MoveRequired, name, fleet.Label(oldHost), to, fleet.Label(newHost))
 	case stored.InPool(pool):
 		return false
+	default:
+		logger.Warningf("%svolume %q will be copied from pool %q to %s, and its old file deleted; a VM that has it keeps running",
+			lifecycle.MoveRequired, name, stored.PoolName, to)
 	}
-	infer.GetLogger(ctx).Warningf("%svolume %q will be copied from pool %q to %s, and its old file deleted; a VM that has it keeps running",
-		lifecycle.MoveRequired, name, stored.PoolName, to)
 	return true
 }
 
@@ -63,27 +69,41 @@ func liveUseToMove(uses []usage.Use) (live *usage.Use, _ error) {
 
 // checkCopyable refuses what the way of copying would lose, or the destination cannot hold.
 func (m *move) checkCopyable(ctx context.Context) error {
-	from := m.from
-	switch kind := m.backend.Type; {
+	if err := checkFitsPool(m.from, m.backend.Type); err != nil || m.live == nil {
+		return err
+	}
+	return checkMirrorable(ctx, m.from, m.live.Disk.Format, m.live.String(), "first stop that VM in an update of its own")
+}
+
+// checkFitsPool refuses a volume that a pool of a type cannot hold as it is.
+func checkFitsPool(from *poolVolume, kind spec.PoolType) error {
+	switch {
 	case !kind.CanMoveVolumes():
 		return fmt.Errorf("libvirt cannot fill a volume in a pool of type %s; choose another pool", kind)
 	case !kind.HoldsFiles() && !isRaw(from.Format):
 		return fmt.Errorf("it is %s, and a %s pool holds only raw disks; convert it with a new Volume that has cloneOf", from.Format, kind)
 	case kind.RoundUp(from.Capacity) != from.Capacity:
 		return fmt.Errorf("a %s pool cannot hold exactly its size; first set size to %s", kind, spec.SizeOf(kind.RoundUp(from.Capacity)))
-	case m.live == nil:
+	default:
 		return nil
+	}
+}
+
+// checkMirrorable refuses a volume that the QEMU of a running user, which has it open in a format, cannot copy whole. fix says
+// how to have it copied as bytes.
+func checkMirrorable(ctx context.Context, from *poolVolume, openAs, user, fix string) error {
+	switch {
 	case (from.Encrypted && !from.misread) || (!isRaw(from.Format) && from.Format != spec.FormatQCOW2):
-		return fmt.Errorf("only plain raw and qcow2 volumes move under a running VM; first stop %s, in an update of its own", m.live)
-	case m.live.Disk.Format != virtxml.DriverType(from.Format):
-		return fmt.Errorf("it is %s, but %s has it open as %s; stop that VM first", from.Format, m.live, m.live.Disk.Format)
+		return fmt.Errorf("only plain raw and qcow2 volumes move under a running VM, and %s has it; %s", user, fix)
+	case openAs != virtxml.DriverType(from.Format):
+		return fmt.Errorf("it is %s, but %s has it open as %s; %s", from.Format, user, openAs, fix)
 	case from.Format != spec.FormatQCOW2:
 		return nil
 	}
 	snapshots, err := InternalSnapshots(ctx, from.handle)
 	if err == nil && len(snapshots) > 0 {
-		return fmt.Errorf("a copy under the running %s would lose the snapshots %s; "+
-			"first stop that VM in an update of its own, which keeps them, or delete them", m.live, lifecycle.ShortList(snapshots))
+		return fmt.Errorf("a copy under the running %s would lose the snapshots %s; %s, which keeps them, or delete them",
+			user, lifecycle.ShortList(snapshots), fix)
 	}
 	return err
 }

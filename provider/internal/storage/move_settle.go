@@ -96,7 +96,7 @@ func (f copyFacts) verdict() verdict {
 
 // settleCopy ends the copying, and then switches over to the copy or deletes it.
 func (n *moveNote) settleCopy(ctx context.Context, h *host.Host, id string) error {
-	if err := stopHelper(ctx, h, n.Copy.Token); err != nil {
+	if err := StopHelper(ctx, h, n.Copy.Token); err != nil {
 		return err
 	}
 	old, copied, uses, err := n.bothFiles(ctx, h)

@@ -44,7 +44,7 @@ type PoolState struct {
 
 // WorkKinds lists what this package's creations write to the journal.
 func WorkKinds() lifecycle.Registry {
-	return lifecycle.Registry{&poolWork{}, &volumeWork{}, &moveWork{}, &backupWork{}}
+	return lifecycle.Registry{&poolWork{}, &volumeWork{}, &moveWork{}, &backupWork{}, &volumeTransit{}}
 }
 
 // Check asks for a path where the default one would not be writable.
@@ -52,7 +52,7 @@ func (Pool) Check(
 	ctx context.Context, req infer.CheckRequest[spec.PoolArgs, PoolState],
 ) (infer.CheckResponse[spec.PoolArgs], error) {
 	checked := infer.CheckResponse[spec.PoolArgs]{Inputs: req.Inputs}
-	daemon, _, _ := strings.Cut(fleet.From(ctx).Default().URI(), "?")
+	daemon, _, _ := strings.Cut(fleet.Current(ctx).URI(), "?")
 	if req.State == nil && req.Inputs.Path == "" && req.Inputs.Type.HasDirectory() && strings.HasSuffix(daemon, "/session") {
 		checked.Failures = []field.Failure{{
 			Property: "path", Reason: "has no default on a session daemon; give a directory that its user can write to",
@@ -70,7 +70,7 @@ func (Pool) Diff(ctx context.Context, req infer.DiffRequest[spec.PoolArgs, PoolS
 	mayOverlap := req.Inputs.Overlaps(req.State.PoolArgs) || req.Unknown.Touches("path") || req.Unknown.Touches("source")
 	diff := lifecycle.DiffOf(plan, sameName || mayOverlap)
 	diff.HasChanges = !req.State.Active
-	if plan.Effect() == change.Replace && diff.DeleteBeforeReplace {
+	if plan.Effect() == change.Replace && !plan.Has("host") && diff.DeleteBeforeReplace {
 		return diff, planPoolFate(ctx, req.ID, string(req.State.Name), deletedFirst)
 	}
 	return diff, nil
@@ -139,7 +139,7 @@ func (w *poolWork) Undo(ctx context.Context, h *host.Host) error {
 // Read finds the pool by UUID or, for an import, by name.
 func (Pool) Read(ctx context.Context, req infer.ReadRequest[PoolState]) (infer.ReadResponse[PoolState], error) {
 	var read infer.ReadResponse[PoolState]
-	pool, err := fleet.From(ctx).Default().Pool(ctx, req.ID)
+	pool, err := fleet.Current(ctx).Pool(ctx, req.ID)
 	if host.IsNotFound(err) {
 		return read, nil
 	}
@@ -171,7 +171,7 @@ func (Pool) Update(
 		updated.Unknown = field.Paths{"capacityBytes", "availableBytes"}
 		return updated, nil
 	}
-	pool, err := fleet.From(ctx).Default().Pool(ctx, req.ID)
+	pool, err := fleet.Current(ctx).Pool(ctx, req.ID)
 	if host.IsNotFound(err) {
 		return updated, lifecycle.NoLongerExists("pool", req.State.Name)
 	}
@@ -187,7 +187,7 @@ func (Pool) Update(
 
 // Delete stops and undefines the pool. It never removes a volume.
 func (Pool) Delete(ctx context.Context, req infer.DeleteRequest[PoolState]) error {
-	return deletePool(ctx, fleet.From(ctx).Default().Host, req.ID, req.State)
+	return deletePool(ctx, fleet.Current(ctx).Host, req.ID, req.State)
 }
 
 func deletePool(ctx context.Context, h *host.Host, id string, state PoolState) error {

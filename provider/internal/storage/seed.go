@@ -62,8 +62,18 @@ func storeSeed(ctx context.Context, creation *lifecycle.Creation, seed seedFile)
 // a VirtualMachine adds are new, and then it deletes first.
 func diffOfSeed(plan change.Plan, autonamed bool) infer.DiffResponse {
 	replacing := plan.Only(change.Replace)
-	samePlace := len(replacing.Without("permissions", "__machine")) == 0 && len(plan.Only(change.Move)) == 0
+	samePlace := len(replacing.Without("permissions", "__machine")) == 0 && !plan.Only(change.Move).Has("pool")
 	return lifecycle.DiffOf(plan, !autonamed && len(replacing) > 0 && samePlace)
+}
+
+// sendSeed brings a seed to a host and a pool, and returns what its state is to say.
+func sendSeed(ctx context.Context, known storedVolume, hostName, pool string, permissions *spec.VolumePermissions) (hostedVolume, error) {
+	to, err := destinationOf(ctx, hostName, pool, permissions)
+	if err != nil {
+		return hostedVolume{}, err
+	}
+	result, err := known.sendTo(ctx, to)
+	return result.declared, err
 }
 
 // deleteSeed deletes a seed, or releases one that a Domain still needs for its next start.

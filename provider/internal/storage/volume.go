@@ -18,7 +18,7 @@ import (
 
 // Volume is a disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
 //
-// It grows in place, and moves to another pool with its data. A change that would replace it, and so erase its data, is
+// It grows in place, and moves to another pool or host with its data. A change that would replace it, and so erase its data, is
 // refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over
 // it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
 type Volume struct{}
@@ -47,7 +47,9 @@ func (Volume) Check(
 	switch {
 	case len(checked.Failures) > 0:
 	case req.State != nil:
-		checked.Failures = newVolumeEdit(fleet.From(ctx).Defaults, *req.State, req.Inputs, req.Unknown).check()
+		edit := newVolumeEdit(fleet.From(ctx).Defaults, *req.State, req.Inputs, req.Unknown)
+		checked.Failures = edit.check()
+		host.Local[plannedHosts](fleet.Current(ctx).Host).Store(req.State.Path, edit.plannedHost())
 	case req.Inputs.Size == "" && len(req.Inputs.Origins()) == 0:
 		checked.Failures = []field.Failure{{Property: "size", Reason: "a blank volume needs a size, such as \"20GiB\"; " +
 			"or give one of source, backingVolumeId and cloneOf"}}
@@ -60,8 +62,9 @@ func (Volume) Check(
 // Diff plans the changes, and refuses a replacement that Check had no chance to.
 func (Volume) Diff(ctx context.Context, req infer.DiffRequest[spec.VolumeArgs, VolumeState]) (infer.DiffResponse, error) {
 	if req.State.Token == "" && req.State.Format != "" {
-		host.Local[statedFormats](fleet.From(ctx).Default().Host).Store(req.ID, volumeNote{Format: req.State.Format})
+		host.Local[statedFormats](fleet.Current(ctx).Host).Store(req.ID, volumeNote{Format: req.State.Format})
 	}
+	noteVolumeHost(ctx, req.ID, fleet.Current(ctx))
 	return diffOfVolume(ctx, fleet.From(ctx), req)
 }
 
@@ -82,6 +85,7 @@ func (Volume) Create(
 	if err != nil {
 		return infer.CreateResponse[VolumeState]{}, err
 	}
+	noteVolumeHost(ctx, volume.handle.Key, fleet.Current(ctx))
 	warnOfUnseenVolumeExtra(ctx, volume.handle, req.Inputs.ExtraXML)
 	return createdVolume(req.Inputs, pool, backend, volume), nil
 }
@@ -97,7 +101,7 @@ func createdVolume(args spec.VolumeArgs, pool host.Pool, backend virtxml.Backend
 func (Volume) Adopt(
 	ctx context.Context, req infer.CreateRequest[spec.VolumeArgs], left lifecycle.Leftover,
 ) (none infer.CreateResponse[VolumeState], _ error) {
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	work, isVolume := left.Work.(*volumeWork)
 	if !isVolume || (work.Filled && !left.Finished) {
 		return none, nil
@@ -134,6 +138,11 @@ func warnOfUnseenVolumeExtra(ctx context.Context, volume host.Volume, extra spec
 	}
 }
 
+// IsOn reports whether a host has the volume.
+func (Volume) IsOn(ctx context.Context, h *fleet.Host, id string, state VolumeState, need lifecycle.Evidence) (bool, error) {
+	return state.stored(id).isOn(ctx, h, need)
+}
+
 // Update moves and grows the volume, and gives one that has no note a note. It checks new permissions. Its other changes are only
 // recorded.
 func (Volume) Update(
@@ -142,15 +151,18 @@ func (Volume) Update(
 	updated.Output = req.State
 	state := &updated.Output
 	state.VolumeArgs = change.Keep(req.State.VolumeArgs, req.Inputs).WithOriginOf(req.State.VolumeArgs, req.Unknown)
-	state.BackingVolumeID = req.State.BackingVolumeID
+	if req.State.Imported && req.Inputs.BackingVolumeID == "" {
+		state.BackingVolumeID = req.State.BackingVolumeID
+	}
 	if !req.Inputs.LosesMount(req.State.VolumeArgs) {
 		state.ForMount = req.State.ForMount
 	}
-	if announceMove(ctx, state.Name, state.Stored, state.Pool, req.Unknown) && req.DryRun {
+	if announceMove(ctx, state.Name, state.Stored, req.State.HostName, state.HostName, state.Pool) && req.DryRun {
 		updated.Unknown = field.Paths{"path"}
 	}
+	var actual hostedVolume
 	if !req.DryRun {
-		if err := state.settle(ctx, fleet.From(ctx).Default(), req); err != nil {
+		if actual, err = state.settle(ctx, req); err != nil {
 			return updated, err
 		}
 	}
@@ -161,30 +173,42 @@ func (Volume) Update(
 	case req.DryRun:
 		state.SizeBytes = spec.PoolType(state.PoolType).RoundUp(state.Capacity())
 	default:
-		state.SizeBytes, err = growVolume(ctx, fleet.From(ctx).Default().Host, req.ID, *state)
+		grown := *state
+		grown.Stored = actual.Stored
+		state.SizeBytes, err = growVolume(ctx, actual.host.Host, req.ID, grown)
 	}
 	return updated, err
 }
 
-// settle brings the volume into its pool, with a note and with the permissions that the inputs declare.
-func (s *VolumeState) settle(ctx context.Context, h *fleet.Host, req infer.UpdateRequest[spec.VolumeArgs, VolumeState]) error {
-	known, err := req.State.stored(req.ID).settled(ctx, h.Host)
+// settle brings the volume to its host and its pool, with a note and with the permissions that the inputs declare. It returns
+// where the volume is now.
+func (s *VolumeState) settle(ctx context.Context, req infer.UpdateRequest[spec.VolumeArgs, VolumeState]) (none hostedVolume, _ error) {
+	here := fleet.Current(ctx).Host
+	known, err := req.State.stored(req.ID).settled(ctx, here)
 	if err != nil {
-		return err
+		return none, err
 	}
 	if s.Token == "" {
-		if err := s.record(ctx, h.Host, known); err != nil {
-			return err
+		if err := s.record(ctx, here, known); err != nil {
+			return none, err
 		}
 	}
 	known.format = s.Format
-	if known, err = known.movedTo(ctx, h, destination{pool: s.Pool, permissions: s.Permissions}); err != nil {
-		return err
+	to, err := destinationOf(ctx, s.HostName, s.Pool, s.Permissions)
+	if err != nil {
+		return none, err
 	}
-	if err := s.takePlace(ctx, h.Host, known); err != nil || change.Same(req.State.Permissions, s.Permissions) {
-		return err
+	to.base = s.BackingVolumeID
+	result, err := known.sendTo(ctx, to)
+	if err != nil {
+		return none, err
 	}
-	return checkPermissions(ctx, h.Host, known, s.Permissions)
+	noteVolumeHost(ctx, req.ID, result.declared.host)
+	err = s.takePlace(ctx, result.declared.host.Host, result.declared.storedVolume)
+	if err != nil || change.Same(req.State.Permissions, s.Permissions) || result.actual.host != result.declared.host {
+		return result.actual, err
+	}
+	return result.actual, checkPermissions(ctx, result.actual.host.Host, result.actual.storedVolume, s.Permissions)
 }
 
 // record writes the note of a volume that may have none, and takes the size that follows from a newly declared format.
@@ -212,7 +236,7 @@ func (Volume) Delete(ctx context.Context, req infer.DeleteRequest[VolumeState]) 
 	if spec.PoolType(req.State.PoolType).HasFixedVolumes() {
 		infer.GetLogger(ctx).Warningf("%s keeps its data: volumes in a pool of type %s are only dropped from the state",
 			req.State.Path, req.State.PoolType)
-		return req.State.stored(req.ID).eraseNote(ctx, fleet.From(ctx).Default().Host)
+		return req.State.stored(req.ID).eraseNote(ctx, fleet.Current(ctx).Host)
 	}
-	return deleteVolume(ctx, fleet.From(ctx).Default().Host, req.State.stored(req.ID))
+	return deleteVolume(ctx, fleet.Current(ctx).Host, req.State.stored(req.ID))
 }

@@ -31,7 +31,7 @@ func (n newVolume) create(ctx context.Context) (*poolVolume, error) {
 		Name: n.args.Name, Format: n.formatOr(spec.FormatQCOW2), Capacity: n.args.Capacity(),
 	}
 	if n.args.BackingVolumeID != "" {
-		backing, err := n.origin(ctx, "backingVolumeId", n.args.BackingVolumeID)
+		backing, err := n.origin(ctx, n.pool.Host(), "backingVolumeId", n.args.BackingVolumeID)
 		if err != nil {
 			return nil, err
 		}
@@ -74,8 +74,8 @@ func (n newVolume) sizedAtOnce() bool {
 	return !n.backend.Type.HoldsFiles() && n.backend.Type != spec.PoolRBD
 }
 
-func (n newVolume) fromOriginal(ctx context.Context) (*poolVolume, error) {
-	original, err := n.origin(ctx, "cloneOf", n.args.CloneOf)
+func (n newVolume) fromLocalOriginal(ctx context.Context) (*poolVolume, error) {
+	original, err := n.origin(ctx, n.pool.Host(), "cloneOf", n.args.CloneOf)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
@@ -60,7 +61,10 @@ func deleteVolume(ctx context.Context, h *host.Host, known storedVolume) error {
 	if volume == nil {
 		return err
 	}
-	return volume.delete(ctx)
+	if err := volume.delete(ctx); err != nil || volume.Backing == nil || !fleet.From(ctx).HasNamedHosts() {
+		return err
+	}
+	return DeleteReleasedSeed(ctx, h, volume.Backing.Path) // The base may have moved to another host.
 }
 
 // deletableVolume returns the volume that a state describes, or nil if it is gone. It refuses one that something uses.

@@ -32,7 +32,7 @@ func newVolumeEdit(defaults fleet.Defaults, old VolumeState, next spec.VolumeArg
 // check judges it when it is known, and until then the engine must not delete the volume on its account.
 func (e volumeEdit) plan() change.Plan {
 	plan := change.Volume(e.old.VolumeArgs, e.next, e.old.Stored, e.unknown)
-	if plan.Only(change.Move).Has("pool") && !spec.PoolType(e.old.PoolType).CanMoveVolumes() {
+	if plan.Only(change.Move).Has("pool") && !plan.Has("host") && !spec.PoolType(e.old.PoolType).CanMoveVolumes() {
 		plan.Set("pool", change.Replace, "")
 	}
 	for _, path := range e.unknown {
@@ -41,6 +41,12 @@ func (e volumeEdit) plan() change.Plan {
 		}
 	}
 	return plan
+}
+
+// plannedHost tells a domain that has the volume what becomes of it.
+func (e volumeEdit) plannedHost() plannedHost {
+	plan := e.plan()
+	return plannedHost{stays: !plan.Has("host") && plan.Effect() != change.Replace, pool: e.next.Pool, permissions: e.next.Permissions}
 }
 
 // check refuses a replacement that is not allowed, a smaller size, and growth that the pool cannot do.

@@ -34,11 +34,11 @@ func diffOfVolume(
 	if len(replacing) == 0 {
 		return diff, planMove(ctx, edit.plan(), req.State.Path, req.State.Stored)
 	}
-	planned := host.Local[plannedErasures](hosts.Default().Host)
+	planned := host.Local[plannedErasures](fleet.Current(ctx).Host)
 	planned.ids.Store(req.ID, true)
 	planned.ids.Store(req.State.Path, true)
 	if replacing.Has(req.Unknown...) {
-		planned.early.Store(infer.GetOrigin(ctx).URN, edit)
+		host.Local[plannedErasures](hosts.Default().Host).early.Store(infer.GetOrigin(ctx).URN, edit)
 	}
 	return diff, nil
 }

@@ -82,6 +82,8 @@ type storedVolume struct {
 	format spec.VolumeFormat
 	// copyPath is set for the file that a volume has left, and is where the volume is now.
 	copyPath string
+	// leaving is set if the volume waits to go to another host.
+	leaving bool
 }
 
 // find returns the volume, or nil if it is gone or another has taken its name. A stopped pool hides its volumes, which

@@ -28,7 +28,10 @@ type volumeNote struct {
 	Backing string `json:"backing,omitempty"`
 	// ID is the one that resources have for a volume that has moved.
 	ID string `json:"id,omitempty"`
-	// Released is set for a seed that no stack has any more, and that goes when its last domain lets go of it.
+	// FormerPools has the UUIDs of other hosts' pools that a state may name for it.
+	FormerPools []string `json:"formerPools,omitempty"`
+	// Released is set for a seed that no stack has any more, and for a file that has moved to another host but is still needed
+	// here. It goes when its last user lets go of it.
 	Released bool `json:"released,omitempty"`
 }
 

@@ -13,9 +13,9 @@ import (
 )
 
 // origin finds the volume that an input refers to.
-func (n newVolume) origin(ctx context.Context, input, id string) (*poolVolume, error) {
+func (n newVolume) origin(ctx context.Context, h *host.Host, input, id string) (*poolVolume, error) {
 	var volume *poolVolume
-	handle, err := VolumeByID(ctx, n.pool.Host(), id)
+	handle, err := DueVolume(ctx, h, id)
 	if err == nil {
 		volume, err = describeVolume(ctx, handle)
 	}

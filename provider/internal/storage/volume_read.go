@@ -23,7 +23,7 @@ func (s *VolumeState) observe(volume *poolVolume) {
 
 // takePlace takes into the state where the volume is now.
 func (s *VolumeState) takePlace(ctx context.Context, h *host.Host, known storedVolume) (err error) {
-	moved := s.MovedTo != known.MovedTo
+	moved := s.MovedTo != known.MovedTo || s.PoolID != known.PoolID
 	s.Stored = known.Stored
 	if !moved {
 		return nil
@@ -43,7 +43,7 @@ func (s *VolumeState) takePlace(ctx context.Context, h *host.Host, known storedV
 
 // Read reports a volume that is gone or has another size. It cannot see where the content came from.
 func (Volume) Read(ctx context.Context, req infer.ReadRequest[VolumeState]) (infer.ReadResponse[VolumeState], error) {
-	h := fleet.From(ctx).Default().Host
+	h := fleet.Current(ctx).Host
 	if req.State == nil || req.State.PoolID == "" {
 		return readImportedVolume(ctx, h, req)
 	}
@@ -54,6 +54,12 @@ func (Volume) Read(ctx context.Context, req infer.ReadRequest[VolumeState]) (inf
 	state := *req.State
 	if volume.found != nil {
 		state.observe(volume.found)
+	}
+	if volume.found != nil && volume.found.Backing != nil && known.leaving {
+		// The state names the base on the host that the volume has yet to reach.
+		if state.BackingVolumeID, err = volume.found.baseID(ctx); err != nil {
+			return infer.ReadResponse[VolumeState]{}, err
+		}
 	}
 	state.Pool = known.poolInput(state.Pool)
 	if err := state.takePlace(ctx, h, known); err != nil {
@@ -83,17 +89,17 @@ func readImportedVolume(ctx context.Context, h *host.Host, req infer.ReadRequest
 		return infer.ReadResponse[VolumeState]{}, err
 	}
 	state.PoolType = string(backend.Type)
-	if volume.Backing != nil {
-		backing, err := describeSource(ctx, h, volume.Backing.Path)
-		if err != nil {
-			return infer.ReadResponse[VolumeState]{}, err
-		}
-		state.BackingVolumeID = volume.Backing.Path
-		if backing != nil {
-			state.BackingVolumeID = backing.id()
-		}
+	state.BackingVolumeID, err = volume.baseID(ctx)
+	return infer.ReadResponse[VolumeState]{ID: volume.id(), State: state}, err
+}
+
+// baseID returns the ID of the volume under an overlay, or the path of a file that is none. It is empty for any other volume.
+func (v *poolVolume) baseID(ctx context.Context) (string, error) {
+	base, err := describeSource(ctx, v.handle.Host(), v.BackingPath())
+	if base == nil {
+		return v.BackingPath(), err
 	}
-	return infer.ReadResponse[VolumeState]{ID: volume.id(), State: state}, nil
+	return base.id(), nil
 }
 
 // noteImport records an imported volume's format, and warns where that is unknown or not what libvirt shows.

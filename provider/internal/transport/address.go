@@ -33,3 +33,9 @@ func (e Endpoint) LeadsNowhere() bool {
 		return !errors.Is(err, fs.ErrNotExist)
 	})
 }
+
+// Hostname is the name or the address of the machine in the URI, which is empty for this one.
+func (e Endpoint) Hostname() string {
+	u, _ := url.Parse(e.URI) // Parse has accepted it.
+	return u.Hostname()
+}

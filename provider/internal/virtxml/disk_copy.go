@@ -91,8 +91,9 @@ func Helper(token string, caps *libvirtxml.Caps, disks []libvirtxml.DomainDisk) 
 	for i := range disks {
 		// With discard, QEMU leaves a hole in a copy where it would write zeros.
 		held := libvirtxml.DomainDisk{
-			Target: &libvirtxml.DomainDiskTarget{Dev: HelperTarget(i), Bus: string(spec.BusVirtio)},
-			Driver: &libvirtxml.DomainDiskDriver{Discard: discardUnmap},
+			Target:   &libvirtxml.DomainDiskTarget{Dev: HelperTarget(i), Bus: string(spec.BusVirtio)},
+			Driver:   &libvirtxml.DomainDiskDriver{Discard: discardUnmap},
+			ReadOnly: disks[i].ReadOnly,
 		}
 		CopyDiskImage(&held, &disks[i])
 		def.Devices.Disks = append(def.Devices.Disks, held)

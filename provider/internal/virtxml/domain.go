@@ -50,6 +50,8 @@ type DomainEdit struct {
 	Instance *libvirtxml.Domain
 	// Image looks up what a disk's inputs point at.
 	Image func(spec.DomainDisk) (DiskImage, error)
+	// MovedFile returns the path of the volume with an ID, or the ID itself if there is none. It may be nil.
+	MovedFile func(string) (string, error)
 	// CheckWritable fails if a guest must not write to a source. It may be nil.
 	CheckWritable func(string) error
 	// NetworkName looks up a network by name or UUID.
@@ -137,6 +139,11 @@ func (e *DomainEdit) writeSections(old, next spec.DomainArgs, changes func(input
 			section.write(e.Def, next)
 		}
 	}
+	if changes("ignition") {
+		if err := e.writeMovedIgnition(next.Ignition); err != nil {
+			return fmt.Errorf("ignition: %w", err)
+		}
+	}
 	return e.checkNoneTakenOver(foreign, old.ExtraXML)
 }
 
@@ -170,6 +177,7 @@ func DomainArgs(def *libvirtxml.Domain, record Record, known spec.DomainArgs) sp
 	for _, section := range domainSections {
 		section.read(managed, &args)
 	}
+	args.Ignition = record.ignitionID(args.Ignition)
 	args.ExtraXML = extraxml.Read(def, known.ExtraXML)
 	args.Disks = readDisks(def, record, known.Disks)
 	args.CloudInit, args.CloudInitBus = readSeed(def, record), readSeedBus(def, record, known)

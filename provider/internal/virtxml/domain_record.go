@@ -33,12 +33,16 @@ type Record struct {
 	// NewName is the name that the domain takes when it is next off. libvirt renames no running domain.
 	NewName string `xml:"newName,attr,omitempty"`
 	// NeverRestart is set under restartPolicy "never", for the snapshots that other stacks have of the domain.
-	NeverRestart bool  `xml:"neverRestart,attr,omitempty"`
-	Tags         []Tag `xml:"tag"`
+	NeverRestart bool `xml:"neverRestart,attr,omitempty"`
+	// ArrivedOn is the UUID of the host that the provider has last moved the domain to. A copy on another host has the same.
+	ArrivedOn string `xml:"arrivedOn,attr,omitempty"`
+	Tags      []Tag  `xml:"tag"`
 	// Disks, Seed and Interfaces are the devices that the provider manages. It leaves all others alone.
 	Disks      []RecordedDisk      `xml:"disk"`
 	Seed       *RecordedDisk       `xml:"seed"`
 	Interfaces []RecordedInterface `xml:"interface"`
+	// Ignition says which ID the Ignition config has, if a move has made that another than its path.
+	Ignition *RecordedDisk `xml:"ignition"`
 	// Devices has the keys of the managed cold devices, which deviceKind explains.
 	Devices []string `xml:"device"`
 	// SharedMemory is set while the memory is shared only because virtiofs needs that.
@@ -158,6 +162,7 @@ func (r Record) ForInstance(earlier Record, instance *libvirtxml.Domain, pending
 	r.Pending, r.StaleLeases = tagsOf(pending), earlier.StaleLeases
 	r.Disks, r.Interfaces = r.disksIn(instance, earlier), slices.Clone(r.Interfaces)
 	r.Seed, r.Devices, r.SharedMemory = earlier.Seed, earlier.Devices, earlier.SharedMemory // These change only by a restart.
+	r.Ignition = earlier.Ignition
 	for _, nic := range earlier.Interfaces {
 		if _, listed := r.Interface(nic.MAC); !listed && InterfaceWith(instance, nic.MAC) != nil {
 			r.Interfaces = append(r.Interfaces, nic)
@@ -193,7 +198,7 @@ func (r Record) WithPlugged(disk RecordedDisk) Record {
 // WithDevicesOf returns the record with the disks, the seed, the interfaces and the cold devices that other manages.
 func (r Record) WithDevicesOf(other Record) Record {
 	r.Disks, r.Interfaces, r.Devices, r.SharedMemory = other.Disks, other.Interfaces, other.Devices, other.SharedMemory
-	r.Seed = other.Seed
+	r.Seed, r.Ignition = other.Seed, other.Ignition
 	return r
 }
 

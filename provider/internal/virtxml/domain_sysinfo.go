@@ -1,6 +1,7 @@
 package virtxml
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -122,7 +123,7 @@ func RemoveIgnition(def *libvirtxml.Domain) {
 
 func readIgnition(def *libvirtxml.Domain, args *spec.DomainArgs) { args.Ignition = IgnitionFile(def) }
 
-// IgnitionFile is the path of a definition's Ignition config, which is also its volume's ID, or empty.
+// IgnitionFile is the path of a definition's Ignition config, or empty. That is its volume's ID too, unless it has moved.
 func IgnitionFile(def *libvirtxml.Domain) string {
 	for _, section := range def.SysInfo {
 		if entry, ok := find(orZero(section.FWCfg).Entry, isIgnitionEntry); ok {
@@ -130,4 +131,35 @@ func IgnitionFile(def *libvirtxml.Domain) string {
 		}
 	}
 	return ""
+}
+
+// NoteIgnition puts a definition's Ignition config on record, so that a Relocation can keep its ID there.
+func (r *Record) NoteIgnition(def *libvirtxml.Domain) {
+	if file := IgnitionFile(def); file == "" {
+		r.Ignition = nil
+	} else if orZero(r.Ignition).Source != file {
+		r.Ignition = &RecordedDisk{Source: file}
+	}
+}
+
+// ignitionID returns the ID of the Ignition config at a path.
+func (r Record) ignitionID(file string) string {
+	if recorded := orZero(r.Ignition); recorded.Source == file {
+		return cmp.Or(recorded.VolumeID, file)
+	}
+	return file
+}
+
+// writeMovedIgnition corrects the path of an Ignition config that has moved from another host.
+func (e *DomainEdit) writeMovedIgnition(id string) error {
+	e.Record.Ignition = nil
+	if id == "" || e.MovedFile == nil {
+		return nil
+	}
+	file, err := e.MovedFile(id)
+	if err == nil && file != id {
+		writeIgnition(e.Def, spec.DomainArgs{Ignition: file})
+		e.Record.Ignition = &RecordedDisk{Source: file, VolumeID: id}
+	}
+	return err
 }

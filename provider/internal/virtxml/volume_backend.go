@@ -1,6 +1,7 @@
 package virtxml
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 
@@ -15,11 +16,13 @@ type Backend struct {
 	Pool string
 	// keyPrefix is how the keys of the pool's volumes begin. It is empty where they cannot be predicted.
 	keyPrefix string
+	// directory has the files or the devices of the pool's volumes, if they have a path on the host.
+	directory string
 }
 
 // BackendOf reads a running pool's definition.
 func BackendOf(pool *libvirtxml.StoragePool) Backend {
-	backend := Backend{Type: spec.PoolType(pool.Type), Pool: pool.Name}
+	backend := Backend{Type: spec.PoolType(pool.Type), Pool: pool.Name, directory: orZero(pool.Target).Path}
 	switch {
 	case backend.Type == spec.PoolRBD:
 		backend.keyPrefix = orZero(pool.Source).Name
@@ -35,6 +38,11 @@ func (b Backend) Key(name spec.Name) string {
 		return ""
 	}
 	return path.Join(b.keyPrefix, string(name))
+}
+
+// Path is the path that a volume of this name will get.
+func (b Backend) Path(name spec.Name) string {
+	return path.Join(cmp.Or(b.keyPrefix, b.directory), string(name))
 }
 
 // Content is where a new volume's bytes come from.

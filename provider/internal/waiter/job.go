@@ -55,6 +55,17 @@ func Follow(ctx context.Context, job Job) error {
 	return err
 }
 
+// ShowProgress returns a function that gives status the line which Follow would, for a copy that this process makes itself.
+func ShowProgress(what string, status func(string)) func(Progress) {
+	started, shownAt := time.Now(), time.Now()
+	return func(progress Progress) {
+		if time.Since(shownAt) >= jobStatusEvery {
+			shownAt = time.Now()
+			status(fmt.Sprintf("waiting for %s: %s", what, progress.describe(time.Since(started))))
+		}
+	}
+}
+
 // describe returns a line such as "1.0 GiB of 4.0 GiB at 102.4 MiB/s, 30s left".
 func (p Progress) describe(elapsed time.Duration) string {
 	if p.Total == 0 {

@@ -22,6 +22,8 @@ type Backup struct {
 	Disks pulumi.StringArrayOutput `pulumi:"disks"`
 	// The ID or the name of the domain. Another domain needs new `triggers` too, so that rebuilding a VM cannot cost it its backup.
 	DomainId pulumi.StringOutput `pulumi:"domainId"`
+	// One of the provider's `hosts`, to keep the copies on. Defaults to the host that the domain is on when the backup is taken. Another host moves them.
+	Host pulumi.StringPtrOutput `pulumi:"host"`
 	// The ID of the volume that holds the UEFI variables, or an empty string.
 	NvramVolumeId pulumi.StringOutput `pulumi:"nvramVolumeId"`
 	// The owner and mode that the copies are created with, as NFS with `root_squash` needs.
@@ -93,6 +95,8 @@ type backupArgs struct {
 	Disks []string `pulumi:"disks"`
 	// The ID or the name of the domain. Another domain needs new `triggers` too, so that rebuilding a VM cannot cost it its backup.
 	DomainId string `pulumi:"domainId"`
+	// One of the provider's `hosts`, to keep the copies on. Defaults to the host that the domain is on when the backup is taken. Another host moves them.
+	Host *string `pulumi:"host"`
 	// The owner and mode that the copies are created with, as NFS with `root_squash` needs.
 	Permissions *VolumePermissions `pulumi:"permissions"`
 	// The name or UUID of the pool for the copies. It must hold files. Another pool moves them. Defaults to `default`.
@@ -109,6 +113,8 @@ type BackupArgs struct {
 	Disks pulumi.StringArrayInput
 	// The ID or the name of the domain. Another domain needs new `triggers` too, so that rebuilding a VM cannot cost it its backup.
 	DomainId pulumi.StringInput
+	// One of the provider's `hosts`, to keep the copies on. Defaults to the host that the domain is on when the backup is taken. Another host moves them.
+	Host pulumi.StringPtrInput
 	// The owner and mode that the copies are created with, as NFS with `root_squash` needs.
 	Permissions VolumePermissionsPtrInput
 	// The name or UUID of the pool for the copies. It must hold files. Another pool moves them. Defaults to `default`.
@@ -164,6 +170,11 @@ func (o BackupOutput) Disks() pulumi.StringArrayOutput {
 // The ID or the name of the domain. Another domain needs new `triggers` too, so that rebuilding a VM cannot cost it its backup.
 func (o BackupOutput) DomainId() pulumi.StringOutput {
 	return o.ApplyT(func(v *Backup) pulumi.StringOutput { return v.DomainId }).(pulumi.StringOutput)
+}
+
+// One of the provider's `hosts`, to keep the copies on. Defaults to the host that the domain is on when the backup is taken. Another host moves them.
+func (o BackupOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Backup) pulumi.StringPtrOutput { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // The ID of the volume that holds the UEFI variables, or an empty string.

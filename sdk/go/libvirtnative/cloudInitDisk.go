@@ -17,6 +17,8 @@ import (
 type CloudInitDisk struct {
 	pulumi.CustomResourceState
 
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+	Host pulumi.StringPtrOutput `pulumi:"host"`
 	// The guest's host name.
 	Hostname pulumi.StringPtrOutput `pulumi:"hostname"`
 	// The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit cloud-init runs again and makes new SSH host keys. Set it to prevent that.
@@ -85,6 +87,8 @@ func CloudInitDiskExists(ctx *pulumi.Context,
 }
 
 type cloudInitDiskArgs struct {
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+	Host *string `pulumi:"host"`
 	// The guest's host name.
 	Hostname *string `pulumi:"hostname"`
 	// The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit cloud-init runs again and makes new SSH host keys. Set it to prevent that.
@@ -107,6 +111,8 @@ type cloudInitDiskArgs struct {
 
 // The set of arguments for constructing a CloudInitDisk resource.
 type CloudInitDiskArgs struct {
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+	Host pulumi.StringPtrInput
 	// The guest's host name.
 	Hostname pulumi.StringPtrInput
 	// The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit cloud-init runs again and makes new SSH host keys. Set it to prevent that.
@@ -162,6 +168,11 @@ func (o CloudInitDiskOutput) ToCloudInitDiskOutput() CloudInitDiskOutput {
 
 func (o CloudInitDiskOutput) ToCloudInitDiskOutputWithContext(ctx context.Context) CloudInitDiskOutput {
 	return o
+}
+
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+func (o CloudInitDiskOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *CloudInitDisk) pulumi.StringPtrOutput { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // The guest's host name.

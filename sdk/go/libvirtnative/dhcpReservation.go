@@ -20,6 +20,8 @@ type DhcpReservation struct {
 
 	// Whether both the running network and its saved definition have the reservation. After a refresh finds it in only one of them, the next update adds it to the other.
 	Applied pulumi.BoolOutput `pulumi:"applied"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host pulumi.StringPtrOutput `pulumi:"host"`
 	// The name that DHCP gives the guest, which resolves while the guest holds its lease. Required for IPv6, where it identifies the guest.
 	Hostname pulumi.StringPtrOutput `pulumi:"hostname"`
 	// The address to reserve, inside one of the network's subnets.
@@ -82,6 +84,8 @@ func DhcpReservationExists(ctx *pulumi.Context,
 }
 
 type dhcpReservationArgs struct {
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host *string `pulumi:"host"`
 	// The name that DHCP gives the guest, which resolves while the guest holds its lease. Required for IPv6, where it identifies the guest.
 	Hostname *string `pulumi:"hostname"`
 	// The address to reserve, inside one of the network's subnets.
@@ -94,6 +98,8 @@ type dhcpReservationArgs struct {
 
 // The set of arguments for constructing a DhcpReservation resource.
 type DhcpReservationArgs struct {
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host pulumi.StringPtrInput
 	// The name that DHCP gives the guest, which resolves while the guest holds its lease. Required for IPv6, where it identifies the guest.
 	Hostname pulumi.StringPtrInput
 	// The address to reserve, inside one of the network's subnets.
@@ -144,6 +150,11 @@ func (o DhcpReservationOutput) ToDhcpReservationOutputWithContext(ctx context.Co
 // Whether both the running network and its saved definition have the reservation. After a refresh finds it in only one of them, the next update adds it to the other.
 func (o DhcpReservationOutput) Applied() pulumi.BoolOutput {
 	return o.ApplyT(func(v *DhcpReservation) pulumi.BoolOutput { return v.Applied }).(pulumi.BoolOutput)
+}
+
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+func (o DhcpReservationOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DhcpReservation) pulumi.StringPtrOutput { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // The name that DHCP gives the guest, which resolves while the guest holds its lease. Required for IPv6, where it identifies the guest.

@@ -20,6 +20,8 @@ type DnsRecord struct {
 
 	// Whether both the running network and its saved definition have the names. After a refresh finds one in only one of them, the next update adds it to the other.
 	Applied pulumi.BoolOutput `pulumi:"applied"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host pulumi.StringPtrOutput `pulumi:"host"`
 	// The names that resolve to it.
 	Hostnames pulumi.StringArrayOutput `pulumi:"hostnames"`
 	// The IPv4 or IPv6 address, which may be outside the network.
@@ -83,6 +85,8 @@ func DnsRecordExists(ctx *pulumi.Context,
 }
 
 type dnsRecordArgs struct {
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host *string `pulumi:"host"`
 	// The names that resolve to it.
 	Hostnames []string `pulumi:"hostnames"`
 	// The IPv4 or IPv6 address, which may be outside the network.
@@ -93,6 +97,8 @@ type dnsRecordArgs struct {
 
 // The set of arguments for constructing a DnsRecord resource.
 type DnsRecordArgs struct {
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host pulumi.StringPtrInput
 	// The names that resolve to it.
 	Hostnames pulumi.StringArrayInput
 	// The IPv4 or IPv6 address, which may be outside the network.
@@ -141,6 +147,11 @@ func (o DnsRecordOutput) ToDnsRecordOutputWithContext(ctx context.Context) DnsRe
 // Whether both the running network and its saved definition have the names. After a refresh finds one in only one of them, the next update adds it to the other.
 func (o DnsRecordOutput) Applied() pulumi.BoolOutput {
 	return o.ApplyT(func(v *DnsRecord) pulumi.BoolOutput { return v.Applied }).(pulumi.BoolOutput)
+}
+
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+func (o DnsRecordOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DnsRecord) pulumi.StringPtrOutput { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // The names that resolve to it.

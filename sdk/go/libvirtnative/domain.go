@@ -13,7 +13,7 @@ import (
 
 // A virtual machine. A name, a disk and a network are enough to boot one.
 //
-// An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `arch` replaces it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
+// An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Another `host` moves it, live if it can. Only `arch` replaces it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
 type Domain struct {
 	pulumi.CustomResourceState
 
@@ -49,6 +49,8 @@ type Domain struct {
 	ForceStop pulumi.BoolPtrOutput `pulumi:"forceStop"`
 	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
 	Graphics DomainGraphicsPtrOutput `pulumi:"graphics"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+	Host pulumi.StringPtrOutput `pulumi:"host"`
 	// PCI, USB and mediated devices of the host that the guest takes over.
 	HostDevices DomainHostDeviceArrayOutput `pulumi:"hostDevices"`
 	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
@@ -77,6 +79,8 @@ type Domain struct {
 	MaxVcpus pulumi.IntPtrOutput `pulumi:"maxVcpus"`
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory pulumi.StringPtrOutput `pulumi:"memory"`
+	// How the VM moves when `host` changes.
+	Migration DomainMigrationPtrOutput `pulumi:"migration"`
 	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The path on the host of the VM's UEFI variables, or an empty string.
@@ -85,7 +89,7 @@ type Domain struct {
 	PendingRestart pulumi.StringArrayOutput `pulumi:"pendingRestart"`
 	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
 	QemuArgs pulumi.StringArrayOutput `pulumi:"qemuArgs"`
-	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	// A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup pulumi.StringPtrOutput `pulumi:"restartGroup"`
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
 	RestartPolicy RestartPolicyPtrOutput `pulumi:"restartPolicy"`
@@ -191,6 +195,8 @@ type domainArgs struct {
 	ForceStop *bool `pulumi:"forceStop"`
 	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
 	Graphics *DomainGraphics `pulumi:"graphics"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+	Host *string `pulumi:"host"`
 	// PCI, USB and mediated devices of the host that the guest takes over.
 	HostDevices []DomainHostDevice `pulumi:"hostDevices"`
 	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
@@ -211,11 +217,13 @@ type domainArgs struct {
 	MaxVcpus *int `pulumi:"maxVcpus"`
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory *string `pulumi:"memory"`
+	// How the VM moves when `host` changes.
+	Migration *DomainMigration `pulumi:"migration"`
 	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 	Name *string `pulumi:"name"`
 	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
 	QemuArgs []string `pulumi:"qemuArgs"`
-	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	// A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup *string `pulumi:"restartGroup"`
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
 	RestartPolicy *RestartPolicy `pulumi:"restartPolicy"`
@@ -275,6 +283,8 @@ type DomainArgs struct {
 	ForceStop pulumi.BoolPtrInput
 	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
 	Graphics DomainGraphicsPtrInput
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+	Host pulumi.StringPtrInput
 	// PCI, USB and mediated devices of the host that the guest takes over.
 	HostDevices DomainHostDeviceArrayInput
 	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
@@ -295,11 +305,13 @@ type DomainArgs struct {
 	MaxVcpus pulumi.IntPtrInput
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory pulumi.StringPtrInput
+	// How the VM moves when `host` changes.
+	Migration DomainMigrationPtrInput
 	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 	Name pulumi.StringPtrInput
 	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
 	QemuArgs pulumi.StringArrayInput
-	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	// A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup pulumi.StringPtrInput
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
 	RestartPolicy RestartPolicyPtrInput
@@ -442,6 +454,11 @@ func (o DomainOutput) Graphics() DomainGraphicsPtrOutput {
 	return o.ApplyT(func(v *Domain) DomainGraphicsPtrOutput { return v.Graphics }).(DomainGraphicsPtrOutput)
 }
 
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+func (o DomainOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.Host }).(pulumi.StringPtrOutput)
+}
+
 // PCI, USB and mediated devices of the host that the guest takes over.
 func (o DomainOutput) HostDevices() DomainHostDeviceArrayOutput {
 	return o.ApplyT(func(v *Domain) DomainHostDeviceArrayOutput { return v.HostDevices }).(DomainHostDeviceArrayOutput)
@@ -512,6 +529,11 @@ func (o DomainOutput) Memory() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.Memory }).(pulumi.StringPtrOutput)
 }
 
+// How the VM moves when `host` changes.
+func (o DomainOutput) Migration() DomainMigrationPtrOutput {
+	return o.ApplyT(func(v *Domain) DomainMigrationPtrOutput { return v.Migration }).(DomainMigrationPtrOutput)
+}
+
 // The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 func (o DomainOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
@@ -532,7 +554,7 @@ func (o DomainOutput) QemuArgs() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringArrayOutput { return v.QemuArgs }).(pulumi.StringArrayOutput)
 }
 
-// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+// A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 func (o DomainOutput) RestartGroup() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.RestartGroup }).(pulumi.StringPtrOutput)
 }

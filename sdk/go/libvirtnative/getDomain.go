@@ -25,6 +25,8 @@ func LookupDomain(ctx *pulumi.Context, args *LookupDomainArgs, opts ...pulumi.In
 type LookupDomainArgs struct {
 	// The object's name or UUID.
 	Name string `pulumi:"name"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`.
+	Host *string `pulumi:"host"`
 }
 
 type LookupDomainResult struct {
@@ -60,6 +62,8 @@ type LookupDomainResult struct {
 	ForceStop *bool `pulumi:"forceStop"`
 	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
 	Graphics *DomainGraphics `pulumi:"graphics"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+	Host *string `pulumi:"host"`
 	// PCI, USB and mediated devices of the host that the guest takes over.
 	HostDevices []DomainHostDevice `pulumi:"hostDevices"`
 	// Backs the memory with the host's huge pages. `{}` takes the host's default size.
@@ -90,6 +94,8 @@ type LookupDomainResult struct {
 	MaxVcpus *int `pulumi:"maxVcpus"`
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory *string `pulumi:"memory"`
+	// How the VM moves when `host` changes.
+	Migration *DomainMigration `pulumi:"migration"`
 	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 	Name string `pulumi:"name"`
 	// The path on the host of the VM's UEFI variables, or an empty string.
@@ -98,7 +104,7 @@ type LookupDomainResult struct {
 	PendingRestart []string `pulumi:"pendingRestart"`
 	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
 	QemuArgs []string `pulumi:"qemuArgs"`
-	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	// A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup *string `pulumi:"restartGroup"`
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
 	RestartPolicy *RestartPolicy `pulumi:"restartPolicy"`
@@ -134,6 +140,8 @@ func LookupDomainOutput(ctx *pulumi.Context, args LookupDomainOutputArgs, opts .
 type LookupDomainOutputArgs struct {
 	// The object's name or UUID.
 	Name pulumi.StringInput `pulumi:"name"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`.
+	Host pulumi.StringPtrInput `pulumi:"host"`
 }
 
 func (LookupDomainOutputArgs) ElementType() reflect.Type {
@@ -234,6 +242,11 @@ func (o LookupDomainResultOutput) Graphics() DomainGraphicsPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *DomainGraphics { return v.Graphics }).(DomainGraphicsPtrOutput)
 }
 
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+func (o LookupDomainResultOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v LookupDomainResult) *string { return v.Host }).(pulumi.StringPtrOutput)
+}
+
 // PCI, USB and mediated devices of the host that the guest takes over.
 func (o LookupDomainResultOutput) HostDevices() DomainHostDeviceArrayOutput {
 	return o.ApplyT(func(v LookupDomainResult) []DomainHostDevice { return v.HostDevices }).(DomainHostDeviceArrayOutput)
@@ -309,6 +322,11 @@ func (o LookupDomainResultOutput) Memory() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *string { return v.Memory }).(pulumi.StringPtrOutput)
 }
 
+// How the VM moves when `host` changes.
+func (o LookupDomainResultOutput) Migration() DomainMigrationPtrOutput {
+	return o.ApplyT(func(v LookupDomainResult) *DomainMigration { return v.Migration }).(DomainMigrationPtrOutput)
+}
+
 // The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 func (o LookupDomainResultOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v LookupDomainResult) string { return v.Name }).(pulumi.StringOutput)
@@ -329,7 +347,7 @@ func (o LookupDomainResultOutput) QemuArgs() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v LookupDomainResult) []string { return v.QemuArgs }).(pulumi.StringArrayOutput)
 }
 
-// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+// A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 func (o LookupDomainResultOutput) RestartGroup() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupDomainResult) *string { return v.RestartGroup }).(pulumi.StringPtrOutput)
 }

@@ -12,6 +12,8 @@ import (
 )
 
 // Describes the hypervisor: its CPUs, memory and versions, and what it can run.
+//
+// In the Go, TypeScript and Python SDKs it takes no arguments. There, use getNamedHost for one of the provider's `hosts`.
 func GetHost(ctx *pulumi.Context, opts ...pulumi.InvokeOption) (*GetHostResult, error) {
 	opts = internal.PkgInvokeDefaultOpts(opts)
 	var rv GetHostResult

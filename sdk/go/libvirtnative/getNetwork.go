@@ -25,6 +25,8 @@ func LookupNetwork(ctx *pulumi.Context, args *LookupNetworkArgs, opts ...pulumi.
 type LookupNetworkArgs struct {
 	// The object's name or UUID.
 	Name string `pulumi:"name"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`.
+	Host *string `pulumi:"host"`
 }
 
 type LookupNetworkResult struct {
@@ -50,6 +52,8 @@ type LookupNetworkResult struct {
 	ExtraXml *string `pulumi:"extraXml"`
 	// The host's address in each of the subnets, in the order of `addresses`.
 	Gateways []string `pulumi:"gateways"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host *string `pulumi:"host"`
 	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
 	Id string `pulumi:"id"`
 	// How guests reach the world beyond the host. Defaults to `nat`.
@@ -72,6 +76,8 @@ func LookupNetworkOutput(ctx *pulumi.Context, args LookupNetworkOutputArgs, opts
 type LookupNetworkOutputArgs struct {
 	// The object's name or UUID.
 	Name pulumi.StringInput `pulumi:"name"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`.
+	Host pulumi.StringPtrInput `pulumi:"host"`
 }
 
 func (LookupNetworkOutputArgs) ElementType() reflect.Type {
@@ -145,6 +151,11 @@ func (o LookupNetworkResultOutput) ExtraXml() pulumi.StringPtrOutput {
 // The host's address in each of the subnets, in the order of `addresses`.
 func (o LookupNetworkResultOutput) Gateways() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v LookupNetworkResult) []string { return v.Gateways }).(pulumi.StringArrayOutput)
+}
+
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+func (o LookupNetworkResultOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v LookupNetworkResult) *string { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // The ID that a resource for this object has: libvirt's key for a volume, else the UUID.

@@ -33,6 +33,8 @@ type GetNodeDevicesArgs struct {
 	ProductId *string `pulumi:"productId"`
 	// The vendor's ID, such as `0x10de`.
 	VendorId *string `pulumi:"vendorId"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`.
+	Host *string `pulumi:"host"`
 }
 
 type GetNodeDevicesResult struct {
@@ -56,6 +58,8 @@ type GetNodeDevicesOutputArgs struct {
 	ProductId pulumi.StringPtrInput `pulumi:"productId"`
 	// The vendor's ID, such as `0x10de`.
 	VendorId pulumi.StringPtrInput `pulumi:"vendorId"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`.
+	Host pulumi.StringPtrInput `pulumi:"host"`
 }
 
 func (GetNodeDevicesOutputArgs) ElementType() reflect.Type {

@@ -25,6 +25,8 @@ func LookupPool(ctx *pulumi.Context, args *LookupPoolArgs, opts ...pulumi.Invoke
 type LookupPoolArgs struct {
 	// The object's name or UUID.
 	Name string `pulumi:"name"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`.
+	Host *string `pulumi:"host"`
 }
 
 type LookupPoolResult struct {
@@ -38,6 +40,8 @@ type LookupPoolResult struct {
 	CapacityBytes float64 `pulumi:"capacityBytes"`
 	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host *string `pulumi:"host"`
 	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
 	Id string `pulumi:"id"`
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
@@ -58,6 +62,8 @@ func LookupPoolOutput(ctx *pulumi.Context, args LookupPoolOutputArgs, opts ...pu
 type LookupPoolOutputArgs struct {
 	// The object's name or UUID.
 	Name pulumi.StringInput `pulumi:"name"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`.
+	Host pulumi.StringPtrInput `pulumi:"host"`
 }
 
 func (LookupPoolOutputArgs) ElementType() reflect.Type {
@@ -101,6 +107,11 @@ func (o LookupPoolResultOutput) CapacityBytes() pulumi.Float64Output {
 // Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 func (o LookupPoolResultOutput) ExtraXml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupPoolResult) *string { return v.ExtraXml }).(pulumi.StringPtrOutput)
+}
+
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+func (o LookupPoolResultOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v LookupPoolResult) *string { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // The ID that a resource for this object has: libvirt's key for a volume, else the UUID.

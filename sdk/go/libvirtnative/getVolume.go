@@ -27,21 +27,25 @@ type LookupVolumeArgs struct {
 	Name string `pulumi:"name"`
 	// The name or UUID of its pool. Without it, the name must be in one pool only.
 	Pool *string `pulumi:"pool"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`.
+	Host *string `pulumi:"host"`
 }
 
 type LookupVolumeResult struct {
 	// Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
 	AllowReplace *bool `pulumi:"allowReplace"`
-	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
 	BackingVolumeId *string `pulumi:"backingVolumeId"`
 	// The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
 	Checksum *string `pulumi:"checksum"`
-	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+	// The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 	CloneOf *string `pulumi:"cloneOf"`
 	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format *string `pulumi:"format"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
+	Host *string `pulumi:"host"`
 	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
 	Id string `pulumi:"id"`
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
@@ -72,6 +76,8 @@ type LookupVolumeOutputArgs struct {
 	Name pulumi.StringInput `pulumi:"name"`
 	// The name or UUID of its pool. Without it, the name must be in one pool only.
 	Pool pulumi.StringPtrInput `pulumi:"pool"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`.
+	Host pulumi.StringPtrInput `pulumi:"host"`
 }
 
 func (LookupVolumeOutputArgs) ElementType() reflect.Type {
@@ -97,7 +103,7 @@ func (o LookupVolumeResultOutput) AllowReplace() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *bool { return v.AllowReplace }).(pulumi.BoolPtrOutput)
 }
 
-// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
 func (o LookupVolumeResultOutput) BackingVolumeId() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.BackingVolumeId }).(pulumi.StringPtrOutput)
 }
@@ -107,7 +113,7 @@ func (o LookupVolumeResultOutput) Checksum() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.Checksum }).(pulumi.StringPtrOutput)
 }
 
-// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+// The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 func (o LookupVolumeResultOutput) CloneOf() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.CloneOf }).(pulumi.StringPtrOutput)
 }
@@ -120,6 +126,11 @@ func (o LookupVolumeResultOutput) ExtraXml() pulumi.StringPtrOutput {
 // The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 func (o LookupVolumeResultOutput) Format() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LookupVolumeResult) *string { return v.Format }).(pulumi.StringPtrOutput)
+}
+
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
+func (o LookupVolumeResultOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v LookupVolumeResult) *string { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // The ID that a resource for this object has: libvirt's key for a volume, else the UUID.

@@ -20,13 +20,15 @@ type IgnitionDisk struct {
 
 	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
 	Content pulumi.StringOutput `pulumi:"content"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+	Host pulumi.StringPtrOutput `pulumi:"host"`
 	// The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The file's path on the hypervisor.
 	Path pulumi.StringOutput `pulumi:"path"`
 	// The owner and mode of the file, as NFS with `root_squash` needs.
 	Permissions VolumePermissionsPtrOutput `pulumi:"permissions"`
-	// The name or UUID of a pool that holds files. Defaults to `default`.
+	// The name or UUID of a pool that holds files. Another pool makes a new volume, unless `host` changes too. Defaults to `default`.
 	Pool pulumi.StringOutput `pulumi:"pool"`
 }
 
@@ -88,11 +90,13 @@ func IgnitionDiskExists(ctx *pulumi.Context,
 type ignitionDiskArgs struct {
 	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
 	Content string `pulumi:"content"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+	Host *string `pulumi:"host"`
 	// The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
 	// The owner and mode of the file, as NFS with `root_squash` needs.
 	Permissions *VolumePermissions `pulumi:"permissions"`
-	// The name or UUID of a pool that holds files. Defaults to `default`.
+	// The name or UUID of a pool that holds files. Another pool makes a new volume, unless `host` changes too. Defaults to `default`.
 	Pool *string `pulumi:"pool"`
 }
 
@@ -100,11 +104,13 @@ type ignitionDiskArgs struct {
 type IgnitionDiskArgs struct {
 	// An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
 	Content pulumi.StringInput
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+	Host pulumi.StringPtrInput
 	// The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
 	// The owner and mode of the file, as NFS with `root_squash` needs.
 	Permissions VolumePermissionsPtrInput
-	// The name or UUID of a pool that holds files. Defaults to `default`.
+	// The name or UUID of a pool that holds files. Another pool makes a new volume, unless `host` changes too. Defaults to `default`.
 	Pool pulumi.StringPtrInput
 }
 
@@ -150,6 +156,11 @@ func (o IgnitionDiskOutput) Content() pulumi.StringOutput {
 	return o.ApplyT(func(v *IgnitionDisk) pulumi.StringOutput { return v.Content }).(pulumi.StringOutput)
 }
 
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+func (o IgnitionDiskOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *IgnitionDisk) pulumi.StringPtrOutput { return v.Host }).(pulumi.StringPtrOutput)
+}
+
 // The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
 func (o IgnitionDiskOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *IgnitionDisk) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
@@ -165,7 +176,7 @@ func (o IgnitionDiskOutput) Permissions() VolumePermissionsPtrOutput {
 	return o.ApplyT(func(v *IgnitionDisk) VolumePermissionsPtrOutput { return v.Permissions }).(VolumePermissionsPtrOutput)
 }
 
-// The name or UUID of a pool that holds files. Defaults to `default`.
+// The name or UUID of a pool that holds files. Another pool makes a new volume, unless `host` changes too. Defaults to `default`.
 func (o IgnitionDiskOutput) Pool() pulumi.StringOutput {
 	return o.ApplyT(func(v *IgnitionDisk) pulumi.StringOutput { return v.Pool }).(pulumi.StringOutput)
 }

@@ -37,6 +37,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &Network{}
 	case "libvirt-native:index:NetworkFilter":
 		r = &NetworkFilter{}
+	case "libvirt-native:index:Placement":
+		r = &Placement{}
 	case "libvirt-native:index:Pool":
 		r = &Pool{}
 	case "libvirt-native:index:Secret":

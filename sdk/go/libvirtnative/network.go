@@ -39,6 +39,8 @@ type Network struct {
 	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
 	// The host's address in each of the subnets, in the order of `addresses`.
 	Gateways pulumi.StringArrayOutput `pulumi:"gateways"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host pulumi.StringPtrOutput `pulumi:"host"`
 	// How guests reach the world beyond the host. Defaults to `nat`.
 	Mode NetworkModeOutput `pulumi:"mode"`
 	// The bridge's MTU, in bytes. Running guests keep their old one until they restart.
@@ -113,6 +115,8 @@ type networkArgs struct {
 	Domain *string `pulumi:"domain"`
 	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host *string `pulumi:"host"`
 	// How guests reach the world beyond the host. Defaults to `nat`.
 	Mode *NetworkMode `pulumi:"mode"`
 	// The bridge's MTU, in bytes. Running guests keep their old one until they restart.
@@ -143,6 +147,8 @@ type NetworkArgs struct {
 	Domain pulumi.StringPtrInput
 	// Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrInput
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host pulumi.StringPtrInput
 	// How guests reach the world beyond the host. Defaults to `nat`.
 	Mode NetworkModePtrInput
 	// The bridge's MTU, in bytes. Running guests keep their old one until they restart.
@@ -245,6 +251,11 @@ func (o NetworkOutput) ExtraXml() pulumi.StringPtrOutput {
 // The host's address in each of the subnets, in the order of `addresses`.
 func (o NetworkOutput) Gateways() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Network) pulumi.StringArrayOutput { return v.Gateways }).(pulumi.StringArrayOutput)
+}
+
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+func (o NetworkOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Network) pulumi.StringPtrOutput { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // How guests reach the world beyond the host. Defaults to `nat`.

@@ -21,6 +21,8 @@ type NetworkFilter struct {
 	Chain pulumi.StringOutput `pulumi:"chain"`
 	// Other filters whose rules apply too.
 	Filters FilterReferenceArrayOutput `pulumi:"filters"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host pulumi.StringPtrOutput `pulumi:"host"`
 	// The filter's name. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// When the chain is entered, lowest first. Defaults to libvirt's order for the chain's protocol.
@@ -79,6 +81,8 @@ type networkFilterArgs struct {
 	Chain *string `pulumi:"chain"`
 	// Other filters whose rules apply too.
 	Filters []FilterReference `pulumi:"filters"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host *string `pulumi:"host"`
 	// The filter's name. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
 	// When the chain is entered, lowest first. Defaults to libvirt's order for the chain's protocol.
@@ -93,6 +97,8 @@ type NetworkFilterArgs struct {
 	Chain pulumi.StringPtrInput
 	// Other filters whose rules apply too.
 	Filters FilterReferenceArrayInput
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host pulumi.StringPtrInput
 	// The filter's name. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
 	// When the chain is entered, lowest first. Defaults to libvirt's order for the chain's protocol.
@@ -146,6 +152,11 @@ func (o NetworkFilterOutput) Chain() pulumi.StringOutput {
 // Other filters whose rules apply too.
 func (o NetworkFilterOutput) Filters() FilterReferenceArrayOutput {
 	return o.ApplyT(func(v *NetworkFilter) FilterReferenceArrayOutput { return v.Filters }).(FilterReferenceArrayOutput)
+}
+
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+func (o NetworkFilterOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NetworkFilter) pulumi.StringPtrOutput { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // The filter's name. Defaults to the resource's name with a random suffix.

@@ -27,6 +27,8 @@ type Pool struct {
 	CapacityBytes pulumi.Float64Output `pulumi:"capacityBytes"`
 	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host pulumi.StringPtrOutput `pulumi:"host"`
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
@@ -87,6 +89,8 @@ type poolArgs struct {
 	Autostart *bool `pulumi:"autostart"`
 	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host *string `pulumi:"host"`
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
 	// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
@@ -103,6 +107,8 @@ type PoolArgs struct {
 	Autostart pulumi.BoolPtrInput
 	// Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrInput
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host pulumi.StringPtrInput
 	// The pool's name in libvirt. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
 	// The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
@@ -173,6 +179,11 @@ func (o PoolOutput) CapacityBytes() pulumi.Float64Output {
 // Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 func (o PoolOutput) ExtraXml() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Pool) pulumi.StringPtrOutput { return v.ExtraXml }).(pulumi.StringPtrOutput)
+}
+
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+func (o PoolOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Pool) pulumi.StringPtrOutput { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // The pool's name in libvirt. Defaults to the resource's name with a random suffix.

@@ -11,7 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// Connects the provider to one libvirt host. Changing it never replaces a resource.
+// Connects the provider to its libvirt hosts. Changing it never replaces a resource.
 type Provider struct {
 	pulumi.ProviderResourceState
 }
@@ -50,8 +50,12 @@ func NewProvider(ctx *pulumi.Context,
 type providerArgs struct {
 	// The `allowReplace` of volumes and domains that set none. Defaults to false.
 	AllowReplace *bool `pulumi:"allowReplace"`
-	// How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+	// How long a daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
 	ConnectTimeout *string `pulumi:"connectTimeout"`
+	// Further hosts, by the name that a resource's `host` gives. Each is connected to only when something needs it.
+	Hosts map[string]NamedHost `pulumi:"hosts"`
+	// The name or IP address at which other hosts' QEMU reaches the host of `uri` in a live move. Defaults to the host in `uri`.
+	MigrationAddress *string `pulumi:"migrationAddress"`
 	// The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
 	MovedFrom *string `pulumi:"movedFrom"`
 	// The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
@@ -74,8 +78,12 @@ type providerArgs struct {
 type ProviderArgs struct {
 	// The `allowReplace` of volumes and domains that set none. Defaults to false.
 	AllowReplace pulumi.BoolPtrInput
-	// How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+	// How long a daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
 	ConnectTimeout pulumi.StringPtrInput
+	// Further hosts, by the name that a resource's `host` gives. Each is connected to only when something needs it.
+	Hosts NamedHostMapInput
+	// The name or IP address at which other hosts' QEMU reaches the host of `uri` in a live move. Defaults to the host in `uri`.
+	MigrationAddress pulumi.StringPtrInput
 	// The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
 	MovedFrom pulumi.StringPtrInput
 	// The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.

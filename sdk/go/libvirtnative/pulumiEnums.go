@@ -2446,6 +2446,174 @@ func (in *graphicsTypePtr) ToGraphicsTypePtrOutputWithContext(ctx context.Contex
 	return pulumi.ToOutputWithContext(ctx, in).(GraphicsTypePtrOutput)
 }
 
+// Whether a VM runs while it moves.
+type MigrationMode string
+
+const (
+	// The guest keeps running. QEMU sends it from one host to the other.
+	MigrationModeLive = MigrationMode("live")
+	// The VM is shut down, copied by way of the provider, and started again.
+	MigrationModeCold = MigrationMode("cold")
+)
+
+func (MigrationMode) ElementType() reflect.Type {
+	return reflect.TypeOf((*MigrationMode)(nil)).Elem()
+}
+
+func (e MigrationMode) ToMigrationModeOutput() MigrationModeOutput {
+	return pulumi.ToOutput(e).(MigrationModeOutput)
+}
+
+func (e MigrationMode) ToMigrationModeOutputWithContext(ctx context.Context) MigrationModeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(MigrationModeOutput)
+}
+
+func (e MigrationMode) ToMigrationModePtrOutput() MigrationModePtrOutput {
+	return e.ToMigrationModePtrOutputWithContext(context.Background())
+}
+
+func (e MigrationMode) ToMigrationModePtrOutputWithContext(ctx context.Context) MigrationModePtrOutput {
+	return MigrationMode(e).ToMigrationModeOutputWithContext(ctx).ToMigrationModePtrOutputWithContext(ctx)
+}
+
+func (e MigrationMode) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e MigrationMode) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e MigrationMode) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e MigrationMode) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type MigrationModeOutput struct{ *pulumi.OutputState }
+
+func (MigrationModeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*MigrationMode)(nil)).Elem()
+}
+
+func (o MigrationModeOutput) ToMigrationModeOutput() MigrationModeOutput {
+	return o
+}
+
+func (o MigrationModeOutput) ToMigrationModeOutputWithContext(ctx context.Context) MigrationModeOutput {
+	return o
+}
+
+func (o MigrationModeOutput) ToMigrationModePtrOutput() MigrationModePtrOutput {
+	return o.ToMigrationModePtrOutputWithContext(context.Background())
+}
+
+func (o MigrationModeOutput) ToMigrationModePtrOutputWithContext(ctx context.Context) MigrationModePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v MigrationMode) *MigrationMode {
+		return &v
+	}).(MigrationModePtrOutput)
+}
+
+func (o MigrationModeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o MigrationModeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e MigrationMode) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o MigrationModeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o MigrationModeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e MigrationMode) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type MigrationModePtrOutput struct{ *pulumi.OutputState }
+
+func (MigrationModePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**MigrationMode)(nil)).Elem()
+}
+
+func (o MigrationModePtrOutput) ToMigrationModePtrOutput() MigrationModePtrOutput {
+	return o
+}
+
+func (o MigrationModePtrOutput) ToMigrationModePtrOutputWithContext(ctx context.Context) MigrationModePtrOutput {
+	return o
+}
+
+func (o MigrationModePtrOutput) Elem() MigrationModeOutput {
+	return o.ApplyT(func(v *MigrationMode) MigrationMode {
+		if v != nil {
+			return *v
+		}
+		var ret MigrationMode
+		return ret
+	}).(MigrationModeOutput)
+}
+
+func (o MigrationModePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o MigrationModePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *MigrationMode) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// MigrationModeInput is an input type that accepts values of the MigrationMode enum
+// A concrete instance of `MigrationModeInput` can be one of the following:
+//
+//	MigrationModeLive
+//	MigrationModeCold
+type MigrationModeInput interface {
+	pulumi.Input
+
+	ToMigrationModeOutput() MigrationModeOutput
+	ToMigrationModeOutputWithContext(context.Context) MigrationModeOutput
+}
+
+var migrationModePtrType = reflect.TypeOf((**MigrationMode)(nil)).Elem()
+
+type MigrationModePtrInput interface {
+	pulumi.Input
+
+	ToMigrationModePtrOutput() MigrationModePtrOutput
+	ToMigrationModePtrOutputWithContext(context.Context) MigrationModePtrOutput
+}
+
+type migrationModePtr string
+
+func MigrationModePtr(v string) MigrationModePtrInput {
+	return (*migrationModePtr)(&v)
+}
+
+func (*migrationModePtr) ElementType() reflect.Type {
+	return migrationModePtrType
+}
+
+func (in *migrationModePtr) ToMigrationModePtrOutput() MigrationModePtrOutput {
+	return pulumi.ToOutput(in).(MigrationModePtrOutput)
+}
+
+func (in *migrationModePtr) ToMigrationModePtrOutputWithContext(ctx context.Context) MigrationModePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(MigrationModePtrOutput)
+}
+
 // Says how guests reach the world beyond the host.
 type NetworkMode string
 
@@ -3289,6 +3457,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*ForwardProtocolPtrInput)(nil)).Elem(), ForwardProtocol("tcp"))
 	pulumi.RegisterInputType(reflect.TypeOf((*GraphicsTypeInput)(nil)).Elem(), GraphicsType("vnc"))
 	pulumi.RegisterInputType(reflect.TypeOf((*GraphicsTypePtrInput)(nil)).Elem(), GraphicsType("vnc"))
+	pulumi.RegisterInputType(reflect.TypeOf((*MigrationModeInput)(nil)).Elem(), MigrationMode("live"))
+	pulumi.RegisterInputType(reflect.TypeOf((*MigrationModePtrInput)(nil)).Elem(), MigrationMode("live"))
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkModeInput)(nil)).Elem(), NetworkMode("nat"))
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkModePtrInput)(nil)).Elem(), NetworkMode("nat"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolTypeInput)(nil)).Elem(), PoolType("dir"))
@@ -3326,6 +3496,8 @@ func init() {
 	pulumi.RegisterOutputType(ForwardProtocolPtrOutput{})
 	pulumi.RegisterOutputType(GraphicsTypeOutput{})
 	pulumi.RegisterOutputType(GraphicsTypePtrOutput{})
+	pulumi.RegisterOutputType(MigrationModeOutput{})
+	pulumi.RegisterOutputType(MigrationModePtrOutput{})
 	pulumi.RegisterOutputType(NetworkModeOutput{})
 	pulumi.RegisterOutputType(NetworkModePtrOutput{})
 	pulumi.RegisterOutputType(PoolTypeOutput{})

@@ -2910,6 +2910,203 @@ func (o DomainInterfaceStatusArrayOutput) Index(i pulumi.IntInput) DomainInterfa
 	}).(DomainInterfaceStatusOutput)
 }
 
+// Says how a VM moves when its `host` changes.
+type DomainMigration struct {
+	// The most that is sent in a second, such as `100MiB`. In a live move it holds for the memory and for each disk.
+	Bandwidth *string `pulumi:"bandwidth"`
+	// How long a live move may pause the guest for the last of its memory, such as `100ms`. Defaults to QEMU's `300ms`.
+	MaxDowntime *string `pulumi:"maxDowntime"`
+	// Whether a running VM keeps running. A stopped one always moves cold. Defaults to `live`.
+	Mode *MigrationMode `pulumi:"mode"`
+	// Whether a live move encrypts memory and disks with QEMU's TLS certificates on the hosts. Unless it is set, to true or to false, the preview warns that they cross the network in the clear.
+	Tls *bool `pulumi:"tls"`
+}
+
+// DomainMigrationInput is an input type that accepts DomainMigrationArgs and DomainMigrationOutput values.
+// You can construct a concrete instance of `DomainMigrationInput` via:
+//
+//	DomainMigrationArgs{...}
+type DomainMigrationInput interface {
+	pulumi.Input
+
+	ToDomainMigrationOutput() DomainMigrationOutput
+	ToDomainMigrationOutputWithContext(context.Context) DomainMigrationOutput
+}
+
+// Says how a VM moves when its `host` changes.
+type DomainMigrationArgs struct {
+	// The most that is sent in a second, such as `100MiB`. In a live move it holds for the memory and for each disk.
+	Bandwidth pulumi.StringPtrInput `pulumi:"bandwidth"`
+	// How long a live move may pause the guest for the last of its memory, such as `100ms`. Defaults to QEMU's `300ms`.
+	MaxDowntime pulumi.StringPtrInput `pulumi:"maxDowntime"`
+	// Whether a running VM keeps running. A stopped one always moves cold. Defaults to `live`.
+	Mode MigrationModePtrInput `pulumi:"mode"`
+	// Whether a live move encrypts memory and disks with QEMU's TLS certificates on the hosts. Unless it is set, to true or to false, the preview warns that they cross the network in the clear.
+	Tls pulumi.BoolPtrInput `pulumi:"tls"`
+}
+
+func (DomainMigrationArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainMigration)(nil)).Elem()
+}
+
+func (i DomainMigrationArgs) ToDomainMigrationOutput() DomainMigrationOutput {
+	return i.ToDomainMigrationOutputWithContext(context.Background())
+}
+
+func (i DomainMigrationArgs) ToDomainMigrationOutputWithContext(ctx context.Context) DomainMigrationOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainMigrationOutput)
+}
+
+func (i DomainMigrationArgs) ToDomainMigrationPtrOutput() DomainMigrationPtrOutput {
+	return i.ToDomainMigrationPtrOutputWithContext(context.Background())
+}
+
+func (i DomainMigrationArgs) ToDomainMigrationPtrOutputWithContext(ctx context.Context) DomainMigrationPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainMigrationOutput).ToDomainMigrationPtrOutputWithContext(ctx)
+}
+
+// DomainMigrationPtrInput is an input type that accepts DomainMigrationArgs, DomainMigrationPtr and DomainMigrationPtrOutput values.
+// You can construct a concrete instance of `DomainMigrationPtrInput` via:
+//
+//	        DomainMigrationArgs{...}
+//
+//	or:
+//
+//	        nil
+type DomainMigrationPtrInput interface {
+	pulumi.Input
+
+	ToDomainMigrationPtrOutput() DomainMigrationPtrOutput
+	ToDomainMigrationPtrOutputWithContext(context.Context) DomainMigrationPtrOutput
+}
+
+type domainMigrationPtrType DomainMigrationArgs
+
+func DomainMigrationPtr(v *DomainMigrationArgs) DomainMigrationPtrInput {
+	return (*domainMigrationPtrType)(v)
+}
+
+func (*domainMigrationPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainMigration)(nil)).Elem()
+}
+
+func (i *domainMigrationPtrType) ToDomainMigrationPtrOutput() DomainMigrationPtrOutput {
+	return i.ToDomainMigrationPtrOutputWithContext(context.Background())
+}
+
+func (i *domainMigrationPtrType) ToDomainMigrationPtrOutputWithContext(ctx context.Context) DomainMigrationPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DomainMigrationPtrOutput)
+}
+
+// Says how a VM moves when its `host` changes.
+type DomainMigrationOutput struct{ *pulumi.OutputState }
+
+func (DomainMigrationOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DomainMigration)(nil)).Elem()
+}
+
+func (o DomainMigrationOutput) ToDomainMigrationOutput() DomainMigrationOutput {
+	return o
+}
+
+func (o DomainMigrationOutput) ToDomainMigrationOutputWithContext(ctx context.Context) DomainMigrationOutput {
+	return o
+}
+
+func (o DomainMigrationOutput) ToDomainMigrationPtrOutput() DomainMigrationPtrOutput {
+	return o.ToDomainMigrationPtrOutputWithContext(context.Background())
+}
+
+func (o DomainMigrationOutput) ToDomainMigrationPtrOutputWithContext(ctx context.Context) DomainMigrationPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DomainMigration) *DomainMigration {
+		return &v
+	}).(DomainMigrationPtrOutput)
+}
+
+// The most that is sent in a second, such as `100MiB`. In a live move it holds for the memory and for each disk.
+func (o DomainMigrationOutput) Bandwidth() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainMigration) *string { return v.Bandwidth }).(pulumi.StringPtrOutput)
+}
+
+// How long a live move may pause the guest for the last of its memory, such as `100ms`. Defaults to QEMU's `300ms`.
+func (o DomainMigrationOutput) MaxDowntime() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DomainMigration) *string { return v.MaxDowntime }).(pulumi.StringPtrOutput)
+}
+
+// Whether a running VM keeps running. A stopped one always moves cold. Defaults to `live`.
+func (o DomainMigrationOutput) Mode() MigrationModePtrOutput {
+	return o.ApplyT(func(v DomainMigration) *MigrationMode { return v.Mode }).(MigrationModePtrOutput)
+}
+
+// Whether a live move encrypts memory and disks with QEMU's TLS certificates on the hosts. Unless it is set, to true or to false, the preview warns that they cross the network in the clear.
+func (o DomainMigrationOutput) Tls() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v DomainMigration) *bool { return v.Tls }).(pulumi.BoolPtrOutput)
+}
+
+type DomainMigrationPtrOutput struct{ *pulumi.OutputState }
+
+func (DomainMigrationPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DomainMigration)(nil)).Elem()
+}
+
+func (o DomainMigrationPtrOutput) ToDomainMigrationPtrOutput() DomainMigrationPtrOutput {
+	return o
+}
+
+func (o DomainMigrationPtrOutput) ToDomainMigrationPtrOutputWithContext(ctx context.Context) DomainMigrationPtrOutput {
+	return o
+}
+
+func (o DomainMigrationPtrOutput) Elem() DomainMigrationOutput {
+	return o.ApplyT(func(v *DomainMigration) DomainMigration {
+		if v != nil {
+			return *v
+		}
+		var ret DomainMigration
+		return ret
+	}).(DomainMigrationOutput)
+}
+
+// The most that is sent in a second, such as `100MiB`. In a live move it holds for the memory and for each disk.
+func (o DomainMigrationPtrOutput) Bandwidth() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainMigration) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Bandwidth
+	}).(pulumi.StringPtrOutput)
+}
+
+// How long a live move may pause the guest for the last of its memory, such as `100ms`. Defaults to QEMU's `300ms`.
+func (o DomainMigrationPtrOutput) MaxDowntime() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DomainMigration) *string {
+		if v == nil {
+			return nil
+		}
+		return v.MaxDowntime
+	}).(pulumi.StringPtrOutput)
+}
+
+// Whether a running VM keeps running. A stopped one always moves cold. Defaults to `live`.
+func (o DomainMigrationPtrOutput) Mode() MigrationModePtrOutput {
+	return o.ApplyT(func(v *DomainMigration) *MigrationMode {
+		if v == nil {
+			return nil
+		}
+		return v.Mode
+	}).(MigrationModePtrOutput)
+}
+
+// Whether a live move encrypts memory and disks with QEMU's TLS certificates on the hosts. Unless it is set, to true or to false, the preview warns that they cross the network in the clear.
+func (o DomainMigrationPtrOutput) Tls() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *DomainMigration) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Tls
+	}).(pulumi.BoolPtrOutput)
+}
+
 // Leads one port of the host to one of the guest.
 type DomainPortForward struct {
 	// The port in the guest.
@@ -4970,6 +5167,169 @@ func (o GuestSupportArrayOutput) Index(i pulumi.IntInput) GuestSupportOutput {
 	}).(GuestSupportOutput)
 }
 
+// One entry of the provider's `hosts`. It takes no credentials from the provider's own settings.
+type NamedHost struct {
+	// Whether every Placement leaves this host, and no new one chooses it.
+	Drain *bool `pulumi:"drain"`
+	// The name or IP address at which the other hosts' QEMU reaches this one in a live move. Defaults to the host in `uri`.
+	MigrationAddress *string `pulumi:"migrationAddress"`
+	// Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+	SshKnownHosts *string `pulumi:"sshKnownHosts"`
+	// The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+	SshPrivateKey *string `pulumi:"sshPrivateKey"`
+	// The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+	TlsCaCert *string `pulumi:"tlsCaCert"`
+	// The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+	TlsClientCert *string `pulumi:"tlsClientCert"`
+	// The PEM key of `tlsClientCert`, without a passphrase.
+	TlsClientKey *string `pulumi:"tlsClientKey"`
+	// The libvirt connection URI.
+	Uri string `pulumi:"uri"`
+}
+
+// NamedHostInput is an input type that accepts NamedHostArgs and NamedHostOutput values.
+// You can construct a concrete instance of `NamedHostInput` via:
+//
+//	NamedHostArgs{...}
+type NamedHostInput interface {
+	pulumi.Input
+
+	ToNamedHostOutput() NamedHostOutput
+	ToNamedHostOutputWithContext(context.Context) NamedHostOutput
+}
+
+// One entry of the provider's `hosts`. It takes no credentials from the provider's own settings.
+type NamedHostArgs struct {
+	// Whether every Placement leaves this host, and no new one chooses it.
+	Drain pulumi.BoolPtrInput `pulumi:"drain"`
+	// The name or IP address at which the other hosts' QEMU reaches this one in a live move. Defaults to the host in `uri`.
+	MigrationAddress pulumi.StringPtrInput `pulumi:"migrationAddress"`
+	// Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+	SshKnownHosts pulumi.StringPtrInput `pulumi:"sshKnownHosts"`
+	// The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+	SshPrivateKey pulumi.StringPtrInput `pulumi:"sshPrivateKey"`
+	// The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+	TlsCaCert pulumi.StringPtrInput `pulumi:"tlsCaCert"`
+	// The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+	TlsClientCert pulumi.StringPtrInput `pulumi:"tlsClientCert"`
+	// The PEM key of `tlsClientCert`, without a passphrase.
+	TlsClientKey pulumi.StringPtrInput `pulumi:"tlsClientKey"`
+	// The libvirt connection URI.
+	Uri pulumi.StringInput `pulumi:"uri"`
+}
+
+func (NamedHostArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NamedHost)(nil)).Elem()
+}
+
+func (i NamedHostArgs) ToNamedHostOutput() NamedHostOutput {
+	return i.ToNamedHostOutputWithContext(context.Background())
+}
+
+func (i NamedHostArgs) ToNamedHostOutputWithContext(ctx context.Context) NamedHostOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NamedHostOutput)
+}
+
+// NamedHostMapInput is an input type that accepts NamedHostMap and NamedHostMapOutput values.
+// You can construct a concrete instance of `NamedHostMapInput` via:
+//
+//	NamedHostMap{ "key": NamedHostArgs{...} }
+type NamedHostMapInput interface {
+	pulumi.Input
+
+	ToNamedHostMapOutput() NamedHostMapOutput
+	ToNamedHostMapOutputWithContext(context.Context) NamedHostMapOutput
+}
+
+type NamedHostMap map[string]NamedHostInput
+
+func (NamedHostMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]NamedHost)(nil)).Elem()
+}
+
+func (i NamedHostMap) ToNamedHostMapOutput() NamedHostMapOutput {
+	return i.ToNamedHostMapOutputWithContext(context.Background())
+}
+
+func (i NamedHostMap) ToNamedHostMapOutputWithContext(ctx context.Context) NamedHostMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NamedHostMapOutput)
+}
+
+// One entry of the provider's `hosts`. It takes no credentials from the provider's own settings.
+type NamedHostOutput struct{ *pulumi.OutputState }
+
+func (NamedHostOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NamedHost)(nil)).Elem()
+}
+
+func (o NamedHostOutput) ToNamedHostOutput() NamedHostOutput {
+	return o
+}
+
+func (o NamedHostOutput) ToNamedHostOutputWithContext(ctx context.Context) NamedHostOutput {
+	return o
+}
+
+// Whether every Placement leaves this host, and no new one chooses it.
+func (o NamedHostOutput) Drain() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v NamedHost) *bool { return v.Drain }).(pulumi.BoolPtrOutput)
+}
+
+// The name or IP address at which the other hosts' QEMU reaches this one in a live move. Defaults to the host in `uri`.
+func (o NamedHostOutput) MigrationAddress() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NamedHost) *string { return v.MigrationAddress }).(pulumi.StringPtrOutput)
+}
+
+// Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+func (o NamedHostOutput) SshKnownHosts() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NamedHost) *string { return v.SshKnownHosts }).(pulumi.StringPtrOutput)
+}
+
+// The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+func (o NamedHostOutput) SshPrivateKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NamedHost) *string { return v.SshPrivateKey }).(pulumi.StringPtrOutput)
+}
+
+// The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+func (o NamedHostOutput) TlsCaCert() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NamedHost) *string { return v.TlsCaCert }).(pulumi.StringPtrOutput)
+}
+
+// The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+func (o NamedHostOutput) TlsClientCert() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NamedHost) *string { return v.TlsClientCert }).(pulumi.StringPtrOutput)
+}
+
+// The PEM key of `tlsClientCert`, without a passphrase.
+func (o NamedHostOutput) TlsClientKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NamedHost) *string { return v.TlsClientKey }).(pulumi.StringPtrOutput)
+}
+
+// The libvirt connection URI.
+func (o NamedHostOutput) Uri() pulumi.StringOutput {
+	return o.ApplyT(func(v NamedHost) string { return v.Uri }).(pulumi.StringOutput)
+}
+
+type NamedHostMapOutput struct{ *pulumi.OutputState }
+
+func (NamedHostMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]NamedHost)(nil)).Elem()
+}
+
+func (o NamedHostMapOutput) ToNamedHostMapOutput() NamedHostMapOutput {
+	return o
+}
+
+func (o NamedHostMapOutput) ToNamedHostMapOutputWithContext(ctx context.Context) NamedHostMapOutput {
+	return o
+}
+
+func (o NamedHostMapOutput) MapIndex(k pulumi.StringInput) NamedHostOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) NamedHost {
+		return vs[0].(map[string]NamedHost)[vs[1].(string)]
+	}).(NamedHostOutput)
+}
+
 // Configures a network's DHCP server. A Domain reserves its own addresses, in `interfaces`.
 type NetworkDhcp struct {
 	// The file name or URL that guests boot from over IPv4.
@@ -6795,6 +7155,165 @@ func (o PoolSourcePtrOutput) Target() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// Has a Placement choose a VirtualMachine's host, by the VM's `memory` and `vcpus`.
+type VirtualMachinePlacement struct {
+	// The names to choose from, among the provider's `hosts`. Defaults to all of them.
+	Hosts []string `pulumi:"hosts"`
+	// A stack's VMs with the same group go to different hosts, for as long as there are any with room.
+	SpreadGroup *string `pulumi:"spreadGroup"`
+}
+
+// VirtualMachinePlacementInput is an input type that accepts VirtualMachinePlacementArgs and VirtualMachinePlacementOutput values.
+// You can construct a concrete instance of `VirtualMachinePlacementInput` via:
+//
+//	VirtualMachinePlacementArgs{...}
+type VirtualMachinePlacementInput interface {
+	pulumi.Input
+
+	ToVirtualMachinePlacementOutput() VirtualMachinePlacementOutput
+	ToVirtualMachinePlacementOutputWithContext(context.Context) VirtualMachinePlacementOutput
+}
+
+// Has a Placement choose a VirtualMachine's host, by the VM's `memory` and `vcpus`.
+type VirtualMachinePlacementArgs struct {
+	// The names to choose from, among the provider's `hosts`. Defaults to all of them.
+	Hosts pulumi.StringArrayInput `pulumi:"hosts"`
+	// A stack's VMs with the same group go to different hosts, for as long as there are any with room.
+	SpreadGroup pulumi.StringPtrInput `pulumi:"spreadGroup"`
+}
+
+func (VirtualMachinePlacementArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*VirtualMachinePlacement)(nil)).Elem()
+}
+
+func (i VirtualMachinePlacementArgs) ToVirtualMachinePlacementOutput() VirtualMachinePlacementOutput {
+	return i.ToVirtualMachinePlacementOutputWithContext(context.Background())
+}
+
+func (i VirtualMachinePlacementArgs) ToVirtualMachinePlacementOutputWithContext(ctx context.Context) VirtualMachinePlacementOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(VirtualMachinePlacementOutput)
+}
+
+func (i VirtualMachinePlacementArgs) ToVirtualMachinePlacementPtrOutput() VirtualMachinePlacementPtrOutput {
+	return i.ToVirtualMachinePlacementPtrOutputWithContext(context.Background())
+}
+
+func (i VirtualMachinePlacementArgs) ToVirtualMachinePlacementPtrOutputWithContext(ctx context.Context) VirtualMachinePlacementPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(VirtualMachinePlacementOutput).ToVirtualMachinePlacementPtrOutputWithContext(ctx)
+}
+
+// VirtualMachinePlacementPtrInput is an input type that accepts VirtualMachinePlacementArgs, VirtualMachinePlacementPtr and VirtualMachinePlacementPtrOutput values.
+// You can construct a concrete instance of `VirtualMachinePlacementPtrInput` via:
+//
+//	        VirtualMachinePlacementArgs{...}
+//
+//	or:
+//
+//	        nil
+type VirtualMachinePlacementPtrInput interface {
+	pulumi.Input
+
+	ToVirtualMachinePlacementPtrOutput() VirtualMachinePlacementPtrOutput
+	ToVirtualMachinePlacementPtrOutputWithContext(context.Context) VirtualMachinePlacementPtrOutput
+}
+
+type virtualMachinePlacementPtrType VirtualMachinePlacementArgs
+
+func VirtualMachinePlacementPtr(v *VirtualMachinePlacementArgs) VirtualMachinePlacementPtrInput {
+	return (*virtualMachinePlacementPtrType)(v)
+}
+
+func (*virtualMachinePlacementPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**VirtualMachinePlacement)(nil)).Elem()
+}
+
+func (i *virtualMachinePlacementPtrType) ToVirtualMachinePlacementPtrOutput() VirtualMachinePlacementPtrOutput {
+	return i.ToVirtualMachinePlacementPtrOutputWithContext(context.Background())
+}
+
+func (i *virtualMachinePlacementPtrType) ToVirtualMachinePlacementPtrOutputWithContext(ctx context.Context) VirtualMachinePlacementPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(VirtualMachinePlacementPtrOutput)
+}
+
+// Has a Placement choose a VirtualMachine's host, by the VM's `memory` and `vcpus`.
+type VirtualMachinePlacementOutput struct{ *pulumi.OutputState }
+
+func (VirtualMachinePlacementOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*VirtualMachinePlacement)(nil)).Elem()
+}
+
+func (o VirtualMachinePlacementOutput) ToVirtualMachinePlacementOutput() VirtualMachinePlacementOutput {
+	return o
+}
+
+func (o VirtualMachinePlacementOutput) ToVirtualMachinePlacementOutputWithContext(ctx context.Context) VirtualMachinePlacementOutput {
+	return o
+}
+
+func (o VirtualMachinePlacementOutput) ToVirtualMachinePlacementPtrOutput() VirtualMachinePlacementPtrOutput {
+	return o.ToVirtualMachinePlacementPtrOutputWithContext(context.Background())
+}
+
+func (o VirtualMachinePlacementOutput) ToVirtualMachinePlacementPtrOutputWithContext(ctx context.Context) VirtualMachinePlacementPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v VirtualMachinePlacement) *VirtualMachinePlacement {
+		return &v
+	}).(VirtualMachinePlacementPtrOutput)
+}
+
+// The names to choose from, among the provider's `hosts`. Defaults to all of them.
+func (o VirtualMachinePlacementOutput) Hosts() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v VirtualMachinePlacement) []string { return v.Hosts }).(pulumi.StringArrayOutput)
+}
+
+// A stack's VMs with the same group go to different hosts, for as long as there are any with room.
+func (o VirtualMachinePlacementOutput) SpreadGroup() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v VirtualMachinePlacement) *string { return v.SpreadGroup }).(pulumi.StringPtrOutput)
+}
+
+type VirtualMachinePlacementPtrOutput struct{ *pulumi.OutputState }
+
+func (VirtualMachinePlacementPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**VirtualMachinePlacement)(nil)).Elem()
+}
+
+func (o VirtualMachinePlacementPtrOutput) ToVirtualMachinePlacementPtrOutput() VirtualMachinePlacementPtrOutput {
+	return o
+}
+
+func (o VirtualMachinePlacementPtrOutput) ToVirtualMachinePlacementPtrOutputWithContext(ctx context.Context) VirtualMachinePlacementPtrOutput {
+	return o
+}
+
+func (o VirtualMachinePlacementPtrOutput) Elem() VirtualMachinePlacementOutput {
+	return o.ApplyT(func(v *VirtualMachinePlacement) VirtualMachinePlacement {
+		if v != nil {
+			return *v
+		}
+		var ret VirtualMachinePlacement
+		return ret
+	}).(VirtualMachinePlacementOutput)
+}
+
+// The names to choose from, among the provider's `hosts`. Defaults to all of them.
+func (o VirtualMachinePlacementPtrOutput) Hosts() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *VirtualMachinePlacement) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Hosts
+	}).(pulumi.StringArrayOutput)
+}
+
+// A stack's VMs with the same group go to different hosts, for as long as there are any with room.
+func (o VirtualMachinePlacementPtrOutput) SpreadGroup() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *VirtualMachinePlacement) *string {
+		if v == nil {
+			return nil
+		}
+		return v.SpreadGroup
+	}).(pulumi.StringPtrOutput)
+}
+
 // The owner and the mode that a new volume gets on the hypervisor.
 type VolumePermissions struct {
 	// The group's numeric ID.
@@ -7006,6 +7525,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainHugePagesPtrInput)(nil)).Elem(), DomainHugePagesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainInterfaceInput)(nil)).Elem(), DomainInterfaceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainInterfaceArrayInput)(nil)).Elem(), DomainInterfaceArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainMigrationInput)(nil)).Elem(), DomainMigrationArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DomainMigrationPtrInput)(nil)).Elem(), DomainMigrationArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainPortForwardInput)(nil)).Elem(), DomainPortForwardArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainPortForwardArrayInput)(nil)).Elem(), DomainPortForwardArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DomainRateInput)(nil)).Elem(), DomainRateArgs{})
@@ -7029,6 +7550,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*FilterReferenceArrayInput)(nil)).Elem(), FilterReferenceArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FilterRuleInput)(nil)).Elem(), FilterRuleArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FilterRuleArrayInput)(nil)).Elem(), FilterRuleArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NamedHostInput)(nil)).Elem(), NamedHostArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NamedHostMapInput)(nil)).Elem(), NamedHostMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkDhcpInput)(nil)).Elem(), NetworkDhcpArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkDhcpPtrInput)(nil)).Elem(), NetworkDhcpArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkDhcpRangeInput)(nil)).Elem(), NetworkDhcpRangeArgs{})
@@ -7051,6 +7574,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolHostArrayInput)(nil)).Elem(), PoolHostArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolSourceInput)(nil)).Elem(), PoolSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolSourcePtrInput)(nil)).Elem(), PoolSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*VirtualMachinePlacementInput)(nil)).Elem(), VirtualMachinePlacementArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*VirtualMachinePlacementPtrInput)(nil)).Elem(), VirtualMachinePlacementArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VolumePermissionsInput)(nil)).Elem(), VolumePermissionsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VolumePermissionsPtrInput)(nil)).Elem(), VolumePermissionsArgs{})
 	pulumi.RegisterOutputType(DataDiskOutput{})
@@ -7087,6 +7612,8 @@ func init() {
 	pulumi.RegisterOutputType(DomainInterfaceArrayOutput{})
 	pulumi.RegisterOutputType(DomainInterfaceStatusOutput{})
 	pulumi.RegisterOutputType(DomainInterfaceStatusArrayOutput{})
+	pulumi.RegisterOutputType(DomainMigrationOutput{})
+	pulumi.RegisterOutputType(DomainMigrationPtrOutput{})
 	pulumi.RegisterOutputType(DomainPortForwardOutput{})
 	pulumi.RegisterOutputType(DomainPortForwardArrayOutput{})
 	pulumi.RegisterOutputType(DomainRateOutput{})
@@ -7112,6 +7639,8 @@ func init() {
 	pulumi.RegisterOutputType(FilterRuleArrayOutput{})
 	pulumi.RegisterOutputType(GuestSupportOutput{})
 	pulumi.RegisterOutputType(GuestSupportArrayOutput{})
+	pulumi.RegisterOutputType(NamedHostOutput{})
+	pulumi.RegisterOutputType(NamedHostMapOutput{})
 	pulumi.RegisterOutputType(NetworkDhcpOutput{})
 	pulumi.RegisterOutputType(NetworkDhcpPtrOutput{})
 	pulumi.RegisterOutputType(NetworkDhcpRangeOutput{})
@@ -7136,6 +7665,8 @@ func init() {
 	pulumi.RegisterOutputType(PoolHostArrayOutput{})
 	pulumi.RegisterOutputType(PoolSourceOutput{})
 	pulumi.RegisterOutputType(PoolSourcePtrOutput{})
+	pulumi.RegisterOutputType(VirtualMachinePlacementOutput{})
+	pulumi.RegisterOutputType(VirtualMachinePlacementPtrOutput{})
 	pulumi.RegisterOutputType(VolumePermissionsOutput{})
 	pulumi.RegisterOutputType(VolumePermissionsPtrOutput{})
 }

@@ -20,6 +20,8 @@ type Secret struct {
 
 	// A note for people.
 	Description pulumi.StringPtrOutput `pulumi:"description"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host pulumi.StringPtrOutput `pulumi:"host"`
 	// What libvirt finds the secret by, among those of its usage. For `volume` that is by convention the volume's path. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// Whether libvirt refuses to reveal the value to any client. It cannot make a private secret public, so that replaces it. Defaults to `true`.
@@ -96,6 +98,8 @@ func SecretExists(ctx *pulumi.Context,
 type secretArgs struct {
 	// A note for people.
 	Description *string `pulumi:"description"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host *string `pulumi:"host"`
 	// What libvirt finds the secret by, among those of its usage. For `volume` that is by convention the volume's path. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
 	// Whether libvirt refuses to reveal the value to any client. It cannot make a private secret public, so that replaces it. Defaults to `true`.
@@ -114,6 +118,8 @@ type secretArgs struct {
 type SecretArgs struct {
 	// A note for people.
 	Description pulumi.StringPtrInput
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+	Host pulumi.StringPtrInput
 	// What libvirt finds the secret by, among those of its usage. For `volume` that is by convention the volume's path. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
 	// Whether libvirt refuses to reveal the value to any client. It cannot make a private secret public, so that replaces it. Defaults to `true`.
@@ -168,6 +174,11 @@ func (o SecretOutput) ToSecretOutputWithContext(ctx context.Context) SecretOutpu
 // A note for people.
 func (o SecretOutput) Description() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Secret) pulumi.StringPtrOutput { return v.Description }).(pulumi.StringPtrOutput)
+}
+
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+func (o SecretOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Secret) pulumi.StringPtrOutput { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // What libvirt finds the secret by, among those of its usage. For `volume` that is by convention the volume's path. Defaults to the resource's name with a random suffix.

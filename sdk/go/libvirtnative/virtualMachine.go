@@ -21,6 +21,8 @@ type VirtualMachine struct {
 	DataVolumeIds pulumi.StringMapOutput `pulumi:"dataVolumeIds"`
 	// The ID of the Domain, for a guest:File, a guest:Command or a Snapshot.
 	DomainId pulumi.StringOutput `pulumi:"domainId"`
+	// The name of the VM's host, or an empty string for that of the provider's `uri`.
+	Host pulumi.StringOutput `pulumi:"host"`
 	// The guest's address. With user-mode networking it is the hypervisor's loopback address.
 	IpAddress pulumi.StringOutput `pulumi:"ipAddress"`
 	// The addresses of all interfaces, without loopback and link-local ones.
@@ -88,6 +90,8 @@ type virtualMachineArgs struct {
 	ForceStop *bool `pulumi:"forceStop"`
 	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
 	Graphics *DomainGraphics `pulumi:"graphics"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+	Host *string `pulumi:"host"`
 	// PCI, USB and mediated devices of the host that the guest takes over.
 	HostDevices []DomainHostDevice `pulumi:"hostDevices"`
 	// The guest's host name. Defaults to the resource's name.
@@ -114,6 +118,8 @@ type virtualMachineArgs struct {
 	MaxVcpus *int `pulumi:"maxVcpus"`
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory *string `pulumi:"memory"`
+	// How the VM moves when `host` changes.
+	Migration *DomainMigration `pulumi:"migration"`
 	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 	Name *string `pulumi:"name"`
 	// The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
@@ -122,11 +128,13 @@ type virtualMachineArgs struct {
 	NetworkConfig *string `pulumi:"networkConfig"`
 	// The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
 	Permissions *VolumePermissions `pulumi:"permissions"`
+	// Has the provider choose among its `hosts`, in place of `host`. The VM then moves when its host is drained.
+	Placement *VirtualMachinePlacement `pulumi:"placement"`
 	// The name or UUID of the pool for the disks and the seed. Defaults to `default`.
 	Pool *string `pulumi:"pool"`
 	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
 	QemuArgs []string `pulumi:"qemuArgs"`
-	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	// A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup *string `pulumi:"restartGroup"`
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
 	RestartPolicy *RestartPolicy `pulumi:"restartPolicy"`
@@ -200,6 +208,8 @@ type VirtualMachineArgs struct {
 	ForceStop pulumi.BoolPtrInput
 	// A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
 	Graphics DomainGraphicsPtrInput
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+	Host pulumi.StringPtrInput
 	// PCI, USB and mediated devices of the host that the guest takes over.
 	HostDevices DomainHostDeviceArrayInput
 	// The guest's host name. Defaults to the resource's name.
@@ -226,6 +236,8 @@ type VirtualMachineArgs struct {
 	MaxVcpus pulumi.IntPtrInput
 	// The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
 	Memory pulumi.StringPtrInput
+	// How the VM moves when `host` changes.
+	Migration DomainMigrationPtrInput
 	// The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
 	Name pulumi.StringPtrInput
 	// The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
@@ -234,11 +246,13 @@ type VirtualMachineArgs struct {
 	NetworkConfig pulumi.StringPtrInput
 	// The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
 	Permissions VolumePermissionsPtrInput
+	// Has the provider choose among its `hosts`, in place of `host`. The VM then moves when its host is drained.
+	Placement VirtualMachinePlacementPtrInput
 	// The name or UUID of the pool for the disks and the seed. Defaults to `default`.
 	Pool pulumi.StringPtrInput
 	// Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
 	QemuArgs pulumi.StringArrayInput
-	// A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+	// A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
 	RestartGroup pulumi.StringPtrInput
 	// What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
 	RestartPolicy RestartPolicyPtrInput
@@ -317,6 +331,11 @@ func (o VirtualMachineOutput) DataVolumeIds() pulumi.StringMapOutput {
 // The ID of the Domain, for a guest:File, a guest:Command or a Snapshot.
 func (o VirtualMachineOutput) DomainId() pulumi.StringOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringOutput { return v.DomainId }).(pulumi.StringOutput)
+}
+
+// The name of the VM's host, or an empty string for that of the provider's `uri`.
+func (o VirtualMachineOutput) Host() pulumi.StringOutput {
+	return o.ApplyT(func(v *VirtualMachine) pulumi.StringOutput { return v.Host }).(pulumi.StringOutput)
 }
 
 // The guest's address. With user-mode networking it is the hypervisor's loopback address.

@@ -13,22 +13,24 @@ import (
 
 // A disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
 //
-// It grows in place, and moves to another pool with its data. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
+// It grows in place, and moves to another pool or host with its data. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
 type Volume struct {
 	pulumi.CustomResourceState
 
 	// Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
 	AllowReplace pulumi.BoolPtrOutput `pulumi:"allowReplace"`
-	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
 	BackingVolumeId pulumi.StringPtrOutput `pulumi:"backingVolumeId"`
 	// The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
 	Checksum pulumi.StringPtrOutput `pulumi:"checksum"`
-	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+	// The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 	CloneOf pulumi.StringPtrOutput `pulumi:"cloneOf"`
 	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrOutput `pulumi:"extraXml"`
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format pulumi.StringPtrOutput `pulumi:"format"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
+	Host pulumi.StringPtrOutput `pulumi:"host"`
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// The volume's path on the hypervisor.
@@ -95,16 +97,18 @@ func VolumeExists(ctx *pulumi.Context,
 type volumeArgs struct {
 	// Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
 	AllowReplace *bool `pulumi:"allowReplace"`
-	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
 	BackingVolumeId *string `pulumi:"backingVolumeId"`
 	// The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
 	Checksum *string `pulumi:"checksum"`
-	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+	// The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 	CloneOf *string `pulumi:"cloneOf"`
 	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml *string `pulumi:"extraXml"`
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format *string `pulumi:"format"`
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
+	Host *string `pulumi:"host"`
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
 	Name *string `pulumi:"name"`
 	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
@@ -123,16 +127,18 @@ type volumeArgs struct {
 type VolumeArgs struct {
 	// Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
 	AllowReplace pulumi.BoolPtrInput
-	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+	// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
 	BackingVolumeId pulumi.StringPtrInput
 	// The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
 	Checksum pulumi.StringPtrInput
-	// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+	// The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 	CloneOf pulumi.StringPtrInput
 	// Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
 	ExtraXml pulumi.StringPtrInput
 	// The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 	Format pulumi.StringPtrInput
+	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
+	Host pulumi.StringPtrInput
 	// The volume's name in its pool. Defaults to the resource's name with a random suffix.
 	Name pulumi.StringPtrInput
 	// The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
@@ -189,7 +195,7 @@ func (o VolumeOutput) AllowReplace() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.BoolPtrOutput { return v.AllowReplace }).(pulumi.BoolPtrOutput)
 }
 
-// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+// The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
 func (o VolumeOutput) BackingVolumeId() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.BackingVolumeId }).(pulumi.StringPtrOutput)
 }
@@ -199,7 +205,7 @@ func (o VolumeOutput) Checksum() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.Checksum }).(pulumi.StringPtrOutput)
 }
 
-// The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+// The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
 func (o VolumeOutput) CloneOf() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.CloneOf }).(pulumi.StringPtrOutput)
 }
@@ -212,6 +218,11 @@ func (o VolumeOutput) ExtraXml() pulumi.StringPtrOutput {
 // The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
 func (o VolumeOutput) Format() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.Format }).(pulumi.StringPtrOutput)
+}
+
+// One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
+func (o VolumeOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // The volume's name in its pool. Defaults to the resource's name with a random suffix.

@@ -22,12 +22,34 @@ Object.defineProperty(exports, "allowReplace", {
 });
 
 /**
- * How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+ * How long a daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
  */
 export declare const connectTimeout: string | undefined;
 Object.defineProperty(exports, "connectTimeout", {
     get() {
         return __config.get("connectTimeout");
+    },
+    enumerable: true,
+});
+
+/**
+ * Further hosts, by the name that a resource's `host` gives. Each is connected to only when something needs it.
+ */
+export declare const hosts: {[key: string]: outputs.NamedHost} | undefined;
+Object.defineProperty(exports, "hosts", {
+    get() {
+        return __config.getObject<{[key: string]: outputs.NamedHost}>("hosts");
+    },
+    enumerable: true,
+});
+
+/**
+ * The name or IP address at which other hosts' QEMU reaches the host of `uri` in a live move. Defaults to the host in `uri`.
+ */
+export declare const migrationAddress: string | undefined;
+Object.defineProperty(exports, "migrationAddress", {
+    get() {
+        return __config.get("migrationAddress");
     },
     enumerable: true,
 });

@@ -459,6 +459,28 @@ export interface DomainInterfaceArgs {
 }
 
 /**
+ * Says how a VM moves when its `host` changes.
+ */
+export interface DomainMigrationArgs {
+    /**
+     * The most that is sent in a second, such as `100MiB`. In a live move it holds for the memory and for each disk.
+     */
+    bandwidth?: pulumi.Input<string | undefined>;
+    /**
+     * How long a live move may pause the guest for the last of its memory, such as `100ms`. Defaults to QEMU's `300ms`.
+     */
+    maxDowntime?: pulumi.Input<string | undefined>;
+    /**
+     * Whether a running VM keeps running. A stopped one always moves cold. Defaults to `live`.
+     */
+    mode?: pulumi.Input<enums.MigrationMode | undefined>;
+    /**
+     * Whether a live move encrypts memory and disks with QEMU's TLS certificates on the hosts. Unless it is set, to true or to false, the preview warns that they cross the network in the clear.
+     */
+    tls?: pulumi.Input<boolean | undefined>;
+}
+
+/**
  * Leads one port of the host to one of the guest.
  */
 export interface DomainPortForwardArgs {
@@ -709,6 +731,44 @@ export interface FilterRuleArgs {
 }
 
 /**
+ * One entry of the provider's `hosts`. It takes no credentials from the provider's own settings.
+ */
+export interface NamedHostArgs {
+    /**
+     * Whether every Placement leaves this host, and no new one chooses it.
+     */
+    drain?: pulumi.Input<boolean | undefined>;
+    /**
+     * The name or IP address at which the other hosts' QEMU reaches this one in a live move. Defaults to the host in `uri`.
+     */
+    migrationAddress?: pulumi.Input<string | undefined>;
+    /**
+     * Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+     */
+    sshKnownHosts?: pulumi.Input<string | undefined>;
+    /**
+     * The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+     */
+    sshPrivateKey?: pulumi.Input<string | undefined>;
+    /**
+     * The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+     */
+    tlsCaCert?: pulumi.Input<string | undefined>;
+    /**
+     * The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+     */
+    tlsClientCert?: pulumi.Input<string | undefined>;
+    /**
+     * The PEM key of `tlsClientCert`, without a passphrase.
+     */
+    tlsClientKey?: pulumi.Input<string | undefined>;
+    /**
+     * The libvirt connection URI.
+     */
+    uri: pulumi.Input<string>;
+}
+
+/**
  * Configures a network's DHCP server. A Domain reserves its own addresses, in `interfaces`.
  */
 export interface NetworkDhcpArgs {
@@ -932,6 +992,20 @@ export interface PoolSourceArgs {
      * The IQN of the target (`iscsi`).
      */
     target?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * Has a Placement choose a VirtualMachine's host, by the VM's `memory` and `vcpus`.
+ */
+export interface VirtualMachinePlacementArgs {
+    /**
+     * The names to choose from, among the provider's `hosts`. Defaults to all of them.
+     */
+    hosts?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * A stack's VMs with the same group go to different hosts, for as long as there are any with room.
+     */
+    spreadGroup?: pulumi.Input<string | undefined>;
 }
 
 /**

@@ -443,6 +443,28 @@ export interface DomainInterfaceStatus {
 }
 
 /**
+ * Says how a VM moves when its `host` changes.
+ */
+export interface DomainMigration {
+    /**
+     * The most that is sent in a second, such as `100MiB`. In a live move it holds for the memory and for each disk.
+     */
+    bandwidth?: string;
+    /**
+     * How long a live move may pause the guest for the last of its memory, such as `100ms`. Defaults to QEMU's `300ms`.
+     */
+    maxDowntime?: string;
+    /**
+     * Whether a running VM keeps running. A stopped one always moves cold. Defaults to `live`.
+     */
+    mode?: enums.MigrationMode;
+    /**
+     * Whether a live move encrypts memory and disks with QEMU's TLS certificates on the hosts. Unless it is set, to true or to false, the preview warns that they cross the network in the clear.
+     */
+    tls?: boolean;
+}
+
+/**
  * Leads one port of the host to one of the guest.
  */
 export interface DomainPortForward {
@@ -708,6 +730,44 @@ export interface GuestSupport {
      * The values for its `type`.
      */
     types: string[];
+}
+
+/**
+ * One entry of the provider's `hosts`. It takes no credentials from the provider's own settings.
+ */
+export interface NamedHost {
+    /**
+     * Whether every Placement leaves this host, and no new one chooses it.
+     */
+    drain?: boolean;
+    /**
+     * The name or IP address at which the other hosts' QEMU reaches this one in a live move. Defaults to the host in `uri`.
+     */
+    migrationAddress?: string;
+    /**
+     * Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+     */
+    sshKnownHosts?: string;
+    /**
+     * The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+     */
+    sshPrivateKey?: string;
+    /**
+     * The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+     */
+    tlsCaCert?: string;
+    /**
+     * The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+     */
+    tlsClientCert?: string;
+    /**
+     * The PEM key of `tlsClientCert`, without a passphrase.
+     */
+    tlsClientKey?: string;
+    /**
+     * The libvirt connection URI.
+     */
+    uri: string;
 }
 
 /**

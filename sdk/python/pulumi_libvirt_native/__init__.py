@@ -14,6 +14,7 @@ from .dns_record import *
 from .domain import *
 from .get_domain import *
 from .get_host import *
+from .get_named_host import *
 from .get_network import *
 from .get_node_devices import *
 from .get_pool import *
@@ -21,6 +22,7 @@ from .get_volume import *
 from .ignition_disk import *
 from .network import *
 from .network_filter import *
+from .placement import *
 from .pool import *
 from .provider import *
 from .secret import *
@@ -71,6 +73,7 @@ _utilities.register(
    "libvirt-native:index:IgnitionDisk": "IgnitionDisk",
    "libvirt-native:index:Network": "Network",
    "libvirt-native:index:NetworkFilter": "NetworkFilter",
+   "libvirt-native:index:Placement": "Placement",
    "libvirt-native:index:Pool": "Pool",
    "libvirt-native:index:Secret": "Secret",
    "libvirt-native:index:Snapshot": "Snapshot",

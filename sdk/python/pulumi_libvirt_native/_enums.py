@@ -21,6 +21,7 @@ __all__ = [
     'FirmwareType',
     'ForwardProtocol',
     'GraphicsType',
+    'MigrationMode',
     'NetworkMode',
     'PoolType',
     'PowerState',
@@ -288,6 +289,21 @@ class GraphicsType(_builtins.str, Enum):
     SPICE = "spice"
     """
     SPICE, which some distributions leave out of QEMU.
+    """
+
+
+@pulumi.type_token("libvirt-native:index:MigrationMode")
+class MigrationMode(_builtins.str, Enum):
+    """
+    Whether a VM runs while it moves.
+    """
+    LIVE = "live"
+    """
+    The guest keeps running. QEMU sends it from one host to the other.
+    """
+    COLD = "cold"
+    """
+    The VM is shut down, copied by way of the provider, and started again.
     """
 
 

@@ -48,6 +48,8 @@ __all__ = [
     'DomainHugePagesArgsDict',
     'DomainInterfaceArgs',
     'DomainInterfaceArgsDict',
+    'DomainMigrationArgs',
+    'DomainMigrationArgsDict',
     'DomainPortForwardArgs',
     'DomainPortForwardArgsDict',
     'DomainRateArgs',
@@ -70,6 +72,8 @@ __all__ = [
     'FilterReferenceArgsDict',
     'FilterRuleArgs',
     'FilterRuleArgsDict',
+    'NamedHostArgs',
+    'NamedHostArgsDict',
     'NetworkDhcpArgs',
     'NetworkDhcpArgsDict',
     'NetworkDhcpRangeArgs',
@@ -92,6 +96,8 @@ __all__ = [
     'PoolHostArgsDict',
     'PoolSourceArgs',
     'PoolSourceArgsDict',
+    'VirtualMachinePlacementArgs',
+    'VirtualMachinePlacementArgsDict',
     'VolumePermissionsArgs',
     'VolumePermissionsArgsDict',
 ]
@@ -2091,6 +2097,100 @@ class DomainInterfaceArgs:
         pulumi.set(self, "wait_for_lease", value)
 
 
+class DomainMigrationArgsDict(TypedDict):
+    """
+    Says how a VM moves when its `host` changes.
+    """
+    bandwidth: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The most that is sent in a second, such as `100MiB`. In a live move it holds for the memory and for each disk.
+    """
+    max_downtime: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    How long a live move may pause the guest for the last of its memory, such as `100ms`. Defaults to QEMU's `300ms`.
+    """
+    mode: NotRequired[pulumi.Input[Optional['MigrationMode']]]
+    """
+    Whether a running VM keeps running. A stopped one always moves cold. Defaults to `live`.
+    """
+    tls: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether a live move encrypts memory and disks with QEMU's TLS certificates on the hosts. Unless it is set, to true or to false, the preview warns that they cross the network in the clear.
+    """
+
+@pulumi.input_type
+class DomainMigrationArgs:
+    def __init__(__self__, *,
+                 bandwidth: pulumi.Input[Optional[_builtins.str]] = None,
+                 max_downtime: pulumi.Input[Optional[_builtins.str]] = None,
+                 mode: pulumi.Input[Optional['MigrationMode']] = None,
+                 tls: pulumi.Input[Optional[_builtins.bool]] = None):
+        """
+        Says how a VM moves when its `host` changes.
+
+        :param pulumi.Input[_builtins.str] bandwidth: The most that is sent in a second, such as `100MiB`. In a live move it holds for the memory and for each disk.
+        :param pulumi.Input[_builtins.str] max_downtime: How long a live move may pause the guest for the last of its memory, such as `100ms`. Defaults to QEMU's `300ms`.
+        :param pulumi.Input['MigrationMode'] mode: Whether a running VM keeps running. A stopped one always moves cold. Defaults to `live`.
+        :param pulumi.Input[_builtins.bool] tls: Whether a live move encrypts memory and disks with QEMU's TLS certificates on the hosts. Unless it is set, to true or to false, the preview warns that they cross the network in the clear.
+        """
+        if bandwidth is not None:
+            pulumi.set(__self__, "bandwidth", bandwidth)
+        if max_downtime is not None:
+            pulumi.set(__self__, "max_downtime", max_downtime)
+        if mode is not None:
+            pulumi.set(__self__, "mode", mode)
+        if tls is not None:
+            pulumi.set(__self__, "tls", tls)
+
+    @_builtins.property
+    @pulumi.getter
+    def bandwidth(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The most that is sent in a second, such as `100MiB`. In a live move it holds for the memory and for each disk.
+        """
+        return pulumi.get(self, "bandwidth")
+
+    @bandwidth.setter
+    def bandwidth(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "bandwidth", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxDowntime")
+    def max_downtime(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long a live move may pause the guest for the last of its memory, such as `100ms`. Defaults to QEMU's `300ms`.
+        """
+        return pulumi.get(self, "max_downtime")
+
+    @max_downtime.setter
+    def max_downtime(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "max_downtime", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def mode(self) -> pulumi.Input[Optional['MigrationMode']]:
+        """
+        Whether a running VM keeps running. A stopped one always moves cold. Defaults to `live`.
+        """
+        return pulumi.get(self, "mode")
+
+    @mode.setter
+    def mode(self, value: pulumi.Input[Optional['MigrationMode']]):
+        pulumi.set(self, "mode", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def tls(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether a live move encrypts memory and disks with QEMU's TLS certificates on the hosts. Unless it is set, to true or to false, the preview warns that they cross the network in the clear.
+        """
+        return pulumi.get(self, "tls")
+
+    @tls.setter
+    def tls(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "tls", value)
+
+
 class DomainPortForwardArgsDict(TypedDict):
     """
     Leads one port of the host to one of the guest.
@@ -3158,6 +3258,179 @@ class FilterRuleArgs:
         pulumi.set(self, "states", value)
 
 
+class NamedHostArgsDict(TypedDict):
+    """
+    One entry of the provider's `hosts`. It takes no credentials from the provider's own settings.
+    """
+    uri: pulumi.Input[_builtins.str]
+    """
+    The libvirt connection URI.
+    """
+    drain: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether every Placement leaves this host, and no new one chooses it.
+    """
+    migration_address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name or IP address at which the other hosts' QEMU reaches this one in a live move. Defaults to the host in `uri`.
+    """
+    ssh_known_hosts: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+    """
+    ssh_private_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+    """
+    tls_ca_cert: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+    """
+    tls_client_cert: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+    """
+    tls_client_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The PEM key of `tlsClientCert`, without a passphrase.
+    """
+
+@pulumi.input_type
+class NamedHostArgs:
+    def __init__(__self__, *,
+                 uri: pulumi.Input[_builtins.str],
+                 drain: pulumi.Input[Optional[_builtins.bool]] = None,
+                 migration_address: pulumi.Input[Optional[_builtins.str]] = None,
+                 ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
+                 ssh_private_key: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_ca_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_client_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_client_key: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        One entry of the provider's `hosts`. It takes no credentials from the provider's own settings.
+
+        :param pulumi.Input[_builtins.str] uri: The libvirt connection URI.
+        :param pulumi.Input[_builtins.bool] drain: Whether every Placement leaves this host, and no new one chooses it.
+        :param pulumi.Input[_builtins.str] migration_address: The name or IP address at which the other hosts' QEMU reaches this one in a live move. Defaults to the host in `uri`.
+        :param pulumi.Input[_builtins.str] ssh_known_hosts: Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+        :param pulumi.Input[_builtins.str] ssh_private_key: The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+        :param pulumi.Input[_builtins.str] tls_ca_cert: The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+        :param pulumi.Input[_builtins.str] tls_client_cert: The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+        :param pulumi.Input[_builtins.str] tls_client_key: The PEM key of `tlsClientCert`, without a passphrase.
+        """
+        pulumi.set(__self__, "uri", uri)
+        if drain is not None:
+            pulumi.set(__self__, "drain", drain)
+        if migration_address is not None:
+            pulumi.set(__self__, "migration_address", migration_address)
+        if ssh_known_hosts is not None:
+            pulumi.set(__self__, "ssh_known_hosts", ssh_known_hosts)
+        if ssh_private_key is not None:
+            pulumi.set(__self__, "ssh_private_key", ssh_private_key)
+        if tls_ca_cert is not None:
+            pulumi.set(__self__, "tls_ca_cert", tls_ca_cert)
+        if tls_client_cert is not None:
+            pulumi.set(__self__, "tls_client_cert", tls_client_cert)
+        if tls_client_key is not None:
+            pulumi.set(__self__, "tls_client_key", tls_client_key)
+
+    @_builtins.property
+    @pulumi.getter
+    def uri(self) -> pulumi.Input[_builtins.str]:
+        """
+        The libvirt connection URI.
+        """
+        return pulumi.get(self, "uri")
+
+    @uri.setter
+    def uri(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "uri", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def drain(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether every Placement leaves this host, and no new one chooses it.
+        """
+        return pulumi.get(self, "drain")
+
+    @drain.setter
+    def drain(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "drain", value)
+
+    @_builtins.property
+    @pulumi.getter(name="migrationAddress")
+    def migration_address(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name or IP address at which the other hosts' QEMU reaches this one in a live move. Defaults to the host in `uri`.
+        """
+        return pulumi.get(self, "migration_address")
+
+    @migration_address.setter
+    def migration_address(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "migration_address", value)
+
+    @_builtins.property
+    @pulumi.getter(name="sshKnownHosts")
+    def ssh_known_hosts(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+        """
+        return pulumi.get(self, "ssh_known_hosts")
+
+    @ssh_known_hosts.setter
+    def ssh_known_hosts(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ssh_known_hosts", value)
+
+    @_builtins.property
+    @pulumi.getter(name="sshPrivateKey")
+    def ssh_private_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+        """
+        return pulumi.get(self, "ssh_private_key")
+
+    @ssh_private_key.setter
+    def ssh_private_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ssh_private_key", value)
+
+    @_builtins.property
+    @pulumi.getter(name="tlsCaCert")
+    def tls_ca_cert(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+        """
+        return pulumi.get(self, "tls_ca_cert")
+
+    @tls_ca_cert.setter
+    def tls_ca_cert(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "tls_ca_cert", value)
+
+    @_builtins.property
+    @pulumi.getter(name="tlsClientCert")
+    def tls_client_cert(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+        """
+        return pulumi.get(self, "tls_client_cert")
+
+    @tls_client_cert.setter
+    def tls_client_cert(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "tls_client_cert", value)
+
+    @_builtins.property
+    @pulumi.getter(name="tlsClientKey")
+    def tls_client_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The PEM key of `tlsClientCert`, without a passphrase.
+        """
+        return pulumi.get(self, "tls_client_key")
+
+    @tls_client_key.setter
+    def tls_client_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "tls_client_key", value)
+
+
 class NetworkDhcpArgsDict(TypedDict):
     """
     Configures a network's DHCP server. A Domain reserves its own addresses, in `interfaces`.
@@ -4097,6 +4370,60 @@ class PoolSourceArgs:
     @target.setter
     def target(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "target", value)
+
+
+class VirtualMachinePlacementArgsDict(TypedDict):
+    """
+    Has a Placement choose a VirtualMachine's host, by the VM's `memory` and `vcpus`.
+    """
+    hosts: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The names to choose from, among the provider's `hosts`. Defaults to all of them.
+    """
+    spread_group: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A stack's VMs with the same group go to different hosts, for as long as there are any with room.
+    """
+
+@pulumi.input_type
+class VirtualMachinePlacementArgs:
+    def __init__(__self__, *,
+                 hosts: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 spread_group: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Has a Placement choose a VirtualMachine's host, by the VM's `memory` and `vcpus`.
+
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hosts: The names to choose from, among the provider's `hosts`. Defaults to all of them.
+        :param pulumi.Input[_builtins.str] spread_group: A stack's VMs with the same group go to different hosts, for as long as there are any with room.
+        """
+        if hosts is not None:
+            pulumi.set(__self__, "hosts", hosts)
+        if spread_group is not None:
+            pulumi.set(__self__, "spread_group", spread_group)
+
+    @_builtins.property
+    @pulumi.getter
+    def hosts(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The names to choose from, among the provider's `hosts`. Defaults to all of them.
+        """
+        return pulumi.get(self, "hosts")
+
+    @hosts.setter
+    def hosts(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "hosts", value)
+
+    @_builtins.property
+    @pulumi.getter(name="spreadGroup")
+    def spread_group(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A stack's VMs with the same group go to different hosts, for as long as there are any with room.
+        """
+        return pulumi.get(self, "spread_group")
+
+    @spread_group.setter
+    def spread_group(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "spread_group", value)
 
 
 class VolumePermissionsArgsDict(TypedDict):

@@ -23,6 +23,7 @@ class BackupArgs:
     def __init__(__self__, *,
                  domain_id: pulumi.Input[_builtins.str],
                  disks: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional['VolumePermissionsArgs']] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  quiesce: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -32,6 +33,7 @@ class BackupArgs:
 
         :param pulumi.Input[_builtins.str] domain_id: The ID or the name of the domain. Another domain needs new `triggers` too, so that rebuilding a VM cannot cost it its backup.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] disks: The targets of the disks to copy, such as `vda`. Defaults to every writable disk. Other disks need new `triggers` too.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`, to keep the copies on. Defaults to the host that the domain is on when the backup is taken. Another host moves them.
         :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode that the copies are created with, as NFS with `root_squash` needs.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool for the copies. It must hold files. Another pool moves them. Defaults to `default`.
         :param pulumi.Input[_builtins.bool] quiesce: Whether the guest's file systems are frozen for the instant of the backup. By default they are if the guest has an agent. With true, a running guest that cannot be frozen is an error.
@@ -40,6 +42,8 @@ class BackupArgs:
         pulumi.set(__self__, "domain_id", domain_id)
         if disks is not None:
             pulumi.set(__self__, "disks", disks)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
         if permissions is not None:
             pulumi.set(__self__, "permissions", permissions)
         if pool is not None:
@@ -72,6 +76,18 @@ class BackupArgs:
     @disks.setter
     def disks(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "disks", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`, to keep the copies on. Defaults to the host that the domain is on when the backup is taken. Another host moves them.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
 
     @_builtins.property
     @pulumi.getter
@@ -130,6 +146,7 @@ class Backup(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  disks: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  domain_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  quiesce: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -144,6 +161,7 @@ class Backup(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] disks: The targets of the disks to copy, such as `vda`. Defaults to every writable disk. Other disks need new `triggers` too.
         :param pulumi.Input[_builtins.str] domain_id: The ID or the name of the domain. Another domain needs new `triggers` too, so that rebuilding a VM cannot cost it its backup.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`, to keep the copies on. Defaults to the host that the domain is on when the backup is taken. Another host moves them.
         :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode that the copies are created with, as NFS with `root_squash` needs.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool for the copies. It must hold files. Another pool moves them. Defaults to `default`.
         :param pulumi.Input[_builtins.bool] quiesce: Whether the guest's file systems are frozen for the instant of the backup. By default they are if the guest has an agent. With true, a running guest that cannot be frozen is an error.
@@ -177,6 +195,7 @@ class Backup(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  disks: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  domain_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  quiesce: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -194,6 +213,7 @@ class Backup(pulumi.CustomResource):
             if domain_id is None and not opts.urn:
                 raise TypeError("Missing required property 'domain_id'")
             __props__.__dict__["domain_id"] = domain_id
+            __props__.__dict__["host"] = host
             __props__.__dict__["permissions"] = permissions
             __props__.__dict__["pool"] = pool
             __props__.__dict__["quiesce"] = quiesce
@@ -226,6 +246,7 @@ class Backup(pulumi.CustomResource):
 
         __props__.__dict__["disks"] = None
         __props__.__dict__["domain_id"] = None
+        __props__.__dict__["host"] = None
         __props__.__dict__["nvram_volume_id"] = None
         __props__.__dict__["permissions"] = None
         __props__.__dict__["pool"] = None
@@ -257,6 +278,14 @@ class Backup(pulumi.CustomResource):
         The ID or the name of the domain. Another domain needs new `triggers` too, so that rebuilding a VM cannot cost it its backup.
         """
         return pulumi.get(self, "domain_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`, to keep the copies on. Defaults to the host that the domain is on when the backup is taken. Another host moves them.
+        """
+        return pulumi.get(self, "host")
 
     @_builtins.property
     @pulumi.getter(name="nvramVolumeId")

@@ -21,6 +21,7 @@ __all__ = ['CloudInitDiskArgs', 'CloudInitDisk']
 @pulumi.input_type
 class CloudInitDiskArgs:
     def __init__(__self__, *,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_id: pulumi.Input[Optional[_builtins.str]] = None,
                  meta_data: pulumi.Input[Optional[_builtins.str]] = None,
@@ -33,6 +34,7 @@ class CloudInitDiskArgs:
         """
         The set of arguments for constructing a CloudInitDisk resource.
 
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
         :param pulumi.Input[_builtins.str] hostname: The guest's host name.
         :param pulumi.Input[_builtins.str] instance_id: The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit cloud-init runs again and makes new SSH host keys. Set it to prevent that.
         :param pulumi.Input[_builtins.str] meta_data: The `meta-data` file, a YAML or JSON mapping. `instance-id` and `local-hostname` are added where it lacks them.
@@ -43,6 +45,8 @@ class CloudInitDiskArgs:
         :param pulumi.Input[_builtins.str] user_data: The `user-data` file: a `#cloud-config` document, a script or a MIME archive. Make it a secret if it holds any. Each of the four files may have up to 16 MiB, and YAML up to 10000 levels of nesting.
         :param pulumi.Input[_builtins.str] vendor_data: The `vendor-data` file, whose settings `userData` overrides. If either lists `qemu-guest-agent` in `packages`, a script that starts the agent is added to it.
         """
+        if host is not None:
+            pulumi.set(__self__, "host", host)
         if hostname is not None:
             pulumi.set(__self__, "hostname", hostname)
         if instance_id is not None:
@@ -61,6 +65,18 @@ class CloudInitDiskArgs:
             pulumi.set(__self__, "user_data", user_data)
         if vendor_data is not None:
             pulumi.set(__self__, "vendor_data", vendor_data)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
 
     @_builtins.property
     @pulumi.getter
@@ -177,6 +193,7 @@ class CloudInitDisk(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_id: pulumi.Input[Optional[_builtins.str]] = None,
                  meta_data: pulumi.Input[Optional[_builtins.str]] = None,
@@ -194,6 +211,7 @@ class CloudInitDisk(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
         :param pulumi.Input[_builtins.str] hostname: The guest's host name.
         :param pulumi.Input[_builtins.str] instance_id: The identity by which cloud-init knows a first boot. Defaults to the hash of the content, so after an edit cloud-init runs again and makes new SSH host keys. Set it to prevent that.
         :param pulumi.Input[_builtins.str] meta_data: The `meta-data` file, a YAML or JSON mapping. `instance-id` and `local-hostname` are added where it lacks them.
@@ -230,6 +248,7 @@ class CloudInitDisk(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_id: pulumi.Input[Optional[_builtins.str]] = None,
                  meta_data: pulumi.Input[Optional[_builtins.str]] = None,
@@ -248,6 +267,7 @@ class CloudInitDisk(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = CloudInitDiskArgs.__new__(CloudInitDiskArgs)
 
+            __props__.__dict__["host"] = host
             __props__.__dict__["hostname"] = hostname
             __props__.__dict__["instance_id"] = instance_id
             __props__.__dict__["meta_data"] = meta_data
@@ -280,6 +300,7 @@ class CloudInitDisk(pulumi.CustomResource):
 
         __props__ = CloudInitDiskArgs.__new__(CloudInitDiskArgs)
 
+        __props__.__dict__["host"] = None
         __props__.__dict__["hostname"] = None
         __props__.__dict__["instance_id"] = None
         __props__.__dict__["meta_data"] = None
@@ -297,6 +318,14 @@ class CloudInitDisk(pulumi.CustomResource):
             opts: Optional[pulumi.ResourceOptions] = None) -> pulumi.Output[bool]:
         __props__: dict = {}
         return pulumi.runtime.exists_resource(None, 'libvirt-native:index:CloudInitDisk', id, __props__, opts or pulumi.ResourceOptions())
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+        """
+        return pulumi.get(self, "host")
 
     @_builtins.property
     @pulumi.getter

@@ -21,6 +21,7 @@ class DhcpReservationArgs:
     def __init__(__self__, *,
                  ip: pulumi.Input[_builtins.str],
                  network: pulumi.Input[_builtins.str],
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
                  mac: pulumi.Input[Optional[_builtins.str]] = None):
         """
@@ -28,11 +29,14 @@ class DhcpReservationArgs:
 
         :param pulumi.Input[_builtins.str] ip: The address to reserve, inside one of the network's subnets.
         :param pulumi.Input[_builtins.str] network: The name or UUID of the network.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
         :param pulumi.Input[_builtins.str] hostname: The name that DHCP gives the guest, which resolves while the guest holds its lease. Required for IPv6, where it identifies the guest.
         :param pulumi.Input[_builtins.str] mac: The MAC address that gets it. Required for IPv4, and not allowed for IPv6.
         """
         pulumi.set(__self__, "ip", ip)
         pulumi.set(__self__, "network", network)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
         if hostname is not None:
             pulumi.set(__self__, "hostname", hostname)
         if mac is not None:
@@ -61,6 +65,18 @@ class DhcpReservationArgs:
     @network.setter
     def network(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "network", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
 
     @_builtins.property
     @pulumi.getter
@@ -93,6 +109,7 @@ class DhcpReservation(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
                  ip: pulumi.Input[Optional[_builtins.str]] = None,
                  mac: pulumi.Input[Optional[_builtins.str]] = None,
@@ -105,6 +122,7 @@ class DhcpReservation(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
         :param pulumi.Input[_builtins.str] hostname: The name that DHCP gives the guest, which resolves while the guest holds its lease. Required for IPv6, where it identifies the guest.
         :param pulumi.Input[_builtins.str] ip: The address to reserve, inside one of the network's subnets.
         :param pulumi.Input[_builtins.str] mac: The MAC address that gets it. Required for IPv4, and not allowed for IPv6.
@@ -136,6 +154,7 @@ class DhcpReservation(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
                  ip: pulumi.Input[Optional[_builtins.str]] = None,
                  mac: pulumi.Input[Optional[_builtins.str]] = None,
@@ -149,6 +168,7 @@ class DhcpReservation(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = DhcpReservationArgs.__new__(DhcpReservationArgs)
 
+            __props__.__dict__["host"] = host
             __props__.__dict__["hostname"] = hostname
             if ip is None and not opts.urn:
                 raise TypeError("Missing required property 'ip'")
@@ -181,6 +201,7 @@ class DhcpReservation(pulumi.CustomResource):
         __props__ = DhcpReservationArgs.__new__(DhcpReservationArgs)
 
         __props__.__dict__["applied"] = None
+        __props__.__dict__["host"] = None
         __props__.__dict__["hostname"] = None
         __props__.__dict__["ip"] = None
         __props__.__dict__["mac"] = None
@@ -200,6 +221,14 @@ class DhcpReservation(pulumi.CustomResource):
         Whether both the running network and its saved definition have the reservation. After a refresh finds it in only one of them, the next update adds it to the other.
         """
         return pulumi.get(self, "applied")
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
 
     @_builtins.property
     @pulumi.getter

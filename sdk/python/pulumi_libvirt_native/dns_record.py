@@ -21,17 +21,21 @@ class DnsRecordArgs:
     def __init__(__self__, *,
                  hostnames: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]],
                  ip: pulumi.Input[_builtins.str],
-                 network: pulumi.Input[_builtins.str]):
+                 network: pulumi.Input[_builtins.str],
+                 host: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a DnsRecord resource.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hostnames: The names that resolve to it.
         :param pulumi.Input[_builtins.str] ip: The IPv4 or IPv6 address, which may be outside the network.
         :param pulumi.Input[_builtins.str] network: The name or UUID of the network.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
         """
         pulumi.set(__self__, "hostnames", hostnames)
         pulumi.set(__self__, "ip", ip)
         pulumi.set(__self__, "network", network)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
 
     @_builtins.property
     @pulumi.getter
@@ -69,6 +73,18 @@ class DnsRecordArgs:
     def network(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "network", value)
 
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
+
 
 @pulumi.type_token("libvirt-native:index:DnsRecord")
 class DnsRecord(pulumi.CustomResource):
@@ -76,6 +92,7 @@ class DnsRecord(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  hostnames: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  ip: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
@@ -87,6 +104,7 @@ class DnsRecord(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hostnames: The names that resolve to it.
         :param pulumi.Input[_builtins.str] ip: The IPv4 or IPv6 address, which may be outside the network.
         :param pulumi.Input[_builtins.str] network: The name or UUID of the network.
@@ -117,6 +135,7 @@ class DnsRecord(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  hostnames: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  ip: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
@@ -129,6 +148,7 @@ class DnsRecord(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = DnsRecordArgs.__new__(DnsRecordArgs)
 
+            __props__.__dict__["host"] = host
             if hostnames is None and not opts.urn:
                 raise TypeError("Missing required property 'hostnames'")
             __props__.__dict__["hostnames"] = hostnames
@@ -162,6 +182,7 @@ class DnsRecord(pulumi.CustomResource):
         __props__ = DnsRecordArgs.__new__(DnsRecordArgs)
 
         __props__.__dict__["applied"] = None
+        __props__.__dict__["host"] = None
         __props__.__dict__["hostnames"] = None
         __props__.__dict__["ip"] = None
         __props__.__dict__["network"] = None
@@ -180,6 +201,14 @@ class DnsRecord(pulumi.CustomResource):
         Whether both the running network and its saved definition have the names. After a refresh finds one in only one of them, the next update adds it to the other.
         """
         return pulumi.get(self, "applied")
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
 
     @_builtins.property
     @pulumi.getter

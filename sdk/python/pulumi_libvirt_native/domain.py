@@ -38,6 +38,7 @@ class DomainArgs:
                  firmware: pulumi.Input[Optional['DomainFirmwareArgs']] = None,
                  force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
                  graphics: pulumi.Input[Optional['DomainGraphicsArgs']] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  host_devices: pulumi.Input[Optional[Sequence[pulumi.Input['DomainHostDeviceArgs']]]] = None,
                  huge_pages: pulumi.Input[Optional['DomainHugePagesArgs']] = None,
                  ignition: pulumi.Input[Optional[_builtins.str]] = None,
@@ -48,6 +49,7 @@ class DomainArgs:
                  max_memory: pulumi.Input[Optional[_builtins.str]] = None,
                  max_vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 migration: pulumi.Input[Optional['DomainMigrationArgs']] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  qemu_args: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  restart_group: pulumi.Input[Optional[_builtins.str]] = None,
@@ -81,6 +83,7 @@ class DomainArgs:
         :param pulumi.Input['DomainFirmwareArgs'] firmware: The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] force_stop: Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
         :param pulumi.Input['DomainGraphicsArgs'] graphics: A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
         :param pulumi.Input[Sequence[pulumi.Input['DomainHostDeviceArgs']]] host_devices: PCI, USB and mediated devices of the host that the guest takes over.
         :param pulumi.Input['DomainHugePagesArgs'] huge_pages: Backs the memory with the host's huge pages. `{}` takes the host's default size.
         :param pulumi.Input[_builtins.str] ignition: The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
@@ -91,9 +94,10 @@ class DomainArgs:
         :param pulumi.Input[_builtins.str] max_memory: The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
         :param pulumi.Input[_builtins.int] max_vcpus: The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
+        :param pulumi.Input['DomainMigrationArgs'] migration: How the VM moves when `host` changes.
         :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] qemu_args: Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
-        :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
         :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
         :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
@@ -138,6 +142,8 @@ class DomainArgs:
             pulumi.set(__self__, "force_stop", force_stop)
         if graphics is not None:
             pulumi.set(__self__, "graphics", graphics)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
         if host_devices is not None:
             pulumi.set(__self__, "host_devices", host_devices)
         if huge_pages is not None:
@@ -158,6 +164,8 @@ class DomainArgs:
             pulumi.set(__self__, "max_vcpus", max_vcpus)
         if memory is not None:
             pulumi.set(__self__, "memory", memory)
+        if migration is not None:
+            pulumi.set(__self__, "migration", migration)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if qemu_args is not None:
@@ -380,6 +388,18 @@ class DomainArgs:
         pulumi.set(self, "graphics", value)
 
     @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
+
+    @_builtins.property
     @pulumi.getter(name="hostDevices")
     def host_devices(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainHostDeviceArgs']]]]:
         """
@@ -501,6 +521,18 @@ class DomainArgs:
 
     @_builtins.property
     @pulumi.getter
+    def migration(self) -> pulumi.Input[Optional['DomainMigrationArgs']]:
+        """
+        How the VM moves when `host` changes.
+        """
+        return pulumi.get(self, "migration")
+
+    @migration.setter
+    def migration(self, value: pulumi.Input[Optional['DomainMigrationArgs']]):
+        pulumi.set(self, "migration", value)
+
+    @_builtins.property
+    @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
@@ -527,7 +559,7 @@ class DomainArgs:
     @pulumi.getter(name="restartGroup")
     def restart_group(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         """
         return pulumi.get(self, "restart_group")
 
@@ -690,6 +722,7 @@ class Domain(pulumi.CustomResource):
                  firmware: pulumi.Input[Optional[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']]] = None,
                  force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
                  graphics: pulumi.Input[Optional[Union['DomainGraphicsArgs', 'DomainGraphicsArgsDict', 'outputs.DomainGraphics']]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  host_devices: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainHostDeviceArgs', 'DomainHostDeviceArgsDict', 'outputs.DomainHostDevice']]]]] = None,
                  huge_pages: pulumi.Input[Optional[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']]] = None,
                  ignition: pulumi.Input[Optional[_builtins.str]] = None,
@@ -700,6 +733,7 @@ class Domain(pulumi.CustomResource):
                  max_memory: pulumi.Input[Optional[_builtins.str]] = None,
                  max_vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 migration: pulumi.Input[Optional[Union['DomainMigrationArgs', 'DomainMigrationArgsDict', 'outputs.DomainMigration']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  qemu_args: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  restart_group: pulumi.Input[Optional[_builtins.str]] = None,
@@ -718,7 +752,7 @@ class Domain(pulumi.CustomResource):
         """
         A virtual machine. A name, a disk and a network are enough to boot one.
 
-        An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `arch` replaces it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
+        An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Another `host` moves it, live if it can. Only `arch` replaces it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -738,6 +772,7 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']] firmware: The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] force_stop: Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
         :param pulumi.Input[Union['DomainGraphicsArgs', 'DomainGraphicsArgsDict', 'outputs.DomainGraphics']] graphics: A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
         :param pulumi.Input[Sequence[pulumi.Input[Union['DomainHostDeviceArgs', 'DomainHostDeviceArgsDict', 'outputs.DomainHostDevice']]]] host_devices: PCI, USB and mediated devices of the host that the guest takes over.
         :param pulumi.Input[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']] huge_pages: Backs the memory with the host's huge pages. `{}` takes the host's default size.
         :param pulumi.Input[_builtins.str] ignition: The ID of an IgnitionDisk, which the guest gets through QEMU's fw_cfg.
@@ -748,9 +783,10 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] max_memory: The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
         :param pulumi.Input[_builtins.int] max_vcpus: The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
+        :param pulumi.Input[Union['DomainMigrationArgs', 'DomainMigrationArgsDict', 'outputs.DomainMigration']] migration: How the VM moves when `host` changes.
         :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] qemu_args: Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
-        :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
         :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
         :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
@@ -772,7 +808,7 @@ class Domain(pulumi.CustomResource):
         """
         A virtual machine. A name, a disk and a network are enough to boot one.
 
-        An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Only `arch` replaces it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
+        An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces with a warning that begins `restart required:`. Another `host` moves it, live if it can. Only `arch` replaces it, which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
 
         :param str resource_name: The name of the resource.
         :param DomainArgs args: The arguments to use to populate this resource's properties.
@@ -805,6 +841,7 @@ class Domain(pulumi.CustomResource):
                  firmware: pulumi.Input[Optional[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']]] = None,
                  force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
                  graphics: pulumi.Input[Optional[Union['DomainGraphicsArgs', 'DomainGraphicsArgsDict', 'outputs.DomainGraphics']]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  host_devices: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainHostDeviceArgs', 'DomainHostDeviceArgsDict', 'outputs.DomainHostDevice']]]]] = None,
                  huge_pages: pulumi.Input[Optional[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']]] = None,
                  ignition: pulumi.Input[Optional[_builtins.str]] = None,
@@ -815,6 +852,7 @@ class Domain(pulumi.CustomResource):
                  max_memory: pulumi.Input[Optional[_builtins.str]] = None,
                  max_vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 migration: pulumi.Input[Optional[Union['DomainMigrationArgs', 'DomainMigrationArgsDict', 'outputs.DomainMigration']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  qemu_args: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  restart_group: pulumi.Input[Optional[_builtins.str]] = None,
@@ -854,6 +892,7 @@ class Domain(pulumi.CustomResource):
             __props__.__dict__["firmware"] = firmware
             __props__.__dict__["force_stop"] = force_stop
             __props__.__dict__["graphics"] = graphics
+            __props__.__dict__["host"] = host
             __props__.__dict__["host_devices"] = host_devices
             __props__.__dict__["huge_pages"] = huge_pages
             __props__.__dict__["ignition"] = ignition
@@ -864,6 +903,7 @@ class Domain(pulumi.CustomResource):
             __props__.__dict__["max_memory"] = max_memory
             __props__.__dict__["max_vcpus"] = max_vcpus
             __props__.__dict__["memory"] = memory
+            __props__.__dict__["migration"] = migration
             __props__.__dict__["name"] = name
             __props__.__dict__["qemu_args"] = qemu_args
             __props__.__dict__["restart_group"] = restart_group
@@ -923,6 +963,7 @@ class Domain(pulumi.CustomResource):
         __props__.__dict__["firmware"] = None
         __props__.__dict__["force_stop"] = None
         __props__.__dict__["graphics"] = None
+        __props__.__dict__["host"] = None
         __props__.__dict__["host_devices"] = None
         __props__.__dict__["huge_pages"] = None
         __props__.__dict__["ignition"] = None
@@ -937,6 +978,7 @@ class Domain(pulumi.CustomResource):
         __props__.__dict__["max_memory"] = None
         __props__.__dict__["max_vcpus"] = None
         __props__.__dict__["memory"] = None
+        __props__.__dict__["migration"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["nvram_path"] = None
         __props__.__dict__["pending_restart"] = None
@@ -1091,6 +1133,14 @@ class Domain(pulumi.CustomResource):
         return pulumi.get(self, "graphics")
 
     @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+        """
+        return pulumi.get(self, "host")
+
+    @_builtins.property
     @pulumi.getter(name="hostDevices")
     def host_devices(self) -> pulumi.Output[Optional[Sequence['outputs.DomainHostDevice']]]:
         """
@@ -1204,6 +1254,14 @@ class Domain(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def migration(self) -> pulumi.Output[Optional['outputs.DomainMigration']]:
+        """
+        How the VM moves when `host` changes.
+        """
+        return pulumi.get(self, "migration")
+
+    @_builtins.property
+    @pulumi.getter
     def name(self) -> pulumi.Output[_builtins.str]:
         """
         The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
@@ -1238,7 +1296,7 @@ class Domain(pulumi.CustomResource):
     @pulumi.getter(name="restartGroup")
     def restart_group(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         """
         return pulumi.get(self, "restart_group")
 

@@ -25,7 +25,7 @@ __all__ = [
 
 @pulumi.output_type
 class GetDomainResult:
-    def __init__(__self__, allow_replace=None, arch=None, autostart=None, boot_order=None, cloud_init=None, cloud_init_bus=None, cmdline=None, consoles=None, cpu=None, description=None, disks=None, extra_xml=None, filesystems=None, firmware=None, force_stop=None, graphics=None, host_devices=None, huge_pages=None, id=None, ignition=None, initrd=None, interface_status=None, interfaces=None, ip_address=None, ip_addresses=None, kernel=None, loader_path=None, machine=None, max_memory=None, max_vcpus=None, memory=None, name=None, nvram_path=None, pending_restart=None, qemu_args=None, restart_group=None, restart_policy=None, running=None, shutdown_timeout=None, smbios=None, state=None, tags=None, tpm=None, type=None, vcpus=None, video=None, wait_for=None, watchdog=None):
+    def __init__(__self__, allow_replace=None, arch=None, autostart=None, boot_order=None, cloud_init=None, cloud_init_bus=None, cmdline=None, consoles=None, cpu=None, description=None, disks=None, extra_xml=None, filesystems=None, firmware=None, force_stop=None, graphics=None, host=None, host_devices=None, huge_pages=None, id=None, ignition=None, initrd=None, interface_status=None, interfaces=None, ip_address=None, ip_addresses=None, kernel=None, loader_path=None, machine=None, max_memory=None, max_vcpus=None, memory=None, migration=None, name=None, nvram_path=None, pending_restart=None, qemu_args=None, restart_group=None, restart_policy=None, running=None, shutdown_timeout=None, smbios=None, state=None, tags=None, tpm=None, type=None, vcpus=None, video=None, wait_for=None, watchdog=None):
         if allow_replace and not isinstance(allow_replace, bool):
             raise TypeError("Expected argument 'allow_replace' to be a bool")
         pulumi.set(__self__, "allow_replace", allow_replace)
@@ -74,6 +74,9 @@ class GetDomainResult:
         if graphics and not isinstance(graphics, dict):
             raise TypeError("Expected argument 'graphics' to be a dict")
         pulumi.set(__self__, "graphics", graphics)
+        if host and not isinstance(host, str):
+            raise TypeError("Expected argument 'host' to be a str")
+        pulumi.set(__self__, "host", host)
         if host_devices and not isinstance(host_devices, list):
             raise TypeError("Expected argument 'host_devices' to be a list")
         pulumi.set(__self__, "host_devices", host_devices)
@@ -119,6 +122,9 @@ class GetDomainResult:
         if memory and not isinstance(memory, str):
             raise TypeError("Expected argument 'memory' to be a str")
         pulumi.set(__self__, "memory", memory)
+        if migration and not isinstance(migration, dict):
+            raise TypeError("Expected argument 'migration' to be a dict")
+        pulumi.set(__self__, "migration", migration)
         if name and not isinstance(name, str):
             raise TypeError("Expected argument 'name' to be a str")
         pulumi.set(__self__, "name", name)
@@ -300,6 +306,14 @@ class GetDomainResult:
         return pulumi.get(self, "graphics")
 
     @_builtins.property
+    @pulumi.getter
+    def host(self) -> Optional[_builtins.str]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+        """
+        return pulumi.get(self, "host")
+
+    @_builtins.property
     @pulumi.getter(name="hostDevices")
     def host_devices(self) -> Optional[Sequence['outputs.DomainHostDevice']]:
         """
@@ -421,6 +435,14 @@ class GetDomainResult:
 
     @_builtins.property
     @pulumi.getter
+    def migration(self) -> Optional['outputs.DomainMigration']:
+        """
+        How the VM moves when `host` changes.
+        """
+        return pulumi.get(self, "migration")
+
+    @_builtins.property
+    @pulumi.getter
     def name(self) -> _builtins.str:
         """
         The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
@@ -455,7 +477,7 @@ class GetDomainResult:
     @pulumi.getter(name="restartGroup")
     def restart_group(self) -> Optional[_builtins.str]:
         """
-        A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         """
         return pulumi.get(self, "restart_group")
 
@@ -578,6 +600,7 @@ class AwaitableGetDomainResult(GetDomainResult):
             firmware=self.firmware,
             force_stop=self.force_stop,
             graphics=self.graphics,
+            host=self.host,
             host_devices=self.host_devices,
             huge_pages=self.huge_pages,
             id=self.id,
@@ -593,6 +616,7 @@ class AwaitableGetDomainResult(GetDomainResult):
             max_memory=self.max_memory,
             max_vcpus=self.max_vcpus,
             memory=self.memory,
+            migration=self.migration,
             name=self.name,
             nvram_path=self.nvram_path,
             pending_restart=self.pending_restart,
@@ -613,14 +637,17 @@ class AwaitableGetDomainResult(GetDomainResult):
 
 
 def get_domain(name: Optional[_builtins.str] = None,
+               host: Optional[_builtins.str] = None,
                opts: Optional[pulumi.InvokeOptions] = None) -> AwaitableGetDomainResult:
     """
     Describes an existing domain, with its power state and addresses.
 
     :param _builtins.str name: The object's name or UUID.
+    :param _builtins.str host: One of the provider's `hosts`. Defaults to the host of its `uri`.
     """
     __args__ = dict()
     __args__['name'] = name
+    __args__['host'] = host
     opts = pulumi.InvokeOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
     __ret__ = pulumi.runtime.invoke('libvirt-native:index:getDomain', __args__, opts=opts, typ=GetDomainResult).value
 
@@ -641,6 +668,7 @@ def get_domain(name: Optional[_builtins.str] = None,
         firmware=pulumi.get(__ret__, 'firmware'),
         force_stop=pulumi.get(__ret__, 'force_stop'),
         graphics=pulumi.get(__ret__, 'graphics'),
+        host=pulumi.get(__ret__, 'host'),
         host_devices=pulumi.get(__ret__, 'host_devices'),
         huge_pages=pulumi.get(__ret__, 'huge_pages'),
         id=pulumi.get(__ret__, 'id'),
@@ -656,6 +684,7 @@ def get_domain(name: Optional[_builtins.str] = None,
         max_memory=pulumi.get(__ret__, 'max_memory'),
         max_vcpus=pulumi.get(__ret__, 'max_vcpus'),
         memory=pulumi.get(__ret__, 'memory'),
+        migration=pulumi.get(__ret__, 'migration'),
         name=pulumi.get(__ret__, 'name'),
         nvram_path=pulumi.get(__ret__, 'nvram_path'),
         pending_restart=pulumi.get(__ret__, 'pending_restart'),
@@ -674,14 +703,17 @@ def get_domain(name: Optional[_builtins.str] = None,
         wait_for=pulumi.get(__ret__, 'wait_for'),
         watchdog=pulumi.get(__ret__, 'watchdog'))
 def get_domain_output(name: pulumi.Input[Optional[_builtins.str]] = None,
+                      host: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                       opts: Optional[Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]] = None) -> pulumi.Output[GetDomainResult]:
     """
     Describes an existing domain, with its power state and addresses.
 
     :param _builtins.str name: The object's name or UUID.
+    :param _builtins.str host: One of the provider's `hosts`. Defaults to the host of its `uri`.
     """
     __args__ = dict()
     __args__['name'] = name
+    __args__['host'] = host
     opts = pulumi.InvokeOutputOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
     __ret__ = pulumi.runtime.invoke_output('libvirt-native:index:getDomain', __args__, opts=opts, typ=GetDomainResult)
     return __ret__.apply(lambda __response__: GetDomainResult(
@@ -701,6 +733,7 @@ def get_domain_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         firmware=pulumi.get(__response__, 'firmware'),
         force_stop=pulumi.get(__response__, 'force_stop'),
         graphics=pulumi.get(__response__, 'graphics'),
+        host=pulumi.get(__response__, 'host'),
         host_devices=pulumi.get(__response__, 'host_devices'),
         huge_pages=pulumi.get(__response__, 'huge_pages'),
         id=pulumi.get(__response__, 'id'),
@@ -716,6 +749,7 @@ def get_domain_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         max_memory=pulumi.get(__response__, 'max_memory'),
         max_vcpus=pulumi.get(__response__, 'max_vcpus'),
         memory=pulumi.get(__response__, 'memory'),
+        migration=pulumi.get(__response__, 'migration'),
         name=pulumi.get(__response__, 'name'),
         nvram_path=pulumi.get(__response__, 'nvram_path'),
         pending_restart=pulumi.get(__response__, 'pending_restart'),

@@ -170,6 +170,8 @@ class AwaitableGetHostResult(GetHostResult):
 def get_host(opts: Optional[pulumi.InvokeOptions] = None) -> AwaitableGetHostResult:
     """
     Describes the hypervisor: its CPUs, memory and versions, and what it can run.
+
+    In the Go, TypeScript and Python SDKs it takes no arguments. There, use getNamedHost for one of the provider's `hosts`.
     """
     __args__ = dict()
     opts = pulumi.InvokeOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
@@ -190,6 +192,8 @@ def get_host(opts: Optional[pulumi.InvokeOptions] = None) -> AwaitableGetHostRes
 def get_host_output(opts: Optional[Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]] = None) -> pulumi.Output[GetHostResult]:
     """
     Describes the hypervisor: its CPUs, memory and versions, and what it can run.
+
+    In the Go, TypeScript and Python SDKs it takes no arguments. There, use getNamedHost for one of the provider's `hosts`.
     """
     __args__ = dict()
     opts = pulumi.InvokeOutputOptions.merge(_utilities.get_invoke_opts_defaults(), opts)

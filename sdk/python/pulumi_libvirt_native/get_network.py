@@ -25,7 +25,7 @@ __all__ = [
 
 @pulumi.output_type
 class GetNetworkResult:
-    def __init__(__self__, active=None, addresses=None, autostart=None, bridge=None, bridge_name=None, dhcp=None, dns=None, dnsmasq_options=None, domain=None, extra_xml=None, gateways=None, id=None, mode=None, mtu=None, name=None, routes=None, stp=None):
+    def __init__(__self__, active=None, addresses=None, autostart=None, bridge=None, bridge_name=None, dhcp=None, dns=None, dnsmasq_options=None, domain=None, extra_xml=None, gateways=None, host=None, id=None, mode=None, mtu=None, name=None, routes=None, stp=None):
         if active and not isinstance(active, bool):
             raise TypeError("Expected argument 'active' to be a bool")
         pulumi.set(__self__, "active", active)
@@ -59,6 +59,9 @@ class GetNetworkResult:
         if gateways and not isinstance(gateways, list):
             raise TypeError("Expected argument 'gateways' to be a list")
         pulumi.set(__self__, "gateways", gateways)
+        if host and not isinstance(host, str):
+            raise TypeError("Expected argument 'host' to be a str")
+        pulumi.set(__self__, "host", host)
         if id and not isinstance(id, str):
             raise TypeError("Expected argument 'id' to be a str")
         pulumi.set(__self__, "id", id)
@@ -168,6 +171,14 @@ class GetNetworkResult:
 
     @_builtins.property
     @pulumi.getter
+    def host(self) -> Optional[_builtins.str]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
+
+    @_builtins.property
+    @pulumi.getter
     def id(self) -> _builtins.str:
         """
         The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
@@ -232,6 +243,7 @@ class AwaitableGetNetworkResult(GetNetworkResult):
             domain=self.domain,
             extra_xml=self.extra_xml,
             gateways=self.gateways,
+            host=self.host,
             id=self.id,
             mode=self.mode,
             mtu=self.mtu,
@@ -241,14 +253,17 @@ class AwaitableGetNetworkResult(GetNetworkResult):
 
 
 def get_network(name: Optional[_builtins.str] = None,
+                host: Optional[_builtins.str] = None,
                 opts: Optional[pulumi.InvokeOptions] = None) -> AwaitableGetNetworkResult:
     """
     Describes an existing network.
 
     :param _builtins.str name: The object's name or UUID.
+    :param _builtins.str host: One of the provider's `hosts`. Defaults to the host of its `uri`.
     """
     __args__ = dict()
     __args__['name'] = name
+    __args__['host'] = host
     opts = pulumi.InvokeOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
     __ret__ = pulumi.runtime.invoke('libvirt-native:index:getNetwork', __args__, opts=opts, typ=GetNetworkResult).value
 
@@ -264,6 +279,7 @@ def get_network(name: Optional[_builtins.str] = None,
         domain=pulumi.get(__ret__, 'domain'),
         extra_xml=pulumi.get(__ret__, 'extra_xml'),
         gateways=pulumi.get(__ret__, 'gateways'),
+        host=pulumi.get(__ret__, 'host'),
         id=pulumi.get(__ret__, 'id'),
         mode=pulumi.get(__ret__, 'mode'),
         mtu=pulumi.get(__ret__, 'mtu'),
@@ -271,14 +287,17 @@ def get_network(name: Optional[_builtins.str] = None,
         routes=pulumi.get(__ret__, 'routes'),
         stp=pulumi.get(__ret__, 'stp'))
 def get_network_output(name: pulumi.Input[Optional[_builtins.str]] = None,
+                       host: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                        opts: Optional[Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]] = None) -> pulumi.Output[GetNetworkResult]:
     """
     Describes an existing network.
 
     :param _builtins.str name: The object's name or UUID.
+    :param _builtins.str host: One of the provider's `hosts`. Defaults to the host of its `uri`.
     """
     __args__ = dict()
     __args__['name'] = name
+    __args__['host'] = host
     opts = pulumi.InvokeOutputOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
     __ret__ = pulumi.runtime.invoke_output('libvirt-native:index:getNetwork', __args__, opts=opts, typ=GetNetworkResult)
     return __ret__.apply(lambda __response__: GetNetworkResult(
@@ -293,6 +312,7 @@ def get_network_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         domain=pulumi.get(__response__, 'domain'),
         extra_xml=pulumi.get(__response__, 'extra_xml'),
         gateways=pulumi.get(__response__, 'gateways'),
+        host=pulumi.get(__response__, 'host'),
         id=pulumi.get(__response__, 'id'),
         mode=pulumi.get(__response__, 'mode'),
         mtu=pulumi.get(__response__, 'mtu'),

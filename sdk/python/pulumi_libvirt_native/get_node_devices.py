@@ -52,6 +52,7 @@ def get_node_devices(capability: Optional[_builtins.str] = None,
                      name: Optional[_builtins.str] = None,
                      product_id: Optional[_builtins.str] = None,
                      vendor_id: Optional[_builtins.str] = None,
+                     host: Optional[_builtins.str] = None,
                      opts: Optional[pulumi.InvokeOptions] = None) -> AwaitableGetNodeDevicesResult:
     """
     Lists the hypervisor's own devices, with the addresses and IOMMU groups that `hostDevices` needs.
@@ -61,6 +62,7 @@ def get_node_devices(capability: Optional[_builtins.str] = None,
     :param _builtins.str name: libvirt's name of one device, such as `pci_0000_01_00_0`.
     :param _builtins.str product_id: The product's ID, such as `0x2204`.
     :param _builtins.str vendor_id: The vendor's ID, such as `0x10de`.
+    :param _builtins.str host: One of the provider's `hosts`. Defaults to the host of its `uri`.
     """
     __args__ = dict()
     __args__['capability'] = capability
@@ -68,6 +70,7 @@ def get_node_devices(capability: Optional[_builtins.str] = None,
     __args__['name'] = name
     __args__['productId'] = product_id
     __args__['vendorId'] = vendor_id
+    __args__['host'] = host
     opts = pulumi.InvokeOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
     __ret__ = pulumi.runtime.invoke('libvirt-native:index:getNodeDevices', __args__, opts=opts, typ=GetNodeDevicesResult).value
 
@@ -78,6 +81,7 @@ def get_node_devices_output(capability: pulumi.Input[Optional[Optional[_builtins
                             name: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                             product_id: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                             vendor_id: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
+                            host: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                             opts: Optional[Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]] = None) -> pulumi.Output[GetNodeDevicesResult]:
     """
     Lists the hypervisor's own devices, with the addresses and IOMMU groups that `hostDevices` needs.
@@ -87,6 +91,7 @@ def get_node_devices_output(capability: pulumi.Input[Optional[Optional[_builtins
     :param _builtins.str name: libvirt's name of one device, such as `pci_0000_01_00_0`.
     :param _builtins.str product_id: The product's ID, such as `0x2204`.
     :param _builtins.str vendor_id: The vendor's ID, such as `0x10de`.
+    :param _builtins.str host: One of the provider's `hosts`. Defaults to the host of its `uri`.
     """
     __args__ = dict()
     __args__['capability'] = capability
@@ -94,6 +99,7 @@ def get_node_devices_output(capability: pulumi.Input[Optional[Optional[_builtins
     __args__['name'] = name
     __args__['productId'] = product_id
     __args__['vendorId'] = vendor_id
+    __args__['host'] = host
     opts = pulumi.InvokeOutputOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
     __ret__ = pulumi.runtime.invoke_output('libvirt-native:index:getNodeDevices', __args__, opts=opts, typ=GetNodeDevicesResult)
     return __ret__.apply(lambda __response__: GetNodeDevicesResult(

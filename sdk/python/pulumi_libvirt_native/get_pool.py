@@ -25,7 +25,7 @@ __all__ = [
 
 @pulumi.output_type
 class GetPoolResult:
-    def __init__(__self__, active=None, autostart=None, available_bytes=None, capacity_bytes=None, extra_xml=None, id=None, name=None, path=None, source=None, type=None):
+    def __init__(__self__, active=None, autostart=None, available_bytes=None, capacity_bytes=None, extra_xml=None, host=None, id=None, name=None, path=None, source=None, type=None):
         if active and not isinstance(active, bool):
             raise TypeError("Expected argument 'active' to be a bool")
         pulumi.set(__self__, "active", active)
@@ -41,6 +41,9 @@ class GetPoolResult:
         if extra_xml and not isinstance(extra_xml, str):
             raise TypeError("Expected argument 'extra_xml' to be a str")
         pulumi.set(__self__, "extra_xml", extra_xml)
+        if host and not isinstance(host, str):
+            raise TypeError("Expected argument 'host' to be a str")
+        pulumi.set(__self__, "host", host)
         if id and not isinstance(id, str):
             raise TypeError("Expected argument 'id' to be a str")
         pulumi.set(__self__, "id", id)
@@ -99,6 +102,14 @@ class GetPoolResult:
 
     @_builtins.property
     @pulumi.getter
+    def host(self) -> Optional[_builtins.str]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
+
+    @_builtins.property
+    @pulumi.getter
     def id(self) -> _builtins.str:
         """
         The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
@@ -149,6 +160,7 @@ class AwaitableGetPoolResult(GetPoolResult):
             available_bytes=self.available_bytes,
             capacity_bytes=self.capacity_bytes,
             extra_xml=self.extra_xml,
+            host=self.host,
             id=self.id,
             name=self.name,
             path=self.path,
@@ -157,14 +169,17 @@ class AwaitableGetPoolResult(GetPoolResult):
 
 
 def get_pool(name: Optional[_builtins.str] = None,
+             host: Optional[_builtins.str] = None,
              opts: Optional[pulumi.InvokeOptions] = None) -> AwaitableGetPoolResult:
     """
     Describes an existing storage pool.
 
     :param _builtins.str name: The object's name or UUID.
+    :param _builtins.str host: One of the provider's `hosts`. Defaults to the host of its `uri`.
     """
     __args__ = dict()
     __args__['name'] = name
+    __args__['host'] = host
     opts = pulumi.InvokeOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
     __ret__ = pulumi.runtime.invoke('libvirt-native:index:getPool', __args__, opts=opts, typ=GetPoolResult).value
 
@@ -174,20 +189,24 @@ def get_pool(name: Optional[_builtins.str] = None,
         available_bytes=pulumi.get(__ret__, 'available_bytes'),
         capacity_bytes=pulumi.get(__ret__, 'capacity_bytes'),
         extra_xml=pulumi.get(__ret__, 'extra_xml'),
+        host=pulumi.get(__ret__, 'host'),
         id=pulumi.get(__ret__, 'id'),
         name=pulumi.get(__ret__, 'name'),
         path=pulumi.get(__ret__, 'path'),
         source=pulumi.get(__ret__, 'source'),
         type=pulumi.get(__ret__, 'type'))
 def get_pool_output(name: pulumi.Input[Optional[_builtins.str]] = None,
+                    host: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                     opts: Optional[Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]] = None) -> pulumi.Output[GetPoolResult]:
     """
     Describes an existing storage pool.
 
     :param _builtins.str name: The object's name or UUID.
+    :param _builtins.str host: One of the provider's `hosts`. Defaults to the host of its `uri`.
     """
     __args__ = dict()
     __args__['name'] = name
+    __args__['host'] = host
     opts = pulumi.InvokeOutputOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
     __ret__ = pulumi.runtime.invoke_output('libvirt-native:index:getPool', __args__, opts=opts, typ=GetPoolResult)
     return __ret__.apply(lambda __response__: GetPoolResult(
@@ -196,6 +215,7 @@ def get_pool_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         available_bytes=pulumi.get(__response__, 'available_bytes'),
         capacity_bytes=pulumi.get(__response__, 'capacity_bytes'),
         extra_xml=pulumi.get(__response__, 'extra_xml'),
+        host=pulumi.get(__response__, 'host'),
         id=pulumi.get(__response__, 'id'),
         name=pulumi.get(__response__, 'name'),
         path=pulumi.get(__response__, 'path'),

@@ -24,7 +24,7 @@ __all__ = [
 
 @pulumi.output_type
 class GetVolumeResult:
-    def __init__(__self__, allow_replace=None, backing_volume_id=None, checksum=None, clone_of=None, extra_xml=None, format=None, id=None, name=None, path=None, permissions=None, pool=None, size=None, size_bytes=None, source=None, unpack=None):
+    def __init__(__self__, allow_replace=None, backing_volume_id=None, checksum=None, clone_of=None, extra_xml=None, format=None, host=None, id=None, name=None, path=None, permissions=None, pool=None, size=None, size_bytes=None, source=None, unpack=None):
         if allow_replace and not isinstance(allow_replace, bool):
             raise TypeError("Expected argument 'allow_replace' to be a bool")
         pulumi.set(__self__, "allow_replace", allow_replace)
@@ -43,6 +43,9 @@ class GetVolumeResult:
         if format and not isinstance(format, str):
             raise TypeError("Expected argument 'format' to be a str")
         pulumi.set(__self__, "format", format)
+        if host and not isinstance(host, str):
+            raise TypeError("Expected argument 'host' to be a str")
+        pulumi.set(__self__, "host", host)
         if id and not isinstance(id, str):
             raise TypeError("Expected argument 'id' to be a str")
         pulumi.set(__self__, "id", id)
@@ -83,7 +86,7 @@ class GetVolumeResult:
     @pulumi.getter(name="backingVolumeId")
     def backing_volume_id(self) -> Optional[_builtins.str]:
         """
-        The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+        The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
         """
         return pulumi.get(self, "backing_volume_id")
 
@@ -99,7 +102,7 @@ class GetVolumeResult:
     @pulumi.getter(name="cloneOf")
     def clone_of(self) -> Optional[_builtins.str]:
         """
-        The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+        The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
         """
         return pulumi.get(self, "clone_of")
 
@@ -118,6 +121,14 @@ class GetVolumeResult:
         The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
         """
         return pulumi.get(self, "format")
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> Optional[_builtins.str]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
+        """
+        return pulumi.get(self, "host")
 
     @_builtins.property
     @pulumi.getter
@@ -204,6 +215,7 @@ class AwaitableGetVolumeResult(GetVolumeResult):
             clone_of=self.clone_of,
             extra_xml=self.extra_xml,
             format=self.format,
+            host=self.host,
             id=self.id,
             name=self.name,
             path=self.path,
@@ -217,16 +229,19 @@ class AwaitableGetVolumeResult(GetVolumeResult):
 
 def get_volume(name: Optional[_builtins.str] = None,
                pool: Optional[_builtins.str] = None,
+               host: Optional[_builtins.str] = None,
                opts: Optional[pulumi.InvokeOptions] = None) -> AwaitableGetVolumeResult:
     """
     Describes an existing volume.
 
     :param _builtins.str name: The volume's name, or without `pool` also its key or path.
     :param _builtins.str pool: The name or UUID of its pool. Without it, the name must be in one pool only.
+    :param _builtins.str host: One of the provider's `hosts`. Defaults to the host of its `uri`.
     """
     __args__ = dict()
     __args__['name'] = name
     __args__['pool'] = pool
+    __args__['host'] = host
     opts = pulumi.InvokeOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
     __ret__ = pulumi.runtime.invoke('libvirt-native:index:getVolume', __args__, opts=opts, typ=GetVolumeResult).value
 
@@ -237,6 +252,7 @@ def get_volume(name: Optional[_builtins.str] = None,
         clone_of=pulumi.get(__ret__, 'clone_of'),
         extra_xml=pulumi.get(__ret__, 'extra_xml'),
         format=pulumi.get(__ret__, 'format'),
+        host=pulumi.get(__ret__, 'host'),
         id=pulumi.get(__ret__, 'id'),
         name=pulumi.get(__ret__, 'name'),
         path=pulumi.get(__ret__, 'path'),
@@ -248,16 +264,19 @@ def get_volume(name: Optional[_builtins.str] = None,
         unpack=pulumi.get(__ret__, 'unpack'))
 def get_volume_output(name: pulumi.Input[Optional[_builtins.str]] = None,
                       pool: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
+                      host: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                       opts: Optional[Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]] = None) -> pulumi.Output[GetVolumeResult]:
     """
     Describes an existing volume.
 
     :param _builtins.str name: The volume's name, or without `pool` also its key or path.
     :param _builtins.str pool: The name or UUID of its pool. Without it, the name must be in one pool only.
+    :param _builtins.str host: One of the provider's `hosts`. Defaults to the host of its `uri`.
     """
     __args__ = dict()
     __args__['name'] = name
     __args__['pool'] = pool
+    __args__['host'] = host
     opts = pulumi.InvokeOutputOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
     __ret__ = pulumi.runtime.invoke_output('libvirt-native:index:getVolume', __args__, opts=opts, typ=GetVolumeResult)
     return __ret__.apply(lambda __response__: GetVolumeResult(
@@ -267,6 +286,7 @@ def get_volume_output(name: pulumi.Input[Optional[_builtins.str]] = None,
         clone_of=pulumi.get(__response__, 'clone_of'),
         extra_xml=pulumi.get(__response__, 'extra_xml'),
         format=pulumi.get(__response__, 'format'),
+        host=pulumi.get(__response__, 'host'),
         id=pulumi.get(__response__, 'id'),
         name=pulumi.get(__response__, 'name'),
         path=pulumi.get(__response__, 'path'),

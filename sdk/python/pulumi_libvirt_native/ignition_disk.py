@@ -22,6 +22,7 @@ __all__ = ['IgnitionDiskArgs', 'IgnitionDisk']
 class IgnitionDiskArgs:
     def __init__(__self__, *,
                  content: pulumi.Input[_builtins.str],
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional['VolumePermissionsArgs']] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None):
@@ -29,11 +30,14 @@ class IgnitionDiskArgs:
         The set of arguments for constructing a IgnitionDisk resource.
 
         :param pulumi.Input[_builtins.str] content: An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
         :param pulumi.Input[_builtins.str] name: The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
         :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode of the file, as NFS with `root_squash` needs.
-        :param pulumi.Input[_builtins.str] pool: The name or UUID of a pool that holds files. Defaults to `default`.
+        :param pulumi.Input[_builtins.str] pool: The name or UUID of a pool that holds files. Another pool makes a new volume, unless `host` changes too. Defaults to `default`.
         """
         pulumi.set(__self__, "content", content)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if permissions is not None:
@@ -52,6 +56,18 @@ class IgnitionDiskArgs:
     @content.setter
     def content(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "content", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
 
     @_builtins.property
     @pulumi.getter
@@ -81,7 +97,7 @@ class IgnitionDiskArgs:
     @pulumi.getter
     def pool(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The name or UUID of a pool that holds files. Defaults to `default`.
+        The name or UUID of a pool that holds files. Another pool makes a new volume, unless `host` changes too. Defaults to `default`.
         """
         return pulumi.get(self, "pool")
 
@@ -97,6 +113,7 @@ class IgnitionDisk(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  content: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
@@ -109,9 +126,10 @@ class IgnitionDisk(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] content: An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
         :param pulumi.Input[_builtins.str] name: The start of the volume's name; a hash of the content follows it. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode of the file, as NFS with `root_squash` needs.
-        :param pulumi.Input[_builtins.str] pool: The name or UUID of a pool that holds files. Defaults to `default`.
+        :param pulumi.Input[_builtins.str] pool: The name or UUID of a pool that holds files. Another pool makes a new volume, unless `host` changes too. Defaults to `default`.
         """
         ...
     @overload
@@ -140,6 +158,7 @@ class IgnitionDisk(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  content: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
@@ -155,6 +174,7 @@ class IgnitionDisk(pulumi.CustomResource):
             if content is None and not opts.urn:
                 raise TypeError("Missing required property 'content'")
             __props__.__dict__["content"] = None if content is None else pulumi.Output.secret(content)
+            __props__.__dict__["host"] = host
             __props__.__dict__["name"] = name
             __props__.__dict__["permissions"] = permissions
             __props__.__dict__["pool"] = pool
@@ -184,6 +204,7 @@ class IgnitionDisk(pulumi.CustomResource):
         __props__ = IgnitionDiskArgs.__new__(IgnitionDiskArgs)
 
         __props__.__dict__["content"] = None
+        __props__.__dict__["host"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["path"] = None
         __props__.__dict__["permissions"] = None
@@ -203,6 +224,14 @@ class IgnitionDisk(pulumi.CustomResource):
         An Ignition config in JSON, or a Combustion script, which starts with `#!`. It is always a secret. Up to 16 MiB.
         """
         return pulumi.get(self, "content")
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves it there, with the Domain that has it.
+        """
+        return pulumi.get(self, "host")
 
     @_builtins.property
     @pulumi.getter
@@ -232,7 +261,7 @@ class IgnitionDisk(pulumi.CustomResource):
     @pulumi.getter
     def pool(self) -> pulumi.Output[_builtins.str]:
         """
-        The name or UUID of a pool that holds files. Defaults to `default`.
+        The name or UUID of a pool that holds files. Another pool makes a new volume, unless `host` changes too. Defaults to `default`.
         """
         return pulumi.get(self, "pool")
 

@@ -30,6 +30,7 @@ class NetworkArgs:
                  dnsmasq_options: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  domain: pulumi.Input[Optional[_builtins.str]] = None,
                  extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  mode: pulumi.Input[Optional['NetworkMode']] = None,
                  mtu: pulumi.Input[Optional[_builtins.int]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -46,6 +47,7 @@ class NetworkArgs:
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] dnsmasq_options: Lines to add to dnsmasq's configuration, such as `dhcp-option=option:ntp-server,10.0.0.1`.
         :param pulumi.Input[_builtins.str] domain: The DNS domain of the guests' host names.
         :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
         :param pulumi.Input['NetworkMode'] mode: How guests reach the world beyond the host. Defaults to `nat`.
         :param pulumi.Input[_builtins.int] mtu: The bridge's MTU, in bytes. Running guests keep their old one until they restart.
         :param pulumi.Input[_builtins.str] name: The network's name in libvirt.
@@ -68,6 +70,8 @@ class NetworkArgs:
             pulumi.set(__self__, "domain", domain)
         if extra_xml is not None:
             pulumi.set(__self__, "extra_xml", extra_xml)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
         if mode is not None:
             pulumi.set(__self__, "mode", mode)
         if mtu is not None:
@@ -177,6 +181,18 @@ class NetworkArgs:
 
     @_builtins.property
     @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
+
+    @_builtins.property
+    @pulumi.getter
     def mode(self) -> pulumi.Input[Optional['NetworkMode']]:
         """
         How guests reach the world beyond the host. Defaults to `nat`.
@@ -250,6 +266,7 @@ class Network(pulumi.CustomResource):
                  dnsmasq_options: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  domain: pulumi.Input[Optional[_builtins.str]] = None,
                  extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  mode: pulumi.Input[Optional['NetworkMode']] = None,
                  mtu: pulumi.Input[Optional[_builtins.int]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -271,6 +288,7 @@ class Network(pulumi.CustomResource):
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] dnsmasq_options: Lines to add to dnsmasq's configuration, such as `dhcp-option=option:ntp-server,10.0.0.1`.
         :param pulumi.Input[_builtins.str] domain: The DNS domain of the guests' host names.
         :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<network>`, for what no input describes, such as `<bandwidth>` or `<portgroup>`. Removing them here removes them there. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
         :param pulumi.Input['NetworkMode'] mode: How guests reach the world beyond the host. Defaults to `nat`.
         :param pulumi.Input[_builtins.int] mtu: The bridge's MTU, in bytes. Running guests keep their old one until they restart.
         :param pulumi.Input[_builtins.str] name: The network's name in libvirt.
@@ -311,6 +329,7 @@ class Network(pulumi.CustomResource):
                  dnsmasq_options: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  domain: pulumi.Input[Optional[_builtins.str]] = None,
                  extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  mode: pulumi.Input[Optional['NetworkMode']] = None,
                  mtu: pulumi.Input[Optional[_builtins.int]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -333,6 +352,7 @@ class Network(pulumi.CustomResource):
             __props__.__dict__["dnsmasq_options"] = dnsmasq_options
             __props__.__dict__["domain"] = domain
             __props__.__dict__["extra_xml"] = extra_xml
+            __props__.__dict__["host"] = host
             __props__.__dict__["mode"] = mode
             __props__.__dict__["mtu"] = mtu
             __props__.__dict__["name"] = name
@@ -374,6 +394,7 @@ class Network(pulumi.CustomResource):
         __props__.__dict__["domain"] = None
         __props__.__dict__["extra_xml"] = None
         __props__.__dict__["gateways"] = None
+        __props__.__dict__["host"] = None
         __props__.__dict__["mode"] = None
         __props__.__dict__["mtu"] = None
         __props__.__dict__["name"] = None
@@ -474,6 +495,14 @@ class Network(pulumi.CustomResource):
         The host's address in each of the subnets, in the order of `addresses`.
         """
         return pulumi.get(self, "gateways")
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
 
     @_builtins.property
     @pulumi.getter

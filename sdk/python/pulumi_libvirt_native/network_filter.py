@@ -24,6 +24,7 @@ class NetworkFilterArgs:
     def __init__(__self__, *,
                  chain: pulumi.Input[Optional[_builtins.str]] = None,
                  filters: pulumi.Input[Optional[Sequence[pulumi.Input['FilterReferenceArgs']]]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  priority: pulumi.Input[Optional[_builtins.int]] = None,
                  rules: pulumi.Input[Optional[Sequence[pulumi.Input['FilterRuleArgs']]]] = None):
@@ -32,6 +33,7 @@ class NetworkFilterArgs:
 
         :param pulumi.Input[_builtins.str] chain: The ebtables chain of the rules: `root`, or a name that begins with `mac`, `stp`, `vlan`, `arp`, `rarp`, `ipv4` or `ipv6`, and that sees only such frames. Defaults to `root`.
         :param pulumi.Input[Sequence[pulumi.Input['FilterReferenceArgs']]] filters: Other filters whose rules apply too.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
         :param pulumi.Input[_builtins.str] name: The filter's name. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.int] priority: When the chain is entered, lowest first. Defaults to libvirt's order for the chain's protocol.
         :param pulumi.Input[Sequence[pulumi.Input['FilterRuleArgs']]] rules: The rules. Traffic that none of them matches passes.
@@ -40,6 +42,8 @@ class NetworkFilterArgs:
             pulumi.set(__self__, "chain", chain)
         if filters is not None:
             pulumi.set(__self__, "filters", filters)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if priority is not None:
@@ -70,6 +74,18 @@ class NetworkFilterArgs:
     @filters.setter
     def filters(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['FilterReferenceArgs']]]]):
         pulumi.set(self, "filters", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
 
     @_builtins.property
     @pulumi.getter
@@ -116,6 +132,7 @@ class NetworkFilter(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  chain: pulumi.Input[Optional[_builtins.str]] = None,
                  filters: pulumi.Input[Optional[Sequence[pulumi.Input[Union['FilterReferenceArgs', 'FilterReferenceArgsDict', 'outputs.FilterReference']]]]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  priority: pulumi.Input[Optional[_builtins.int]] = None,
                  rules: pulumi.Input[Optional[Sequence[pulumi.Input[Union['FilterRuleArgs', 'FilterRuleArgsDict', 'outputs.FilterRule']]]]] = None,
@@ -129,6 +146,7 @@ class NetworkFilter(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] chain: The ebtables chain of the rules: `root`, or a name that begins with `mac`, `stp`, `vlan`, `arp`, `rarp`, `ipv4` or `ipv6`, and that sees only such frames. Defaults to `root`.
         :param pulumi.Input[Sequence[pulumi.Input[Union['FilterReferenceArgs', 'FilterReferenceArgsDict', 'outputs.FilterReference']]]] filters: Other filters whose rules apply too.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
         :param pulumi.Input[_builtins.str] name: The filter's name. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.int] priority: When the chain is entered, lowest first. Defaults to libvirt's order for the chain's protocol.
         :param pulumi.Input[Sequence[pulumi.Input[Union['FilterRuleArgs', 'FilterRuleArgsDict', 'outputs.FilterRule']]]] rules: The rules. Traffic that none of them matches passes.
@@ -161,6 +179,7 @@ class NetworkFilter(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  chain: pulumi.Input[Optional[_builtins.str]] = None,
                  filters: pulumi.Input[Optional[Sequence[pulumi.Input[Union['FilterReferenceArgs', 'FilterReferenceArgsDict', 'outputs.FilterReference']]]]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  priority: pulumi.Input[Optional[_builtins.int]] = None,
                  rules: pulumi.Input[Optional[Sequence[pulumi.Input[Union['FilterRuleArgs', 'FilterRuleArgsDict', 'outputs.FilterRule']]]]] = None,
@@ -175,6 +194,7 @@ class NetworkFilter(pulumi.CustomResource):
 
             __props__.__dict__["chain"] = chain
             __props__.__dict__["filters"] = filters
+            __props__.__dict__["host"] = host
             __props__.__dict__["name"] = name
             __props__.__dict__["priority"] = priority
             __props__.__dict__["rules"] = rules
@@ -202,6 +222,7 @@ class NetworkFilter(pulumi.CustomResource):
 
         __props__.__dict__["chain"] = None
         __props__.__dict__["filters"] = None
+        __props__.__dict__["host"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["priority"] = None
         __props__.__dict__["rules"] = None
@@ -228,6 +249,14 @@ class NetworkFilter(pulumi.CustomResource):
         Other filters whose rules apply too.
         """
         return pulumi.get(self, "filters")
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
 
     @_builtins.property
     @pulumi.getter

@@ -33,6 +33,7 @@ __all__ = [
     'DomainHugePages',
     'DomainInterface',
     'DomainInterfaceStatus',
+    'DomainMigration',
     'DomainPortForward',
     'DomainRate',
     'DomainSmbios',
@@ -45,6 +46,7 @@ __all__ = [
     'FilterReference',
     'FilterRule',
     'GuestSupport',
+    'NamedHost',
     'NetworkDhcp',
     'NetworkDhcpRange',
     'NetworkDns',
@@ -1455,6 +1457,83 @@ class DomainInterfaceStatus(dict):
 
 
 @pulumi.output_type
+class DomainMigration(dict):
+    """
+    Says how a VM moves when its `host` changes.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "maxDowntime":
+            suggest = "max_downtime"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in DomainMigration. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        DomainMigration.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        DomainMigration.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 bandwidth: Optional[_builtins.str] = None,
+                 max_downtime: Optional[_builtins.str] = None,
+                 mode: Optional['MigrationMode'] = None,
+                 tls: Optional[_builtins.bool] = None):
+        """
+        Says how a VM moves when its `host` changes.
+
+        :param _builtins.str bandwidth: The most that is sent in a second, such as `100MiB`. In a live move it holds for the memory and for each disk.
+        :param _builtins.str max_downtime: How long a live move may pause the guest for the last of its memory, such as `100ms`. Defaults to QEMU's `300ms`.
+        :param 'MigrationMode' mode: Whether a running VM keeps running. A stopped one always moves cold. Defaults to `live`.
+        :param _builtins.bool tls: Whether a live move encrypts memory and disks with QEMU's TLS certificates on the hosts. Unless it is set, to true or to false, the preview warns that they cross the network in the clear.
+        """
+        if bandwidth is not None:
+            pulumi.set(__self__, "bandwidth", bandwidth)
+        if max_downtime is not None:
+            pulumi.set(__self__, "max_downtime", max_downtime)
+        if mode is not None:
+            pulumi.set(__self__, "mode", mode)
+        if tls is not None:
+            pulumi.set(__self__, "tls", tls)
+
+    @_builtins.property
+    @pulumi.getter
+    def bandwidth(self) -> Optional[_builtins.str]:
+        """
+        The most that is sent in a second, such as `100MiB`. In a live move it holds for the memory and for each disk.
+        """
+        return pulumi.get(self, "bandwidth")
+
+    @_builtins.property
+    @pulumi.getter(name="maxDowntime")
+    def max_downtime(self) -> Optional[_builtins.str]:
+        """
+        How long a live move may pause the guest for the last of its memory, such as `100ms`. Defaults to QEMU's `300ms`.
+        """
+        return pulumi.get(self, "max_downtime")
+
+    @_builtins.property
+    @pulumi.getter
+    def mode(self) -> Optional['MigrationMode']:
+        """
+        Whether a running VM keeps running. A stopped one always moves cold. Defaults to `live`.
+        """
+        return pulumi.get(self, "mode")
+
+    @_builtins.property
+    @pulumi.getter
+    def tls(self) -> Optional[_builtins.bool]:
+        """
+        Whether a live move encrypts memory and disks with QEMU's TLS certificates on the hosts. Unless it is set, to true or to false, the preview warns that they cross the network in the clear.
+        """
+        return pulumi.get(self, "tls")
+
+
+@pulumi.output_type
 class DomainPortForward(dict):
     """
     Leads one port of the host to one of the guest.
@@ -2273,6 +2352,113 @@ class GuestSupport(dict):
         The values for its `type`.
         """
         return pulumi.get(self, "types")
+
+
+@pulumi.output_type
+class NamedHost(dict):
+    """
+    One entry of the provider's `hosts`. It takes no credentials from the provider's own settings.
+    """
+    def __init__(__self__, *,
+                 uri: _builtins.str,
+                 drain: Optional[_builtins.bool] = None,
+                 migration_address: Optional[_builtins.str] = None,
+                 ssh_known_hosts: Optional[_builtins.str] = None,
+                 ssh_private_key: Optional[_builtins.str] = None,
+                 tls_ca_cert: Optional[_builtins.str] = None,
+                 tls_client_cert: Optional[_builtins.str] = None,
+                 tls_client_key: Optional[_builtins.str] = None):
+        """
+        One entry of the provider's `hosts`. It takes no credentials from the provider's own settings.
+
+        :param _builtins.str uri: The libvirt connection URI.
+        :param _builtins.bool drain: Whether every Placement leaves this host, and no new one chooses it.
+        :param _builtins.str migration_address: The name or IP address at which the other hosts' QEMU reaches this one in a live move. Defaults to the host in `uri`.
+        :param _builtins.str ssh_known_hosts: Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+        :param _builtins.str ssh_private_key: The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+        :param _builtins.str tls_ca_cert: The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+        :param _builtins.str tls_client_cert: The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+        :param _builtins.str tls_client_key: The PEM key of `tlsClientCert`, without a passphrase.
+        """
+        pulumi.set(__self__, "uri", uri)
+        if drain is not None:
+            pulumi.set(__self__, "drain", drain)
+        if migration_address is not None:
+            pulumi.set(__self__, "migration_address", migration_address)
+        if ssh_known_hosts is not None:
+            pulumi.set(__self__, "ssh_known_hosts", ssh_known_hosts)
+        if ssh_private_key is not None:
+            pulumi.set(__self__, "ssh_private_key", ssh_private_key)
+        if tls_ca_cert is not None:
+            pulumi.set(__self__, "tls_ca_cert", tls_ca_cert)
+        if tls_client_cert is not None:
+            pulumi.set(__self__, "tls_client_cert", tls_client_cert)
+        if tls_client_key is not None:
+            pulumi.set(__self__, "tls_client_key", tls_client_key)
+
+    @_builtins.property
+    @pulumi.getter
+    def uri(self) -> _builtins.str:
+        """
+        The libvirt connection URI.
+        """
+        return pulumi.get(self, "uri")
+
+    @_builtins.property
+    @pulumi.getter
+    def drain(self) -> Optional[_builtins.bool]:
+        """
+        Whether every Placement leaves this host, and no new one chooses it.
+        """
+        return pulumi.get(self, "drain")
+
+    @_builtins.property
+    @pulumi.getter(name="migrationAddress")
+    def migration_address(self) -> Optional[_builtins.str]:
+        """
+        The name or IP address at which the other hosts' QEMU reaches this one in a live move. Defaults to the host in `uri`.
+        """
+        return pulumi.get(self, "migration_address")
+
+    @_builtins.property
+    @pulumi.getter(name="sshKnownHosts")
+    def ssh_known_hosts(self) -> Optional[_builtins.str]:
+        """
+        Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
+        """
+        return pulumi.get(self, "ssh_known_hosts")
+
+    @_builtins.property
+    @pulumi.getter(name="sshPrivateKey")
+    def ssh_private_key(self) -> Optional[_builtins.str]:
+        """
+        The text of a private key without a passphrase, for a `+ssh` URI. Without it, ssh uses its own keys and agent.
+        """
+        return pulumi.get(self, "ssh_private_key")
+
+    @_builtins.property
+    @pulumi.getter(name="tlsCaCert")
+    def tls_ca_cert(self) -> Optional[_builtins.str]:
+        """
+        The PEM certificate of the CA that signed the daemon's, for a `+tls` URI. Defaults to libvirt's `cacert.pem`.
+        """
+        return pulumi.get(self, "tls_ca_cert")
+
+    @_builtins.property
+    @pulumi.getter(name="tlsClientCert")
+    def tls_client_cert(self) -> Optional[_builtins.str]:
+        """
+        The client's PEM certificate, for a `+tls` URI. Defaults to libvirt's `clientcert.pem`.
+        """
+        return pulumi.get(self, "tls_client_cert")
+
+    @_builtins.property
+    @pulumi.getter(name="tlsClientKey")
+    def tls_client_key(self) -> Optional[_builtins.str]:
+        """
+        The PEM key of `tlsClientCert`, without a passphrase.
+        """
+        return pulumi.get(self, "tls_client_key")
 
 
 @pulumi.output_type

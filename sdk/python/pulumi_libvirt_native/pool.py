@@ -24,6 +24,7 @@ class PoolArgs:
     def __init__(__self__, *,
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
                  source: pulumi.Input[Optional['PoolSourceArgs']] = None,
@@ -33,6 +34,7 @@ class PoolArgs:
 
         :param pulumi.Input[_builtins.bool] autostart: Whether the pool starts when libvirt does. Defaults to `true`.
         :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
         :param pulumi.Input[_builtins.str] name: The pool's name in libvirt. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] path: The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
         :param pulumi.Input['PoolSourceArgs'] source: The existing storage that the pool uses. Every type but `dir` needs it.
@@ -42,6 +44,8 @@ class PoolArgs:
             pulumi.set(__self__, "autostart", autostart)
         if extra_xml is not None:
             pulumi.set(__self__, "extra_xml", extra_xml)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if path is not None:
@@ -74,6 +78,18 @@ class PoolArgs:
     @extra_xml.setter
     def extra_xml(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "extra_xml", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
 
     @_builtins.property
     @pulumi.getter
@@ -132,6 +148,7 @@ class Pool(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
                  source: pulumi.Input[Optional[Union['PoolSourceArgs', 'PoolSourceArgsDict', 'outputs.PoolSource']]] = None,
@@ -146,6 +163,7 @@ class Pool(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] autostart: Whether the pool starts when libvirt does. Defaults to `true`.
         :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
         :param pulumi.Input[_builtins.str] name: The pool's name in libvirt. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.str] path: The directory or mount point on the hypervisor, which is made if it is missing. Defaults to `/var/lib/libvirt/images/NAME`; a session daemon needs it to be given. For `iscsi` it is where devices are looked up, by default `/dev/disk/by-path`. libvirt chooses it for `logical` and `zfs`, and `rbd` has none.
         :param pulumi.Input[Union['PoolSourceArgs', 'PoolSourceArgsDict', 'outputs.PoolSource']] source: The existing storage that the pool uses. Every type but `dir` needs it.
@@ -179,6 +197,7 @@ class Pool(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  autostart: pulumi.Input[Optional[_builtins.bool]] = None,
                  extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None,
                  source: pulumi.Input[Optional[Union['PoolSourceArgs', 'PoolSourceArgsDict', 'outputs.PoolSource']]] = None,
@@ -194,6 +213,7 @@ class Pool(pulumi.CustomResource):
 
             __props__.__dict__["autostart"] = autostart
             __props__.__dict__["extra_xml"] = extra_xml
+            __props__.__dict__["host"] = host
             __props__.__dict__["name"] = name
             __props__.__dict__["path"] = path
             __props__.__dict__["source"] = source
@@ -228,6 +248,7 @@ class Pool(pulumi.CustomResource):
         __props__.__dict__["available_bytes"] = None
         __props__.__dict__["capacity_bytes"] = None
         __props__.__dict__["extra_xml"] = None
+        __props__.__dict__["host"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["path"] = None
         __props__.__dict__["source"] = None
@@ -279,6 +300,14 @@ class Pool(pulumi.CustomResource):
         Elements to merge into libvirt's `<pool>`, for what no input describes, such as permissions or mount options. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         """
         return pulumi.get(self, "extra_xml")
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
 
     @_builtins.property
     @pulumi.getter

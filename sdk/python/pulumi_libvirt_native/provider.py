@@ -13,7 +13,9 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
 from ._enums import *
+from ._inputs import *
 
 __all__ = ['ProviderArgs', 'Provider']
 
@@ -22,6 +24,8 @@ class ProviderArgs:
     def __init__(__self__, *,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
                  connect_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 hosts: pulumi.Input[Optional[Mapping[str, pulumi.Input['NamedHostArgs']]]] = None,
+                 migration_address: pulumi.Input[Optional[_builtins.str]] = None,
                  moved_from: pulumi.Input[Optional[_builtins.str]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
                  ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
@@ -34,7 +38,9 @@ class ProviderArgs:
         The set of arguments for constructing a Provider resource.
 
         :param pulumi.Input[_builtins.bool] allow_replace: The `allowReplace` of volumes and domains that set none. Defaults to false.
-        :param pulumi.Input[_builtins.str] connect_timeout: How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+        :param pulumi.Input[_builtins.str] connect_timeout: How long a daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+        :param pulumi.Input[Mapping[str, pulumi.Input['NamedHostArgs']]] hosts: Further hosts, by the name that a resource's `host` gives. Each is connected to only when something needs it.
+        :param pulumi.Input[_builtins.str] migration_address: The name or IP address at which other hosts' QEMU reaches the host of `uri` in a live move. Defaults to the host in `uri`.
         :param pulumi.Input[_builtins.str] moved_from: The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
         :param pulumi.Input['RestartPolicy'] restart_policy: The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
         :param pulumi.Input[_builtins.str] ssh_known_hosts: Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
@@ -48,6 +54,10 @@ class ProviderArgs:
             pulumi.set(__self__, "allow_replace", allow_replace)
         if connect_timeout is not None:
             pulumi.set(__self__, "connect_timeout", connect_timeout)
+        if hosts is not None:
+            pulumi.set(__self__, "hosts", hosts)
+        if migration_address is not None:
+            pulumi.set(__self__, "migration_address", migration_address)
         if moved_from is not None:
             pulumi.set(__self__, "moved_from", moved_from)
         if restart_policy is not None:
@@ -81,13 +91,37 @@ class ProviderArgs:
     @pulumi.getter(name="connectTimeout")
     def connect_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+        How long a daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
         """
         return pulumi.get(self, "connect_timeout")
 
     @connect_timeout.setter
     def connect_timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "connect_timeout", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def hosts(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['NamedHostArgs']]]]:
+        """
+        Further hosts, by the name that a resource's `host` gives. Each is connected to only when something needs it.
+        """
+        return pulumi.get(self, "hosts")
+
+    @hosts.setter
+    def hosts(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['NamedHostArgs']]]]):
+        pulumi.set(self, "hosts", value)
+
+    @_builtins.property
+    @pulumi.getter(name="migrationAddress")
+    def migration_address(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name or IP address at which other hosts' QEMU reaches the host of `uri` in a live move. Defaults to the host in `uri`.
+        """
+        return pulumi.get(self, "migration_address")
+
+    @migration_address.setter
+    def migration_address(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "migration_address", value)
 
     @_builtins.property
     @pulumi.getter(name="movedFrom")
@@ -194,6 +228,8 @@ class Provider(pulumi.ProviderResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
                  connect_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 hosts: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['NamedHostArgs', 'NamedHostArgsDict', 'outputs.NamedHost']]]]] = None,
+                 migration_address: pulumi.Input[Optional[_builtins.str]] = None,
                  moved_from: pulumi.Input[Optional[_builtins.str]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
                  ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
@@ -204,12 +240,14 @@ class Provider(pulumi.ProviderResource):
                  uri: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
-        Connects the provider to one libvirt host. Changing it never replaces a resource.
+        Connects the provider to its libvirt hosts. Changing it never replaces a resource.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] allow_replace: The `allowReplace` of volumes and domains that set none. Defaults to false.
-        :param pulumi.Input[_builtins.str] connect_timeout: How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+        :param pulumi.Input[_builtins.str] connect_timeout: How long a daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+        :param pulumi.Input[Mapping[str, pulumi.Input[Union['NamedHostArgs', 'NamedHostArgsDict', 'outputs.NamedHost']]]] hosts: Further hosts, by the name that a resource's `host` gives. Each is connected to only when something needs it.
+        :param pulumi.Input[_builtins.str] migration_address: The name or IP address at which other hosts' QEMU reaches the host of `uri` in a live move. Defaults to the host in `uri`.
         :param pulumi.Input[_builtins.str] moved_from: The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.
         :param pulumi.Input['RestartPolicy'] restart_policy: The `restartPolicy` of domains that set none. Defaults to `ifNeeded`.
         :param pulumi.Input[_builtins.str] ssh_known_hosts: Lines in the format of `known_hosts`, for a `+ssh` URI. They take the place of ssh's own files.
@@ -226,7 +264,7 @@ class Provider(pulumi.ProviderResource):
                  args: Optional[ProviderArgs] = None,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        Connects the provider to one libvirt host. Changing it never replaces a resource.
+        Connects the provider to its libvirt hosts. Changing it never replaces a resource.
 
         :param str resource_name: The name of the resource.
         :param ProviderArgs args: The arguments to use to populate this resource's properties.
@@ -245,6 +283,8 @@ class Provider(pulumi.ProviderResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  allow_replace: pulumi.Input[Optional[_builtins.bool]] = None,
                  connect_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 hosts: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['NamedHostArgs', 'NamedHostArgsDict', 'outputs.NamedHost']]]]] = None,
+                 migration_address: pulumi.Input[Optional[_builtins.str]] = None,
                  moved_from: pulumi.Input[Optional[_builtins.str]] = None,
                  restart_policy: pulumi.Input[Optional['RestartPolicy']] = None,
                  ssh_known_hosts: pulumi.Input[Optional[_builtins.str]] = None,
@@ -264,6 +304,8 @@ class Provider(pulumi.ProviderResource):
 
             __props__.__dict__["allow_replace"] = pulumi.Output.from_input(allow_replace).apply(pulumi.runtime.to_json) if allow_replace is not None else None
             __props__.__dict__["connect_timeout"] = connect_timeout
+            __props__.__dict__["hosts"] = pulumi.Output.from_input(hosts).apply(pulumi.runtime.to_json) if hosts is not None else None
+            __props__.__dict__["migration_address"] = migration_address
             __props__.__dict__["moved_from"] = moved_from
             __props__.__dict__["restart_policy"] = restart_policy
             __props__.__dict__["ssh_known_hosts"] = None if ssh_known_hosts is None else pulumi.Output.secret(ssh_known_hosts)

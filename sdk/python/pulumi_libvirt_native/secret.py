@@ -22,6 +22,7 @@ class SecretArgs:
     def __init__(__self__, *,
                  usage: pulumi.Input['SecretUsage'],
                  description: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  private: pulumi.Input[Optional[_builtins.bool]] = None,
                  uuid: pulumi.Input[Optional[_builtins.str]] = None,
@@ -32,6 +33,7 @@ class SecretArgs:
 
         :param pulumi.Input['SecretUsage'] usage: What the secret is for.
         :param pulumi.Input[_builtins.str] description: A note for people.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
         :param pulumi.Input[_builtins.str] name: What libvirt finds the secret by, among those of its usage. For `volume` that is by convention the volume's path. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.bool] private: Whether libvirt refuses to reveal the value to any client. It cannot make a private secret public, so that replaces it. Defaults to `true`.
         :param pulumi.Input[_builtins.str] uuid: The secret's UUID, for hosts that must agree on it, as for migrating a VM. Defaults to a random one.
@@ -41,6 +43,8 @@ class SecretArgs:
         pulumi.set(__self__, "usage", usage)
         if description is not None:
             pulumi.set(__self__, "description", description)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if private is not None:
@@ -75,6 +79,18 @@ class SecretArgs:
     @description.setter
     def description(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "description", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
 
     @_builtins.property
     @pulumi.getter
@@ -144,6 +160,7 @@ class Secret(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  description: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  private: pulumi.Input[Optional[_builtins.bool]] = None,
                  usage: pulumi.Input[Optional['SecretUsage']] = None,
@@ -159,6 +176,7 @@ class Secret(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] description: A note for people.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
         :param pulumi.Input[_builtins.str] name: What libvirt finds the secret by, among those of its usage. For `volume` that is by convention the volume's path. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[_builtins.bool] private: Whether libvirt refuses to reveal the value to any client. It cannot make a private secret public, so that replaces it. Defaults to `true`.
         :param pulumi.Input['SecretUsage'] usage: What the secret is for.
@@ -193,6 +211,7 @@ class Secret(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  description: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  private: pulumi.Input[Optional[_builtins.bool]] = None,
                  usage: pulumi.Input[Optional['SecretUsage']] = None,
@@ -209,6 +228,7 @@ class Secret(pulumi.CustomResource):
             __props__ = SecretArgs.__new__(SecretArgs)
 
             __props__.__dict__["description"] = description
+            __props__.__dict__["host"] = host
             __props__.__dict__["name"] = name
             __props__.__dict__["private"] = private
             if usage is None and not opts.urn:
@@ -242,6 +262,7 @@ class Secret(pulumi.CustomResource):
         __props__ = SecretArgs.__new__(SecretArgs)
 
         __props__.__dict__["description"] = None
+        __props__.__dict__["host"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["private"] = None
         __props__.__dict__["usage"] = None
@@ -263,6 +284,14 @@ class Secret(pulumi.CustomResource):
         A note for people.
         """
         return pulumi.get(self, "description")
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
+        """
+        return pulumi.get(self, "host")
 
     @_builtins.property
     @pulumi.getter

@@ -41,6 +41,7 @@ class VirtualMachineArgs:
                  firmware: pulumi.Input[Optional['DomainFirmwareArgs']] = None,
                  force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
                  graphics: pulumi.Input[Optional['DomainGraphicsArgs']] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  host_devices: pulumi.Input[Optional[Sequence[pulumi.Input['DomainHostDeviceArgs']]]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
                  huge_pages: pulumi.Input[Optional['DomainHugePagesArgs']] = None,
@@ -54,10 +55,12 @@ class VirtualMachineArgs:
                  max_memory: pulumi.Input[Optional[_builtins.str]] = None,
                  max_vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 migration: pulumi.Input[Optional['DomainMigrationArgs']] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
                  network_config: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional['VolumePermissionsArgs']] = None,
+                 placement: pulumi.Input[Optional['VirtualMachinePlacementArgs']] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  qemu_args: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  restart_group: pulumi.Input[Optional[_builtins.str]] = None,
@@ -98,6 +101,7 @@ class VirtualMachineArgs:
         :param pulumi.Input['DomainFirmwareArgs'] firmware: The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] force_stop: Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
         :param pulumi.Input['DomainGraphicsArgs'] graphics: A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
         :param pulumi.Input[Sequence[pulumi.Input['DomainHostDeviceArgs']]] host_devices: PCI, USB and mediated devices of the host that the guest takes over.
         :param pulumi.Input[_builtins.str] hostname: The guest's host name. Defaults to the resource's name.
         :param pulumi.Input['DomainHugePagesArgs'] huge_pages: Backs the memory with the host's huge pages. `{}` takes the host's default size.
@@ -111,13 +115,15 @@ class VirtualMachineArgs:
         :param pulumi.Input[_builtins.str] max_memory: The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
         :param pulumi.Input[_builtins.int] max_vcpus: The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
+        :param pulumi.Input['DomainMigrationArgs'] migration: How the VM moves when `host` changes.
         :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
         :param pulumi.Input[_builtins.str] network: The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
         :param pulumi.Input[_builtins.str] network_config: The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
         :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
+        :param pulumi.Input['VirtualMachinePlacementArgs'] placement: Has the provider choose among its `hosts`, in place of `host`. The VM then moves when its host is drained.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool for the disks and the seed. Defaults to `default`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] qemu_args: Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
-        :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
         :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
         :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
@@ -172,6 +178,8 @@ class VirtualMachineArgs:
             pulumi.set(__self__, "force_stop", force_stop)
         if graphics is not None:
             pulumi.set(__self__, "graphics", graphics)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
         if host_devices is not None:
             pulumi.set(__self__, "host_devices", host_devices)
         if hostname is not None:
@@ -198,6 +206,8 @@ class VirtualMachineArgs:
             pulumi.set(__self__, "max_vcpus", max_vcpus)
         if memory is not None:
             pulumi.set(__self__, "memory", memory)
+        if migration is not None:
+            pulumi.set(__self__, "migration", migration)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if network is not None:
@@ -206,6 +216,8 @@ class VirtualMachineArgs:
             pulumi.set(__self__, "network_config", network_config)
         if permissions is not None:
             pulumi.set(__self__, "permissions", permissions)
+        if placement is not None:
+            pulumi.set(__self__, "placement", placement)
         if pool is not None:
             pulumi.set(__self__, "pool", pool)
         if qemu_args is not None:
@@ -472,6 +484,18 @@ class VirtualMachineArgs:
         pulumi.set(self, "graphics", value)
 
     @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
+
+    @_builtins.property
     @pulumi.getter(name="hostDevices")
     def host_devices(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['DomainHostDeviceArgs']]]]:
         """
@@ -629,6 +653,18 @@ class VirtualMachineArgs:
 
     @_builtins.property
     @pulumi.getter
+    def migration(self) -> pulumi.Input[Optional['DomainMigrationArgs']]:
+        """
+        How the VM moves when `host` changes.
+        """
+        return pulumi.get(self, "migration")
+
+    @migration.setter
+    def migration(self, value: pulumi.Input[Optional['DomainMigrationArgs']]):
+        pulumi.set(self, "migration", value)
+
+    @_builtins.property
+    @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
@@ -677,6 +713,18 @@ class VirtualMachineArgs:
 
     @_builtins.property
     @pulumi.getter
+    def placement(self) -> pulumi.Input[Optional['VirtualMachinePlacementArgs']]:
+        """
+        Has the provider choose among its `hosts`, in place of `host`. The VM then moves when its host is drained.
+        """
+        return pulumi.get(self, "placement")
+
+    @placement.setter
+    def placement(self, value: pulumi.Input[Optional['VirtualMachinePlacementArgs']]):
+        pulumi.set(self, "placement", value)
+
+    @_builtins.property
+    @pulumi.getter
     def pool(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         The name or UUID of the pool for the disks and the seed. Defaults to `default`.
@@ -703,7 +751,7 @@ class VirtualMachineArgs:
     @pulumi.getter(name="restartGroup")
     def restart_group(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         """
         return pulumi.get(self, "restart_group")
 
@@ -917,6 +965,7 @@ class VirtualMachine(pulumi.ComponentResource):
                  firmware: pulumi.Input[Optional[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']]] = None,
                  force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
                  graphics: pulumi.Input[Optional[Union['DomainGraphicsArgs', 'DomainGraphicsArgsDict', 'outputs.DomainGraphics']]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  host_devices: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainHostDeviceArgs', 'DomainHostDeviceArgsDict', 'outputs.DomainHostDevice']]]]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
                  huge_pages: pulumi.Input[Optional[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']]] = None,
@@ -930,10 +979,12 @@ class VirtualMachine(pulumi.ComponentResource):
                  max_memory: pulumi.Input[Optional[_builtins.str]] = None,
                  max_vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 migration: pulumi.Input[Optional[Union['DomainMigrationArgs', 'DomainMigrationArgsDict', 'outputs.DomainMigration']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
                  network_config: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
+                 placement: pulumi.Input[Optional[Union['VirtualMachinePlacementArgs', 'VirtualMachinePlacementArgsDict']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  qemu_args: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  restart_group: pulumi.Input[Optional[_builtins.str]] = None,
@@ -979,6 +1030,7 @@ class VirtualMachine(pulumi.ComponentResource):
         :param pulumi.Input[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']] firmware: The firmware. A new VM gets `bios` on x86, and `uefi` on ARM. Omitting it later keeps the present value.
         :param pulumi.Input[_builtins.bool] force_stop: Whether a restart may force the VM off after `shutdownTimeout`. Otherwise it fails, and the change stays pending.
         :param pulumi.Input[Union['DomainGraphicsArgs', 'DomainGraphicsArgsDict', 'outputs.DomainGraphics']] graphics: A VNC or SPICE server for the guest's screen. `{}` is VNC on the host's loopback address; by default there is none.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the VM there with its disks: live if it is running, unless it has `hostDevices` or `filesystems`, or `migration.mode` is `cold`.
         :param pulumi.Input[Sequence[pulumi.Input[Union['DomainHostDeviceArgs', 'DomainHostDeviceArgsDict', 'outputs.DomainHostDevice']]]] host_devices: PCI, USB and mediated devices of the host that the guest takes over.
         :param pulumi.Input[_builtins.str] hostname: The guest's host name. Defaults to the resource's name.
         :param pulumi.Input[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']] huge_pages: Backs the memory with the host's huge pages. `{}` takes the host's default size.
@@ -992,13 +1044,15 @@ class VirtualMachine(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.str] max_memory: The memory that the VM can grow to while it runs. Defaults to `memory`. The balloon device holds the difference back, so a guest without a balloon driver can use all of it.
         :param pulumi.Input[_builtins.int] max_vcpus: The number of virtual CPUs that the VM can grow to while it runs. Defaults to `vcpus`.
         :param pulumi.Input[_builtins.str] memory: The guest's memory, such as `2GiB`; `1GiB` for a new VM. Growing up to `maxMemory` is live, and anything else restarts. Omitting it later keeps the present value.
+        :param pulumi.Input[Union['DomainMigrationArgs', 'DomainMigrationArgsDict', 'outputs.DomainMigration']] migration: How the VM moves when `host` changes.
         :param pulumi.Input[_builtins.str] name: The domain's name. Defaults to the resource's name with a random suffix. Another name renames the same VM, which libvirt does only while it is off.
         :param pulumi.Input[_builtins.str] network: The name or UUID of the network. Defaults to `default`, and on a session daemon to user-mode networking.
         :param pulumi.Input[_builtins.str] network_config: The `network-config` file. Without it, cloud-init uses DHCP on the first NIC.
         :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode that the disks and the seed are created with, as NFS with `root_squash` needs.
+        :param pulumi.Input[Union['VirtualMachinePlacementArgs', 'VirtualMachinePlacementArgsDict']] placement: Has the provider choose among its `hosts`, in place of `host`. The VM then moves when its host is drained.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool for the disks and the seed. Defaults to `default`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] qemu_args: Arguments to add to QEMU's command line, one to an entry. libvirt does not check them, nor grant access to files in them.
-        :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
+        :param pulumi.Input[_builtins.str] restart_group: A stack's domains with the same group restart or move one at a time, across hosts too. The next one stops only when the last is ready again, as `waitForLease` and `waitFor` define it, and a failure stops the roll.
         :param pulumi.Input['RestartPolicy'] restart_policy: What to do with a change that needs a restart. Defaults to the provider's `restartPolicy`, else `ifNeeded`.
         :param pulumi.Input[_builtins.bool] running: Whether the VM should be on. Turning it off is a clean shutdown, and no other edit starts a stopped VM. Defaults to `true`.
         :param pulumi.Input[_builtins.str] shutdown_timeout: How long the guest gets to shut down, or to release one of the Domain's own devices, for which it gets at least 5 seconds. After it, `running: false` and deletion force the VM off with a warning. Defaults to `2m`.
@@ -1060,6 +1114,7 @@ class VirtualMachine(pulumi.ComponentResource):
                  firmware: pulumi.Input[Optional[Union['DomainFirmwareArgs', 'DomainFirmwareArgsDict', 'outputs.DomainFirmware']]] = None,
                  force_stop: pulumi.Input[Optional[_builtins.bool]] = None,
                  graphics: pulumi.Input[Optional[Union['DomainGraphicsArgs', 'DomainGraphicsArgsDict', 'outputs.DomainGraphics']]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  host_devices: pulumi.Input[Optional[Sequence[pulumi.Input[Union['DomainHostDeviceArgs', 'DomainHostDeviceArgsDict', 'outputs.DomainHostDevice']]]]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
                  huge_pages: pulumi.Input[Optional[Union['DomainHugePagesArgs', 'DomainHugePagesArgsDict', 'outputs.DomainHugePages']]] = None,
@@ -1073,10 +1128,12 @@ class VirtualMachine(pulumi.ComponentResource):
                  max_memory: pulumi.Input[Optional[_builtins.str]] = None,
                  max_vcpus: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 migration: pulumi.Input[Optional[Union['DomainMigrationArgs', 'DomainMigrationArgsDict', 'outputs.DomainMigration']]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
                  network_config: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
+                 placement: pulumi.Input[Optional[Union['VirtualMachinePlacementArgs', 'VirtualMachinePlacementArgsDict']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  qemu_args: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  restart_group: pulumi.Input[Optional[_builtins.str]] = None,
@@ -1125,6 +1182,7 @@ class VirtualMachine(pulumi.ComponentResource):
             __props__.__dict__["firmware"] = firmware
             __props__.__dict__["force_stop"] = force_stop
             __props__.__dict__["graphics"] = graphics
+            __props__.__dict__["host"] = host
             __props__.__dict__["host_devices"] = host_devices
             __props__.__dict__["hostname"] = hostname
             __props__.__dict__["huge_pages"] = huge_pages
@@ -1138,10 +1196,12 @@ class VirtualMachine(pulumi.ComponentResource):
             __props__.__dict__["max_memory"] = max_memory
             __props__.__dict__["max_vcpus"] = max_vcpus
             __props__.__dict__["memory"] = memory
+            __props__.__dict__["migration"] = migration
             __props__.__dict__["name"] = name
             __props__.__dict__["network"] = network
             __props__.__dict__["network_config"] = network_config
             __props__.__dict__["permissions"] = permissions
+            __props__.__dict__["placement"] = placement
             __props__.__dict__["pool"] = pool
             __props__.__dict__["qemu_args"] = qemu_args
             __props__.__dict__["restart_group"] = restart_group
@@ -1188,6 +1248,14 @@ class VirtualMachine(pulumi.ComponentResource):
         The ID of the Domain, for a guest:File, a guest:Command or a Snapshot.
         """
         return pulumi.get(self, "domain_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Output[_builtins.str]:
+        """
+        The name of the VM's host, or an empty string for that of the provider's `uri`.
+        """
+        return pulumi.get(self, "host")
 
     @_builtins.property
     @pulumi.getter(name="ipAddress")

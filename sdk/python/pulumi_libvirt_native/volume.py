@@ -27,6 +27,7 @@ class VolumeArgs:
                  clone_of: pulumi.Input[Optional[_builtins.str]] = None,
                  extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  format: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional['VolumePermissionsArgs']] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
@@ -37,11 +38,12 @@ class VolumeArgs:
         The set of arguments for constructing a Volume resource.
 
         :param pulumi.Input[_builtins.bool] allow_replace: Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
-        :param pulumi.Input[_builtins.str] backing_volume_id: The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+        :param pulumi.Input[_builtins.str] backing_volume_id: The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
         :param pulumi.Input[_builtins.str] checksum: The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
-        :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+        :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
         :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         :param pulumi.Input[_builtins.str] format: The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
         :param pulumi.Input[_builtins.str] name: The volume's name in its pool. Defaults to the resource's name with a random suffix.
         :param pulumi.Input['VolumePermissionsArgs'] permissions: The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
@@ -61,6 +63,8 @@ class VolumeArgs:
             pulumi.set(__self__, "extra_xml", extra_xml)
         if format is not None:
             pulumi.set(__self__, "format", format)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if permissions is not None:
@@ -90,7 +94,7 @@ class VolumeArgs:
     @pulumi.getter(name="backingVolumeId")
     def backing_volume_id(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+        The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
         """
         return pulumi.get(self, "backing_volume_id")
 
@@ -114,7 +118,7 @@ class VolumeArgs:
     @pulumi.getter(name="cloneOf")
     def clone_of(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+        The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
         """
         return pulumi.get(self, "clone_of")
 
@@ -145,6 +149,18 @@ class VolumeArgs:
     @format.setter
     def format(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "format", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
 
     @_builtins.property
     @pulumi.getter
@@ -231,6 +247,7 @@ class Volume(pulumi.CustomResource):
                  clone_of: pulumi.Input[Optional[_builtins.str]] = None,
                  extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  format: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
@@ -241,16 +258,17 @@ class Volume(pulumi.CustomResource):
         """
         A disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
 
-        It grows in place, and moves to another pool with its data. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
+        It grows in place, and moves to another pool or host with its data. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] allow_replace: Whether a change may replace the volume, which erases its data. Defaults to the provider's `allowReplace`.
-        :param pulumi.Input[_builtins.str] backing_volume_id: The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+        :param pulumi.Input[_builtins.str] backing_volume_id: The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
         :param pulumi.Input[_builtins.str] checksum: The digest of `source` as it is published, before unpacking: `sha256:HEX` or `sha512:HEX`. It is verified at creation. Adding or removing it keeps the volume.
-        :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+        :param pulumi.Input[_builtins.str] clone_of: The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
         :param pulumi.Input[_builtins.str] extra_xml: Elements to merge into libvirt's `<volume>` at creation, for what no input describes, such as encryption. Up to 4 MiB, 256 levels of nesting, and 20000 elements and attributes.
         :param pulumi.Input[_builtins.str] format: The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
+        :param pulumi.Input[_builtins.str] host: One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
         :param pulumi.Input[_builtins.str] name: The volume's name in its pool. Defaults to the resource's name with a random suffix.
         :param pulumi.Input[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']] permissions: The owner and mode that the volume is created with, as NFS with `root_squash` needs. libvirt cannot change them later, so an update only checks that the volume has new ones, and says how to set them by hand.
         :param pulumi.Input[_builtins.str] pool: The name or UUID of the pool. Another pool moves the volume there, also under a running VM, and it keeps its ID. A volume in an `rbd` or `iscsi` pool is replaced instead. Defaults to `default`.
@@ -267,7 +285,7 @@ class Volume(pulumi.CustomResource):
         """
         A disk in a storage pool: blank, filled from an image, laid over another volume, or copied from one.
 
-        It grows in place, and moves to another pool with its data. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
+        It grows in place, and moves to another pool or host with its data. A change that would replace it, and so erase its data, is refused unless `allowReplace` is set. It is never deleted while a domain has it attached or another volume is laid over it. Import one by key, path, `POOL/NAME`, or a name that only one pool has.
 
         :param str resource_name: The name of the resource.
         :param VolumeArgs args: The arguments to use to populate this resource's properties.
@@ -290,6 +308,7 @@ class Volume(pulumi.CustomResource):
                  clone_of: pulumi.Input[Optional[_builtins.str]] = None,
                  extra_xml: pulumi.Input[Optional[_builtins.str]] = None,
                  format: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  permissions: pulumi.Input[Optional[Union['VolumePermissionsArgs', 'VolumePermissionsArgsDict', 'outputs.VolumePermissions']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
@@ -311,6 +330,7 @@ class Volume(pulumi.CustomResource):
             __props__.__dict__["clone_of"] = clone_of
             __props__.__dict__["extra_xml"] = extra_xml
             __props__.__dict__["format"] = format
+            __props__.__dict__["host"] = host
             __props__.__dict__["name"] = name
             __props__.__dict__["permissions"] = permissions
             __props__.__dict__["pool"] = pool
@@ -347,6 +367,7 @@ class Volume(pulumi.CustomResource):
         __props__.__dict__["clone_of"] = None
         __props__.__dict__["extra_xml"] = None
         __props__.__dict__["format"] = None
+        __props__.__dict__["host"] = None
         __props__.__dict__["name"] = None
         __props__.__dict__["path"] = None
         __props__.__dict__["permissions"] = None
@@ -375,7 +396,7 @@ class Volume(pulumi.CustomResource):
     @pulumi.getter(name="backingVolumeId")
     def backing_volume_id(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs.
+        The ID of a volume to lay this one over. The overlay is a qcow2 file that stores only what differs. A new value together with a new `host` keeps the volume, and names the base to use there if it has the same content.
         """
         return pulumi.get(self, "backing_volume_id")
 
@@ -391,7 +412,7 @@ class Volume(pulumi.CustomResource):
     @pulumi.getter(name="cloneOf")
     def clone_of(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The ID of a volume to copy on the hypervisor. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
+        The ID of a volume to copy, which may be on another of the provider's `hosts`; write `HOST::ID` if several have that ID. The copy does not depend on the original, so removing this later is no change. A running VM's disk is copied as a Backup copies it.
         """
         return pulumi.get(self, "clone_of")
 
@@ -410,6 +431,14 @@ class Volume(pulumi.CustomResource):
         The disk format, such as `qcow2` or `raw`. Defaults to the format of `source` or `cloneOf`, else `qcow2`. A clone is converted to it; a `source` must already have it. Pools that hold no files, such as `logical`, have only `raw`. It is recorded on the hypervisor, and never guessed again from what a guest wrote. An import leaves it out if only the volume's own bytes say that it is an overlay; declaring it then keeps the volume.
         """
         return pulumi.get(self, "format")
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        One of the provider's `hosts`. Defaults to the host of its `uri`. Another host moves the volume there, and it keeps its ID. One that a Domain has moves with that Domain, so give both the same host.
+        """
+        return pulumi.get(self, "host")
 
     @_builtins.property
     @pulumi.getter

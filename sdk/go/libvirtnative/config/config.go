@@ -16,9 +16,19 @@ func GetAllowReplace(ctx *pulumi.Context) bool {
 	return config.GetBool(ctx, "libvirt-native:allowReplace")
 }
 
-// How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+// How long a daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
 func GetConnectTimeout(ctx *pulumi.Context) string {
 	return config.Get(ctx, "libvirt-native:connectTimeout")
+}
+
+// Further hosts, by the name that a resource's `host` gives. Each is connected to only when something needs it.
+func GetHosts(ctx *pulumi.Context) string {
+	return config.Get(ctx, "libvirt-native:hosts")
+}
+
+// The name or IP address at which other hosts' QEMU reaches the host of `uri` in a live move. Defaults to the host in `uri`.
+func GetMigrationAddress(ctx *pulumi.Context) string {
+	return config.Get(ctx, "libvirt-native:migrationAddress")
 }
 
 // The UUID or the host name of the hypervisor that the resources were on, once they are on the one at `uri`: after a restore, a migration by hand, or a change of the machine's name and address. Without it, they are refused there.

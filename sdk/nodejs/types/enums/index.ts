@@ -286,6 +286,22 @@ export const GraphicsType = {
  */
 export type GraphicsType = (typeof GraphicsType)[keyof typeof GraphicsType];
 
+export const MigrationMode = {
+    /**
+     * The guest keeps running. QEMU sends it from one host to the other.
+     */
+    Live: "live",
+    /**
+     * The VM is shut down, copied by way of the provider, and started again.
+     */
+    Cold: "cold",
+} as const;
+
+/**
+ * Whether a VM runs while it moves.
+ */
+export type MigrationMode = (typeof MigrationMode)[keyof typeof MigrationMode];
+
 export const NetworkMode = {
     /**
      * Guests connect out from the host's address.

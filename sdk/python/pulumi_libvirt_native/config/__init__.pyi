@@ -14,6 +14,7 @@ else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from .. import _utilities
 from .. import _enums as _root_enums
+from .. import outputs as _root_outputs
 
 allowReplace: Optional[bool]
 """
@@ -22,7 +23,17 @@ The `allowReplace` of volumes and domains that set none. Defaults to false.
 
 connectTimeout: Optional[str]
 """
-How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+How long a daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+"""
+
+hosts: Optional[str]
+"""
+Further hosts, by the name that a resource's `host` gives. Each is connected to only when something needs it.
+"""
+
+migrationAddress: Optional[str]
+"""
+The name or IP address at which other hosts' QEMU reaches the host of `uri` in a live move. Defaults to the host in `uri`.
 """
 
 movedFrom: Optional[str]

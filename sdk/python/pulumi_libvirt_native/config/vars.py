@@ -14,6 +14,7 @@ else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from .. import _utilities
 from .. import _enums as _root_enums
+from .. import outputs as _root_outputs
 
 import types
 
@@ -31,9 +32,23 @@ class _ExportableConfig(types.ModuleType):
     @_builtins.property
     def connect_timeout(self) -> Optional[str]:
         """
-        How long the daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
+        How long a daemon gets to accept a connection and its login, such as `2m`. Defaults to `30s`.
         """
         return __config__.get('connectTimeout')
+
+    @_builtins.property
+    def hosts(self) -> Optional[str]:
+        """
+        Further hosts, by the name that a resource's `host` gives. Each is connected to only when something needs it.
+        """
+        return __config__.get('hosts')
+
+    @_builtins.property
+    def migration_address(self) -> Optional[str]:
+        """
+        The name or IP address at which other hosts' QEMU reaches the host of `uri` in a live move. Defaults to the host in `uri`.
+        """
+        return __config__.get('migrationAddress')
 
     @_builtins.property
     def moved_from(self) -> Optional[str]:

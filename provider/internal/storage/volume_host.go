@@ -1,0 +1,323 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+)
+
+// This file moves one volume to another host, and finds the host that has it. The engine updates a volume before the domain
+// that has it. So a volume that something holds only notes where it is to go, and the move of its holder takes it there.
+
+// departure is where a volume is to go.
+type departure struct {
+	To          fleet.Reference         `json:"to"`
+	PoolID      string                  `json:"pool"`
+	Permissions *spec.VolumePermissions `json:"permissions,omitempty"`
+	// Base is the ID of the volume that the program lays it over there.
+	Base string `json:"base,omitempty"`
+}
+
+// departure returns where the volume is to go, or nil.
+func (v *poolVolume) departure(ctx context.Context) (*departure, error) {
+	noted, _, err := moveNotes.Get(ctx, v.handle.Host(), v.id())
+	if noted.At.Key != v.handle.Key || !v.isNoted() || noted.Volume.Token != v.note.Token {
+		return nil, err
+	}
+	return noted.Leaving, nil
+}
+
+// isNotedBy reports whether a note is that of the state's volume. Without a token, only a pool's UUID tells it from a namesake.
+func (s storedVolume) isNotedBy(noted volumeNote) bool {
+	inPool := noted.PoolID == s.PoolID || slices.Contains(noted.FormerPools, s.PoolID)
+	return !noted.Released && noted.Token == s.Token && (s.Token != "" || inPool)
+}
+
+// isOn reports whether a host has the volume's data. One that has come from another host always has a move note.
+func (s storedVolume) isOn(ctx context.Context, h *fleet.Host, need lifecycle.Evidence) (bool, error) {
+	moved, exists, err := moveNotes.Get(ctx, h.Host, s.id)
+	if (exists && s.isNotedBy(moved.Volume)) || err != nil || need != lifecycle.Expected {
+		return exists && s.isNotedBy(moved.Volume), err
+	}
+	noted, exists, err := volumeNotes.Get(ctx, h.Host, s.key)
+	if exists || err != nil || s.Token != "" {
+		return exists && s.isNotedBy(noted), err
+	}
+	_, err = h.ListedVolume(ctx, s.key)
+	return err == nil, host.IgnoreNotFound(err)
+}
+
+// findHost returns the host that has the volume, or the request's if none has.
+func (s storedVolume) findHost(ctx context.Context) (*fleet.Host, error) {
+	last := fleet.Current(ctx)
+	if !fleet.From(ctx).HasNamedHosts() {
+		return last, nil
+	}
+	found, err := lifecycle.Search{Subject: s.id, Last: last, Elsewhere: lifecycle.Arrival, IsOn: s.isOn}.Run(ctx)
+	if found == nil {
+		found = last
+	}
+	return found, err
+}
+
+// hostedVolume is a volume on a host.
+type hostedVolume struct {
+	storedVolume
+	host *fleet.Host
+}
+
+// sent is a volume after an update. declared is what its state says, which is ahead of actual while it waits for its holder.
+type sent struct{ actual, declared hostedVolume }
+
+func destinationOf(ctx context.Context, hostName, pool string, permissions *spec.VolumePermissions) (destination, error) {
+	h, err := lifecycle.Destination(ctx, hostName)
+	return destination{host: h, pool: pool, permissions: permissions}, err
+}
+
+// sendTo brings the volume of the request's host to a destination, or has it wait for what holds it.
+func (s storedVolume) sendTo(ctx context.Context, to destination) (sent, error) {
+	if from := fleet.Current(ctx); from != to.host {
+		endTurn, err := fleet.TakeTurn(ctx, from, to.host)
+		if err != nil {
+			return sent{}, err
+		}
+		defer endTurn()
+		// The move of a domain that it is attached to may have taken it along meanwhile.
+		now, err := s.findHost(ctx)
+		if err != nil {
+			return sent{}, err
+		}
+		if arrived, err := now.SameAs(ctx, to.host); err != nil {
+			return sent{}, err
+		} else if !arrived {
+			return s.leave(ctx, now, to)
+		}
+	}
+	known, err := s.settled(ctx, to.host.Host)
+	if err == nil {
+		err = known.stay(ctx, to.host.Host)
+	}
+	if err == nil {
+		known, err = known.movedTo(ctx, to.host, to)
+	}
+	here := hostedVolume{storedVolume: known, host: to.host}
+	return sent{actual: here, declared: here}, err
+}
+
+// stay takes back a departure. The note itself stays, since a state may still have the volume elsewhere.
+func (s storedVolume) stay(ctx context.Context, h *host.Host) error {
+	if !s.leaving {
+		return nil
+	}
+	noted, _, err := moveNotes.Get(ctx, h, s.id)
+	if err != nil {
+		return err
+	}
+	noted.Leaving = nil
+	return saveMoveNote(ctx, h, s.id, noted)
+}
+
+// leave notes the volume's departure, and carries it there at once if nothing holds it.
+func (s storedVolume) leave(ctx context.Context, from *fleet.Host, to destination) (result sent, err error) {
+	if s, err = s.settled(ctx, from.Host); err != nil {
+		return result, err
+	}
+	volume, err := s.find(ctx, from.Host)
+	if err != nil {
+		return result, err
+	}
+	if volume == nil {
+		return result, lifecycle.NoLongerExists("volume", path.Base(s.key))
+	}
+	users, err := volume.users(ctx)
+	if err != nil {
+		return result, err
+	}
+	for _, use := range users.uses {
+		fleet.From(ctx).NoteDomain(use.Domain.ID(), from)
+	}
+	held := len(users.names(anyUse)) > 0
+	var planned *parcel
+	err = carryAlone(ctx, from, to.host, func(c *Carrier) (carry bool, err error) {
+		if planned, err = c.noteDeparture(ctx, s, volume, to); err != nil || held {
+			return false, err
+		}
+		planned, err = c.add(ctx, volume, Need{Writable: true})
+		return true, err
+	})
+	if err != nil {
+		return result, fmt.Errorf("host: move volume %q to %s: %w", volume.Name, to.host, err)
+	}
+	result.declared = hostedVolume{storedVolume: s.at(planned.To), host: to.host}
+	result.actual = result.declared
+	if held {
+		infer.GetLogger(ctx).InfoStatus("it moves with " + lifecycle.ShortList(users.names(anyUse)))
+		result.actual = hostedVolume{storedVolume: s, host: from}
+	}
+	return result, nil
+}
+
+// noteDeparture checks that the destination can take a volume, and notes that it is to go there.
+func (c *Carrier) noteDeparture(ctx context.Context, known storedVolume, volume *poolVolume, to destination) (*parcel, error) {
+	if err := volume.ensureNote(ctx, known.Stored); err != nil {
+		return nil, err
+	}
+	p, err := newParcel(ctx, volume, Need{})
+	if err != nil {
+		return nil, err
+	}
+	c.Transfer.Considered = known.id
+	if err := c.placeIn(ctx, p, to.pool, to.permissions); err != nil {
+		return nil, err
+	}
+	if p.Way == byCopy {
+		if err := checkFitsPool(volume, p.backend.Type); err != nil {
+			return nil, err
+		}
+	}
+	// The state is about to name the new pool, and must still find the volume here.
+	p.Note.ID, p.Note.FormerPools = known.id, withPool(p.Note.FormerPools, p.To.PoolID)
+	if err := volume.writeNote(ctx, p.Note); err != nil {
+		return nil, err
+	}
+	leaving := &departure{To: c.Transfer.To, PoolID: p.To.PoolID, Permissions: to.permissions, Base: to.base}
+	return p, saveMoveNote(ctx, c.From.Host, known.id, moveNote{At: p.From, Volume: p.Note, Leaving: leaving})
+}
+
+// volumeTransit is the move of a volume that no domain takes along.
+type volumeTransit struct {
+	Transfer
+	// Arrived is set once the copies are whole. From then on the destination has the volumes.
+	Arrived bool `json:"arrived,omitempty"`
+}
+
+func (*volumeTransit) Kind() string { return "volumeTransit" }
+
+func (*volumeTransit) CreatedID() string { return "" }
+
+// Undo finishes a move that has arrived, and undoes any other.
+func (w *volumeTransit) Undo(ctx context.Context, from *host.Host) error {
+	to, err := fleet.From(ctx).Resolve(ctx, w.To)
+	if err != nil {
+		return err
+	}
+	if !w.Arrived {
+		return w.Abandon(ctx, from, to.Host)
+	}
+	if err := lifecycle.RecordTransit(ctx); err != nil {
+		return err
+	}
+	if err := w.Arrive(ctx, to.Host); err != nil {
+		return err
+	}
+	return w.Leave(ctx, from)
+}
+
+// carryAlone moves the volumes that plan adds, if it says so.
+func carryAlone(ctx context.Context, from, to *fleet.Host, plan func(*Carrier) (carry bool, _ error)) (err error) {
+	work, release := &volumeTransit{}, func() {}
+	if work.Transfer, err = NewTransfer(ctx, to); err != nil {
+		return err
+	}
+	defer func() { release() }()
+	return lifecycle.RunTransit(ctx, from.Host, work, func(transit *lifecycle.Transit) error {
+		c := &Carrier{From: from, To: to, Transfer: &work.Transfer, Record: transit.Record}
+		if carry, err := plan(c); err != nil || !carry {
+			return err
+		}
+		if err := c.Check(ctx); err != nil {
+			return err
+		}
+		if err := c.Record(ctx); err != nil {
+			return err
+		}
+		held, err := c.Hold(ctx)
+		if err != nil {
+			return err
+		}
+		release = held
+		if err := c.Copy(ctx); err != nil {
+			return err
+		}
+		c.Warn(ctx)
+		work.Arrived = true
+		return nil
+	})
+}
+
+// DueVolume is VolumeByID for a volume that is about to be used. One that is waiting on another host to come here, and whose
+// holder has not brought it, is fetched first.
+func DueVolume(ctx context.Context, h *host.Host, id string) (host.Volume, error) {
+	volume, absent := VolumeByID(ctx, h, id)
+	if !host.IsNotFound(absent) || !fleet.From(ctx).HasNamedHosts() {
+		return volume, absent
+	}
+	to := fleet.Current(ctx)
+	from, _ := fleet.From(ctx).Search(ctx, to, func(ctx context.Context, other *fleet.Host) (bool, error) {
+		noted, _, err := moveNotes.Get(ctx, other.Host, id)
+		if noted.Leaving == nil {
+			return false, err
+		}
+		return to.Is(ctx, noted.Leaving.To.Identity)
+	})
+	if from == nil {
+		return volume, absent // A host that is down most likely has nothing to do with it.
+	}
+	if err := fetch(ctx, from, to, id); err != nil {
+		return volume, fmt.Errorf("bring %s from %s: %w", id, from, err)
+	}
+	return VolumeByID(ctx, h, id)
+}
+
+func fetch(ctx context.Context, from, to *fleet.Host, id string) error {
+	endTurn, err := fleet.TakeTurn(ctx, from, to)
+	if err != nil {
+		return err
+	}
+	defer endTurn()
+	if err := lifecycle.SettleTransits(ctx, from, id); err != nil {
+		return err
+	}
+	return carryAlone(ctx, from, to, func(c *Carrier) (bool, error) {
+		handle, err := VolumeByID(ctx, from.Host, id)
+		if err != nil {
+			return false, host.IgnoreNotFound(err) // It has come meanwhile.
+		}
+		volume, err := describeVolume(ctx, handle)
+		if err != nil {
+			return false, err
+		}
+		if leaving, err := volume.departure(ctx); leaving == nil {
+			return false, err
+		}
+		users, err := volume.users(ctx)
+		if err == nil {
+			_, err = c.add(ctx, volume, Need{Writable: len(users.names(anyUse)) == 0})
+		}
+		return true, err
+	})
+}
+
+// plannedHosts holds a plannedHost for each Volume that this run has checked, by its path. Nothing orders an attached volume
+// before its domain, so this is how the domain's move learns what the program wants of it.
+type plannedHosts struct{ sync.Map }
+
+type plannedHost struct {
+	stays       bool
+	pool        string
+	permissions *spec.VolumePermissions
+}
+
+func plannedHostOf(h *host.Host, file string) plannedHost {
+	stored, _ := host.Local[plannedHosts](h).Load(file)
+	planned, _ := stored.(plannedHost)
+	return planned
+}
