@@ -223,10 +223,12 @@ func addressesThere(there, here []virtxml.RecordedEntry, network string, nic spe
 	return there
 }
 
+func (m *migration) encrypts() bool { return m.settings.TLS != nil && *m.settings.TLS }
+
 // settingsFor describes a live migration of any domain to the destination.
 func (m *migration) settingsFor(ctx context.Context, live virtxml.DomainXML) (host.MigrationSettings, error) {
 	address, err := m.to.AddressForMigration(ctx)
-	return host.MigrationSettings{To: m.to.Host, Address: address, Live: live, TLS: field.OrDefaults(m.settings.TLS)}, err
+	return host.MigrationSettings{To: m.to.Host, Address: address, Live: live, TLS: m.encrypts()}, err
 }
 
 func (m *migration) migrateLive(ctx context.Context, live, saved virtxml.DomainXML) error {

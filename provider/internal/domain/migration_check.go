@@ -11,7 +11,6 @@ import (
 
 	"libvirt.org/go/libvirtxml"
 
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
@@ -216,10 +215,10 @@ func (m *migration) checkCPU(ctx context.Context) (err error) {
 		def = m.vm.instance
 	}
 	cpu := def.CPU
-	switch mode := field.OrDefaults(cpu).Mode; {
+	switch {
 	case !m.runsThere() || cpu == nil:
 		return nil
-	case m.live && def.Type != string(spec.QEMU) && (mode == "host-passthrough" || mode == "maximum"):
+	case m.live && def.Type != string(spec.QEMU) && (cpu.Mode == "host-passthrough" || cpu.Mode == "maximum"):
 		if cpu, err = m.from.HostModel(ctx, def); cpu == nil {
 			return err
 		}
@@ -255,7 +254,7 @@ const rehearsalTimeout = 30 * time.Second
 // rehearse migrates an empty domain, to see that QEMU reaches the destination and accepts its certificates. The VM's own QEMU
 // would stall its guest for as long as it tried to connect.
 func (m *migration) rehearse(ctx context.Context) error {
-	reached, way := host.Local[reachedHosts](m.from.Host), route{to: m.to.Host, tls: field.OrDefaults(m.settings.TLS)}
+	reached, way := host.Local[reachedHosts](m.from.Host), route{to: m.to.Host, tls: m.encrypts()}
 	if _, known := reached.Load(way); known || !m.live {
 		return nil
 	}

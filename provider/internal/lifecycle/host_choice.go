@@ -173,7 +173,8 @@ func (r withHostChoice[I, O, P]) Diff(ctx context.Context, req infer.DiffRequest
 func (r withHostChoice[I, O, P]) Create(ctx context.Context, req infer.CreateRequest[I]) (created infer.CreateResponse[O], _ error) {
 	name := *hostNameIn(&req.Inputs)
 	h, err := NamedHost(ctx, name)
-	if input, _ := domainInputOf[I](); follows[I](name) {
+	if follows[I](name) {
+		input, _ := domainInputOf[I]()
 		h, err = FindDomain(r.on(ctx, nil), input.Property, ParentOf(input.In(reflect.ValueOf(req.Inputs)).String()))
 	}
 	if err != nil {
