@@ -111,7 +111,7 @@ func TestRecoveryLeavesAVMWhoseGuestMayNeedItsTPM(t *testing.T) {
 	s := newFaultyStack(t, lab.Start(t))
 	name := lab.UniqueName("sealed")
 	s.Set("vm", "Domain", harness.IdleVM(props{"name": name, "tpm": props{}}))
-	killAtMetadataAfter(s.Stack, s.proxy, lab.ProcDomainCreate)
+	killAtMetadataAfter(s.Stack, s.proxies[0], lab.ProcDomainCreate)
 	id := s.Lab.SavedDomain(t, name).UUID
 	s.Lab.Virsh(t, "destroy", name)
 

@@ -107,17 +107,17 @@ func peerOf(t *testing.T, connection *net.UnixConn) int {
 	return int(peer.Pid)
 }
 
-// faultyStack is a stack that reaches its lab through a proxy.
+// faultyStack is a stack that reaches each of its labs through a proxy.
 type faultyStack struct {
 	*harness.Stack
-	proxy  *lab.Proxy
-	struck int
+	proxies []*lab.Proxy
+	struck  int
 }
 
 func newFaultyStack(t *testing.T, host *lab.Lab) *faultyStack {
 	t.Helper()
 	proxy := host.StartProxy(t)
-	s := &faultyStack{Stack: harness.NewStackOn(t, host), proxy: proxy}
+	s := &faultyStack{Stack: harness.NewStackOn(t, host), proxies: []*lab.Proxy{proxy}}
 	s.SetEnv("LIBVIRT_DEFAULT_URI", proxy.URI)
 	return s
 }
@@ -126,20 +126,24 @@ func newFaultyStack(t *testing.T, host *lab.Lab) *faultyStack {
 func (s *faultyStack) breakAt(f fault, due func(lab.Call) bool, operate harness.Operation) (*harness.Result, bool) {
 	var struck atomic.Bool
 	var striking sync.RWMutex
-	s.proxy.Intercept(func(call lab.Call) {
-		striking.RLock()
-		defer striking.RUnlock()
-		if due(call) && struck.CompareAndSwap(false, true) {
-			f.strike(s.T, s.proxy, call)
-		} else {
-			call.Forward()
-		}
-	})
+	for _, proxy := range s.proxies {
+		proxy.Intercept(func(call lab.Call) {
+			striking.RLock()
+			defer striking.RUnlock()
+			if due(call) && struck.CompareAndSwap(false, true) {
+				f.strike(s.T, proxy, call)
+			} else {
+				call.Forward()
+			}
+		})
+	}
 	r := s.Run(operate)
 	striking.Lock() // The run may end before the fault does.
 	defer striking.Unlock()
-	s.proxy.Intercept(nil)
-	lab.Soon(s.T, func() (string, error) { return s.Lab.TryVirsh("uri") })
+	for _, proxy := range s.proxies {
+		proxy.Intercept(nil)
+		lab.Soon(s.T, func() (string, error) { return proxy.Lab.TryVirsh("uri") })
+	}
 	if struck.Load() {
 		s.struck++
 		if f.killsEngine {

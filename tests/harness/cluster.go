@@ -55,6 +55,15 @@ func (c *Cluster) Configure(name string, changes Props) {
 	c.SetConfig("libvirt-native:hosts", string(text))
 }
 
+// Rename gives a host another name in the provider's hosts.
+func (c *Cluster) Rename(old, name string) {
+	c.T.Helper()
+	c.Hosts[name], c.settings[name] = c.Hosts[old], c.settings[old]
+	delete(c.Hosts, old)
+	delete(c.settings, old)
+	c.Configure(name, nil)
+}
+
 // On returns inputs with a host, and that host's pool.
 func On(host string, inputs Props) Props {
 	with := Props{"host": host, "pool": "${pool-" + host + ".name}"}

@@ -61,6 +61,7 @@ func (c Call) OnlyReads() bool { return slices.Contains(readingProcedures, c.Pro
 // Proxy stands between clients and a lab's socket, and lets a test count, delay or break their calls.
 type Proxy struct {
 	URI string
+	Lab *Lab
 
 	mu        sync.Mutex
 	intercept func(Call)
@@ -75,7 +76,7 @@ func (l *Lab) StartProxy(t testing.TB) *Proxy {
 	socket := filepath.Join(l.Dir, UniqueName("proxy"))
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 	require.NoError(t, err)
-	p := &Proxy{URI: "qemu+unix:///system?socket=" + socket, open: map[net.Conn]bool{}}
+	p := &Proxy{URI: "qemu+unix:///system?socket=" + socket, Lab: l, open: map[net.Conn]bool{}}
 	t.Cleanup(func() {
 		require.NoError(t, listener.Close())
 		p.Cut(0)

@@ -1,0 +1,114 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/tests/harness"
+)
+
+func TestAProviderForEachHostSwitchesToNamedHosts(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, 2)
+	c.Remove("pool-a", "pool-b")
+	c.Set("old", "Provider", props{"uri": c.Hosts["b"].URI})
+	program := map[string]struct {
+		kind   string
+		inputs props
+	}{
+		"pool": {"Pool", props{}}, "net": {"Network", props{"addresses": list{"10.97.0.0/24"}}},
+		"disk": {"Volume", props{"pool": "${pool.name}", "size": "1MiB"}}, "seed": {"CloudInitDisk", props{"pool": "${pool.name}"}},
+		"vm": {"Domain", harness.IdleVM(props{
+			"disks": list{harness.Disk("disk")}, "cloudInit": "${seed.id}", "interfaces": list{props{"network": "${net.name}"}},
+		})},
+		"snapshot": {"Snapshot", props{"domainId": "${vm.id}"}},
+	}
+	for name, declared := range program {
+		c.Set(name, declared.kind, declared.inputs, harness.WithProvider("old"))
+	}
+	c.Up()
+	files := c.Files("b")
+
+	c.Remove("old")
+	for name, declared := range program {
+		c.Set(name, declared.kind, declared.inputs)
+	}
+	c.Send("b", "pool", "net", "disk", "seed", "vm")
+	for _, run := range []*harness.Result{c.Preview(), c.Up()} {
+		assert.Empty(t, run.Warnings)
+		for name := range program {
+			assert.Contains(t, []string{"update", "same"}, run.Ops[name], name)
+		}
+	}
+	require.Equal(t, "b", c.HostOf("vm"))
+	assert.Equal(t, 1, c.Starts("vm"))
+	assert.ElementsMatch(t, files, c.Files("b"))
+	c.RequireSettled()
+
+	// Another name for the same hypervisor moves nothing either.
+	c.Rename("b", "west")
+	c.Send("west", "pool", "net", "disk", "seed", "vm")
+	assert.Empty(t, c.Up().Warnings)
+	assert.Equal(t, 1, c.Starts("vm"))
+	assert.ElementsMatch(t, files, c.Files("west"))
+	c.RequireSettled()
+	c.DestroyAndRequireEmpty()
+}
+
+func TestAHostThatIsDownFailsOnlyItsOwnResources(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, 2)
+	c.Set("vm", "Domain", harness.IdleVM(props{"host": "a"}))
+	c.Set("other", "Domain", harness.IdleVM(props{"host": "b"}))
+	c.Up()
+	c.Configure("b", props{"uri": "qemu+unix:///system?socket=" + c.Dir + "/down"})
+	c.Set("disk", "Volume", harness.On("a", props{"size": "1MiB"}))
+	c.Set("attachment", "VolumeAttachment", props{"domainId": "${vm.id}", "volumeId": "${disk.id}"})
+	c.Up()
+	assert.Len(t, c.Hosts["a"].LiveDomain(t, c.ID("vm")).Devices.Disks, 1)
+	c.Patch("other", props{"autostart": true})
+	c.UpFails("/down")
+	c.Patch("other", props{"host": "typo"})
+	c.PreviewFails(`has no "typo"; add it there, or use one of: a, b`)
+	c.Configure("b", props{"uri": c.Hosts["b"].URI})
+	c.DestroyAndRequireEmpty()
+}
+
+func TestImportsFunctionsClonesAndBackupsTakeAHost(t *testing.T) {
+	t.Parallel()
+	v := newMarkedVM(harness.NewCluster(t, 2), nil, nil)
+	v.Set("clone", "Volume", harness.On("b", props{"cloneOf": "${disk.id}"}))
+	v.Set("backup", "Backup", harness.On("b", props{"domainId": "${vm.id}"}))
+	v.Set("idle", "Volume", harness.On("b", props{"source": harness.NewDiskImages(t).Raw}))
+	v.Set("idle-clone", "Volume", harness.On("a", props{"cloneOf": "${idle.id}"}))
+	v.Up()
+	content := func(host, file string) string {
+		return v.Hosts[host].Exec(t, "sh", "-ec", `qemu-img convert -U -O raw "$0" /run/plain; sha256sum </run/plain`, file)
+	}
+	copies := []string{v.Output("clone", "path"), v.Output("backup", "volumes.vda")}
+	for _, copied := range copies {
+		assert.Equal(t, content("a", v.Output("disk", "path")), content("b", copied))
+	}
+	assert.Equal(t, content("b", v.Output("idle", "path")), content("a", v.Output("idle-clone", "path")))
+	assert.ElementsMatch(t, []string{v.Output("disk", "path"), v.Output("idle-clone", "path")}, v.Files("a"))
+	assert.ElementsMatch(t, append(copies, v.Output("idle", "path")), v.Files("b"))
+
+	v.PreviewInvokes(func(invoke harness.Invoker) {
+		pool, err := invoke("getPool", props{"host": "b", "name": "vms"})
+		assert.NoError(t, err)
+		assert.Equal(t, v.ID("pool-b"), pool["id"])
+		_, err = invoke("getDomain", props{"host": "b", "name": v.Output("vm", "name")})
+		assert.Error(t, err)
+		node, err := invoke("getNamedHost", props{"host": "b"})
+		assert.NoError(t, err)
+		assert.Positive(t, node["memoryBytes"])
+	})
+
+	v.Hosts["b"].Virsh(t, "net-define", harness.XMLFile(t, "<network><name>by-hand</name></network>"))
+	v.Import(harness.Existing{Name: "imported", Kind: "Network", ID: "b::by-hand"})
+	assert.Equal(t, "b", v.Inputs("imported")["host"])
+	v.RequireSettled()
+	v.DestroyAndRequireEmpty()
+}
