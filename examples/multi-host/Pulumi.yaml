@@ -1,6 +1,12 @@
 name: multi-host
-description: Puts a VM on each of two hypervisors, with one provider for each.
+description: Spreads two VMs over two hypervisors, and moves them live when one is drained.
 runtime: yaml
+
+# First name the hosts:
+#   pulumi config set --path libvirt-native:hosts.east.uri qemu+ssh://east/system
+#   pulumi config set --path libvirt-native:hosts.west.uri qemu+ssh://west/system
+# To empty one of them:
+#   pulumi config set --path libvirt-native:hosts.east.drain true
 
 # The plugin that `make build` writes.
 plugins:
@@ -9,83 +15,46 @@ plugins:
       path: ../../bin
 
 config:
-  eastUri:
-    type: string
-  westUri:
-    type: string
   image:
     type: string
   running:
     type: boolean
     default: true
-  # A resource that names no provider fails, instead of landing on this machine.
-  pulumi:disable-default-providers:
-    value: [libvirt-native]
 
 resources:
-  east:
-    type: pulumi:providers:libvirt-native
-    properties:
-      uri: ${eastUri}
-  west:
-    type: pulumi:providers:libvirt-native
-    properties:
-      uri: ${westUri}
-
+  # A VM that can be on either host needs a pool and a network of the same names on both.
   east-pool:
     type: libvirt-native:Pool
-    options: { provider: "${east}" }
-  east-disk:
-    type: libvirt-native:Volume
-    options: { provider: "${east}" }
-    properties:
-      pool: ${east-pool.name}
-      source: ${image}
-      size: 10GiB
-  east-network:
-    type: libvirt-native:Network
-    options: { provider: "${east}" }
-    properties:
-      addresses: [10.17.4.0/24]
-  east-vm:
-    type: libvirt-native:Domain
-    options: { provider: "${east}" }
-    properties:
-      memory: 512MiB
-      running: ${running}
-      disks:
-        - volumeId: ${east-disk.id}
-      interfaces:
-        - network: ${east-network.name}
-          waitForLease: true
-
+    properties: { host: east, name: fleet }
   west-pool:
     type: libvirt-native:Pool
-    options: { provider: "${west}" }
-  west-disk:
-    type: libvirt-native:Volume
-    options: { provider: "${west}" }
-    properties:
-      pool: ${west-pool.name}
-      source: ${image}
-      size: 10GiB
+    properties: { host: west, name: fleet }
+  east-network:
+    type: libvirt-native:Network
+    properties: { host: east, name: fleet, addresses: [10.17.4.0/24] }
   west-network:
     type: libvirt-native:Network
-    options: { provider: "${west}" }
-    properties:
-      addresses: [10.17.5.0/24]
-  west-vm:
-    type: libvirt-native:Domain
-    options: { provider: "${west}" }
-    properties:
+    properties: { host: west, name: fleet, addresses: [10.17.5.0/24] }
+
+  one:
+    type: libvirt-native:VirtualMachine
+    options: &afterTheHosts
+      dependsOn: ["${east-pool}", "${west-pool}", "${east-network}", "${west-network}"]
+    properties: &web
+      image: ${image}
+      diskSize: 10GiB
       memory: 512MiB
+      pool: fleet
+      network: fleet
       running: ${running}
-      disks:
-        - volumeId: ${west-disk.id}
-      interfaces:
-        - network: ${west-network.name}
-          waitForLease: true
+      placement: { spreadGroup: web }
+      restartGroup: web
+      migration: { tls: false }
+  two:
+    type: libvirt-native:VirtualMachine
+    options: *afterTheHosts
+    properties: *web
 
 outputs:
-  eastAddresses: ${east-vm.ipAddresses}
-  westAddresses: ${west-vm.ipAddresses}
+  hosts: ["${one.host}", "${two.host}"]
+  addresses: ["${one.ipAddress}", "${two.ipAddress}"]

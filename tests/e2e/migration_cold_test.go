@@ -92,7 +92,7 @@ func TestSnapshotsAreCarriedOrTheMoveIsRefused(t *testing.T) {
 	v.RequireVacated("b")
 
 	v.Patch("vm", props{"migration": props{"mode": "cold"}, "restartPolicy": "never"})
-	v.PreviewFails("restartPolicy")
+	v.PreviewFails("must restart to change host")
 	v.Patch("vm", props{"restartPolicy": "defer"})
 	harness.AssertWarns(t, v.Up(), "does not move")
 	v.requireOn("a", "running")

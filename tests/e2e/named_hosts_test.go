@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,6 +24,8 @@ func TestAProviderForEachHostSwitchesToNamedHosts(t *testing.T) {
 		"vm": {"Domain", harness.IdleVM(props{
 			"disks": list{harness.Disk("disk")}, "cloudInit": "${seed.id}", "interfaces": list{props{"network": "${net.name}"}},
 		})},
+		"filter": {"NetworkFilter", props{}}, "secret": {"Secret", props{"usage": "ceph", "value": "hush"}},
+		"record":   {"DnsRecord", props{"network": "${net.name}", "ip": "10.97.0.9", "hostnames": list{"nine"}}},
 		"snapshot": {"Snapshot", props{"domainId": "${vm.id}"}},
 	}
 	for name, declared := range program {
@@ -35,7 +38,7 @@ func TestAProviderForEachHostSwitchesToNamedHosts(t *testing.T) {
 	for name, declared := range program {
 		c.Set(name, declared.kind, declared.inputs)
 	}
-	c.Send("b", "pool", "net", "disk", "seed", "vm")
+	c.Send("b", "pool", "net", "disk", "seed", "vm", "filter", "secret", "record")
 	for _, run := range []*harness.Result{c.Preview(), c.Up()} {
 		assert.Empty(t, run.Warnings)
 		for name := range program {
@@ -49,7 +52,7 @@ func TestAProviderForEachHostSwitchesToNamedHosts(t *testing.T) {
 
 	// Another name for the same hypervisor moves nothing either.
 	c.Rename("b", "west")
-	c.Send("west", "pool", "net", "disk", "seed", "vm")
+	c.Send("west", "pool", "net", "disk", "seed", "vm", "filter", "secret", "record")
 	assert.Empty(t, c.Up().Warnings)
 	assert.Equal(t, 1, c.Starts("vm"))
 	assert.ElementsMatch(t, files, c.Files("west"))
@@ -60,19 +63,21 @@ func TestAProviderForEachHostSwitchesToNamedHosts(t *testing.T) {
 func TestAHostThatIsDownFailsOnlyItsOwnResources(t *testing.T) {
 	t.Parallel()
 	c := harness.NewCluster(t, 2)
-	c.Set("vm", "Domain", harness.IdleVM(props{"host": "a"}))
+	c.Set("vm", "Domain", harness.IdleVM(props{"host": "a", "running": false}))
 	c.Set("other", "Domain", harness.IdleVM(props{"host": "b"}))
+	proxy := c.Hosts["b"].StartProxy(t)
+	c.Configure("b", props{"uri": proxy.URI})
 	c.Up()
-	c.Configure("b", props{"uri": "qemu+unix:///system?socket=" + c.Dir + "/down"})
+	proxy.Cut(time.Hour)
 	c.Set("disk", "Volume", harness.On("a", props{"size": "1MiB"}))
 	c.Set("attachment", "VolumeAttachment", props{"domainId": "${vm.id}", "volumeId": "${disk.id}"})
 	c.Up()
 	assert.Len(t, c.Hosts["a"].LiveDomain(t, c.ID("vm")).Devices.Disks, 1)
 	c.Patch("other", props{"autostart": true})
-	c.UpFails("/down")
+	c.UpFails(proxy.URI)
 	c.Patch("other", props{"host": "typo"})
 	c.PreviewFails(`has no "typo"; add it there, or use one of: a, b`)
-	c.Configure("b", props{"uri": c.Hosts["b"].URI})
+	proxy.Cut(0)
 	c.DestroyAndRequireEmpty()
 }
 
@@ -107,6 +112,7 @@ func TestImportsFunctionsClonesAndBackupsTakeAHost(t *testing.T) {
 	})
 
 	v.Hosts["b"].Virsh(t, "net-define", harness.XMLFile(t, "<network><name>by-hand</name></network>"))
+	v.Hosts["b"].Virsh(t, "net-start", "by-hand")
 	v.Import(harness.Existing{Name: "imported", Kind: "Network", ID: "b::by-hand"})
 	assert.Equal(t, "b", v.Inputs("imported")["host"])
 	v.RequireSettled()

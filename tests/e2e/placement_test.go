@@ -2,12 +2,16 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/harness"
+	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
 )
 
 func TestASpreadGroupTakesThreeHostsAndADrainMovesOneVM(t *testing.T) {
@@ -87,4 +91,27 @@ func TestAPlacedVirtualMachineLeavesADrainingHost(t *testing.T) {
 	c.Remove("web")
 	c.Up()
 	c.DestroyAndRequireEmpty()
+}
+
+func TestTheMultiHostExample(t *testing.T) {
+	t.Parallel()
+	east, west := lab.Start(t), lab.Start(t)
+	s := copyExample(t, east, "multi-host", "multi-host")
+	set := func(path, value string) {
+		err := s.Engine.SetConfigWithOptions(t.Context(), "libvirt-native:hosts."+path, auto.ConfigValue{Value: value}, &auto.ConfigOptions{Path: true})
+		require.NoError(t, err)
+	}
+	set("east.uri", east.URI)
+	set("west.uri", west.URI)
+	s.SetConfig("running", false)
+	count := func(l *lab.Lab) int { return len(strings.Fields(l.Virsh(t, "list", "--all", "--uuid"))) }
+	s.Up()
+	assert.Equal(t, []int{1, 1}, []int{count(east), count(west)})
+	set("east.drain", "true")
+	s.Up()
+	assert.Equal(t, []int{0, 2}, []int{count(east), count(west)})
+	s.RequireNoDiff()
+	s.Destroy()
+	harness.RequireEmptyHost(t, east)
+	harness.RequireEmptyHost(t, west)
 }

@@ -77,21 +77,6 @@ func TestRemoteHosts(t *testing.T) {
 		bootsAndGoes(t, s)
 	})
 
-	t.Run("multi-host", func(t *testing.T) {
-		shared := lab.Require(t)
-		s := copyExample(t, host, "multi-host", "multi-host")
-		s.SetConfig("eastUri", sshd.URI("direct"))
-		s.SetConfig("westUri", shared.URI)
-		s.SetConfig("running", false)
-		s.Up()
-		assert.Equal(t, s.ID("east-vm"), host.Virsh(t, "list", "--all", "--uuid"))
-		assert.Equal(t, s.Output("west-vm", "name"), shared.SavedDomain(t, s.ID("west-vm")).Name)
-		assert.NotContains(t, shared.Virsh(t, "list", "--all", "--uuid"), s.ID("east-vm"))
-		s.RequireNoDiff()
-		s.Destroy()
-		harness.RequireEmptyHost(t, host)
-	})
-
 	t.Run("a URI unknown at preview", func(t *testing.T) {
 		s := harness.NewStack(t) // Its default URI is the shared lab's.
 		s.Set("local", "Pool", props{"path": lab.PoolPath()})

@@ -281,13 +281,18 @@ func (r withHostChoice[I, O, P]) Update(ctx context.Context, req infer.UpdateReq
 	if err != nil {
 		return updated, err
 	}
+	if r.mover == nil {
+		// libvirt does not report the input, so the resource would take it for something that has drifted.
+		*hostNameIn(&req.Inputs), *hostNameIn(&req.State) = "", ""
+	}
 	updated, err = r.CustomResource.Update(r.on(ctx, from), req)
+	if r.mover == nil {
+		*hostNameIn(&updated.Output) = next
+	}
 	if req.DryRun || (err != nil && !infer.IsPartial(err)) {
 		return updated, err
 	}
-	if r.mover != nil {
-		next = *hostNameIn(&updated.Output)
-	}
+	next = *hostNameIn(&updated.Output)
 	r.setHost(&updated.Output, next, from)
 	if r.mover == nil || follows[I](next) {
 		return updated, err
