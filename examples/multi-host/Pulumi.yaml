@@ -38,9 +38,9 @@ resources:
 
   one:
     type: libvirt-native:VirtualMachine
-    options: &afterTheHosts
+    options:
       dependsOn: ["${east-pool}", "${west-pool}", "${east-network}", "${west-network}"]
-    properties: &web
+    properties:
       image: ${image}
       diskSize: 10GiB
       memory: 512MiB
@@ -52,8 +52,18 @@ resources:
       migration: { tls: false }
   two:
     type: libvirt-native:VirtualMachine
-    options: *afterTheHosts
-    properties: *web
+    options:
+      dependsOn: ["${east-pool}", "${west-pool}", "${east-network}", "${west-network}"]
+    properties:
+      image: ${image}
+      diskSize: 10GiB
+      memory: 512MiB
+      pool: fleet
+      network: fleet
+      running: ${running}
+      placement: { spreadGroup: web }
+      restartGroup: web
+      migration: { tls: false }
 
 outputs:
   hosts: ["${one.host}", "${two.host}"]
