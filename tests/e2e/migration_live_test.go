@@ -67,7 +67,8 @@ func (g *travellingGuest) moveTo(t *testing.T, to string) (previewed *harness.Re
 	g.Patch("root", props{"backingVolumeId": "${base-" + to + ".id}"})
 	g.Patch("vm", props{"interfaces": travellerInterfaces(to)})
 	previewed = g.Preview()
-	assert.Equal(t, map[string]string{"root": "update", "raw": "update", "extra": "update", "seed": "update", "vm": "update"}, previewed.Changes())
+	assert.Equal(t, map[string]string{"root": "update", "raw": "update", "extra": "update", "seed": "update", "vm": "update"},
+		previewed.Changes())
 	harness.AssertWarns(t, previewed, "will move live", "may change")
 	assert.Empty(t, previewed.WarningsWith("restart required"))
 	g.Up()

@@ -48,7 +48,8 @@ func TestAMoveIsCheckedBeforeAnythingIsCopied(t *testing.T) {
 	b.Exec(t, "umount", directory)
 
 	name := v.Output("vm", "name")
-	b.Virsh(t, "define", harness.XMLFile(t, "<domain type='qemu'><name>"+name+"</name><memory>1024</memory><os><type>hvm</type></os></domain>"))
+	b.Virsh(t, "define", harness.XMLFile(t,
+		"<domain type='qemu'><name>"+name+"</name><memory>1024</memory><os><type>hvm</type></os></domain>"))
 	refused("with the same name or UUID")
 	b.Virsh(t, "undefine", name)
 

@@ -98,7 +98,8 @@ func TestTheMultiHostExample(t *testing.T) {
 	east, west := lab.Start(t), lab.Start(t)
 	s := copyExample(t, east, "multi-host", "multi-host")
 	set := func(path, value string) {
-		err := s.Engine.SetConfigWithOptions(t.Context(), "libvirt-native:hosts."+path, auto.ConfigValue{Value: value}, &auto.ConfigOptions{Path: true})
+		err := s.Engine.SetConfigWithOptions(t.Context(), "libvirt-native:hosts."+path, auto.ConfigValue{Value: value},
+			&auto.ConfigOptions{Path: true})
 		require.NoError(t, err)
 	}
 	set("east.uri", east.URI)

@@ -53,5 +53,6 @@ var _ = walkInputs("Backup", inputTable{
 		vary("permissions.owner", nil, 107).with(withVariables).and(newTriggers).replaces("<owner>107</owner>"),
 		vary("permissions.group", nil, 108).with(withVariables).and(newTriggers).replaces("<group>108</group>"),
 		vary("permissions.mode", nil, "0640").and(newTriggers).replaces("<mode>0640</mode>"),
+		namesItsHost(),
 	},
 })

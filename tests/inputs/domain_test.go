@@ -120,6 +120,11 @@ var _ = walkInputs("Domain", inputTable{
 		vary("forceStop", nil, true).inert(),
 		vary("restartPolicy", nil, "never").shows(`neverRestart="true"`),
 		vary("restartGroup", nil, "web").inert(),
+		vary("migration.mode", nil, "cold").inert(),
+		vary("migration.maxDowntime", nil, "100ms").inert(),
+		vary("migration.bandwidth", nil, "100MiB").inert(),
+		vary("migration.tls", nil, true).inert(),
 		vary("allowReplace", nil, true).inert(),
+		namesItsHost(),
 	},
 })

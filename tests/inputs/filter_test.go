@@ -31,5 +31,6 @@ var _ = walkInputs("NetworkFilter", inputTable{
 		vary("rules[0].stateless", nil, true).shows("statematch='false'"),
 		vary("rules[0].comment", nil, "a <b>").shows("comment='a &lt;b&gt;'"),
 		vary("rules[0].attributes", nil, props{"type": "8"}).with(props{"rules[0].protocol": "icmp"}).shows("<icmp type='8'/>"),
+		namesItsHost(),
 	},
 })

@@ -49,6 +49,7 @@ var _ = walkInputs("IgnitionDisk", inputTable{
 		vary("permissions.group", nil, "108").in(virshSays("vol-dumpxml ID")).replaces("<group>108</group>"),
 		vary("permissions.mode", nil, "0640").in(virshSays("vol-dumpxml ID")).replaces("<mode>0640</mode>"),
 		vary("content", harness.EmptyIgnition, "#!/bin/sh\necho hello").replaces("echo hello"),
+		namesItsHost(),
 	},
 })
 

@@ -21,5 +21,6 @@ var _ = walkInputs("Secret", inputTable{
 		vary("value", "first-value", nil).in(harness.SecretValue).inert(),
 		vary("private", false, nil).shows("private='yes'"),
 		vary("private", nil, false).with(props{"name": "{name}"}).replaces("private='no'"),
+		namesItsHost(),
 	},
 })

@@ -42,6 +42,7 @@ var _ = walkInputs("Pool", inputTable{
 		vary("source.auth.username", "alice", "bob").with(withISCSI).with(props{"source.auth.secretId": "chap"}).defines("username='bob'"),
 		vary("source.auth.secretId", "chap", "other").with(withISCSI).with(props{"source.auth.username": "alice"}).
 			defines("<secret usage='other'/>"),
+		namesItsHost(),
 	},
 })
 
@@ -78,6 +79,7 @@ var _ = walkInputs("Volume", inputTable{
 		vary("permissions.group", nil, 107).with(props{"permissions.owner": 107}).refused("run `chgrp 107` on"),
 		vary("permissions.mode", nil, "0600").inert(),
 		vary("allowReplace", true, false).inert(),
+		namesItsHost(),
 	},
 })
 
@@ -114,5 +116,6 @@ var _ = walkInputs("CloudInitDisk", inputTable{
 		vary("vendorData", nil, "#cloud-config\ntimezone: UTC").replaces("timezone: UTC"),
 		vary("hostname", nil, "web").replaces(`local-hostname: "web"`),
 		vary("instanceId", nil, "first").replaces(`instance-id: "first"`),
+		namesItsHost(),
 	},
 })

@@ -87,6 +87,7 @@ func TestEveryInputTakesEffect(t *testing.T) {
 	s := harness.NewStack(t)
 	// Rewriting the state after each of several hundred steps would be most of the work.
 	s.SetEnv("PULUMI_SKIP_CHECKPOINTS", "true")
+	s.SetConfig("libvirt-native:hosts", fmt.Sprintf(`{"here": {"uri": %q}}`, s.Lab.URI))
 	site, site2 := s.Lab.Subnet(t), s.Lab.Subnet(t)
 	s.Set("pool", "Pool", props{})
 	s.Set("pool2", "Pool", props{})

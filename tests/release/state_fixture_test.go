@@ -24,7 +24,9 @@ const (
 )
 
 // declareEveryResource is the program of the state fixture. Only "front" boots.
-func declareEveryResource(s *harness.Stack, image string) {
+func declareEveryResource(s *harness.Stack, image, uri string) {
+	s.Set("fleet", "Provider", props{"hosts": props{"kvm1": props{"uri": uri}}})
+	s.Set("placement", "Placement", props{"memory": "256MiB", "spreadGroup": "web"}, harness.WithProvider("fleet"))
 	s.Set("pool", "Pool", props{"path": "/var/lib/libvirt/images/fixture"})
 	s.Set("base", "Volume", props{"pool": "${pool.name}", "source": image})
 	s.Set("root", "Volume", props{"pool": "${pool.name}", "backingVolumeId": "${base.id}", "size": "2G"})
@@ -105,7 +107,7 @@ func TestStateFixtureHasNoDiff(t *testing.T) {
 	t.Parallel()
 	s := newStackFrom(t, stateFixture)
 	require.True(t, s.IsSecret("key", "value"))
-	declareEveryResource(s, fixtureImage)
+	declareEveryResource(s, fixtureImage, fixtureURI)
 	s.RequireNoDiff()
 
 	s.Patch("db", props{"tags": props{"role": "cache"}})
@@ -115,8 +117,8 @@ func TestStateFixtureHasNoDiff(t *testing.T) {
 func TestStateOfVersion1HasNoDiff(t *testing.T) {
 	t.Parallel()
 	s := newStackFrom(t, "../testdata/state-v1.json")
-	declareEveryResource(s, fixtureImage)
-	s.Remove("backup", "motd", "command", "keys", "root-fs")
+	declareEveryResource(s, fixtureImage, fixtureURI)
+	s.Remove("backup", "motd", "command", "keys", "root-fs", "fleet", "placement")
 	s.RequireNoDiff()
 }
 
@@ -127,10 +129,13 @@ func TestRemakeStateFixture(t *testing.T) {
 	}
 	s := harness.NewStackOn(t, lab.Start(t))
 	s.ReserveGuests(1)
-	declareEveryResource(s, s.Lab.GuestImage)
+	declareEveryResource(s, s.Lab.GuestImage, s.Lab.URI)
 	s.Up()
 	writeState(t, s, stateFixture)
 }
+
+// fixtureURI stands for the lab in a stored state, and leads nowhere.
+const fixtureURI = "qemu+unix:///system?socket=/nonexistent/kvm1"
 
 // writeState stores a stack's state without what tells of this machine.
 func writeState(t *testing.T, s *harness.Stack, file string) {
@@ -145,7 +150,7 @@ func writeState(t *testing.T, s *harness.Stack, file string) {
 	}
 	encoded, err := json.MarshalIndent(props{"version": exported.Version, "deployment": deployment}, "", "  ")
 	require.NoError(t, err)
-	text := strings.ReplaceAll(string(encoded), s.Lab.GuestImage, fixtureImage)
+	text := strings.NewReplacer(s.Lab.GuestImage, fixtureImage, s.Lab.URI, fixtureURI).Replace(string(encoded))
 	for _, local := range []string{s.Lab.Root, s.Lab.Dir, s.Dir, `"` + s.Lab.Virsh(t, "hostname") + `"`} {
 		require.NotContains(t, text, local)
 	}

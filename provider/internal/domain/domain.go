@@ -18,8 +18,8 @@ import (
 // Domain is a virtual machine. A name, a disk and a network are enough to boot one.
 //
 // An edit is made live where libvirt can, else by a clean stop and start of the same VM, which the preview announces
-// with a warning that begins `restart required:`. Another `host` moves it, live if it can. Only `arch` replaces it, which needs `allowReplace` if
-// it has UEFI variables or a TPM. Import one by its UUID or name.
+// with a warning that begins `restart required:`. Another `host` moves it, live if it can. Only `arch` replaces it,
+// which needs `allowReplace` if it has UEFI variables or a TPM. Import one by its UUID or name.
 type Domain struct{}
 
 // DomainState is a Domain's outputs.

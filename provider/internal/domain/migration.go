@@ -45,7 +45,7 @@ func migrate(ctx context.Context, id string, plan updatePlan, to *fleet.Host) er
 	}
 	defer endTurn()
 	m := &migration{from: from, to: to, plan: plan, settings: field.OrDefaults(plan.next.Migration), work: &migrationWork{Domain: id}}
-	if m.work.Transfer, err = storage.NewTransfer(ctx, to); err != nil {
+	if m.work.Transfer, err = storage.NewTransfer(ctx, from, to); err != nil {
 		return err
 	}
 	var releases []func()
@@ -204,7 +204,9 @@ func (m *migration) definitionThere(
 }
 
 // entriesThere plans the DHCP and DNS entries on the destination's networks. A host name keeps the address that it points at.
-func (m *migration) entriesThere(ctx context.Context, def *libvirtxml.Domain, nics []spec.DomainInterface) ([]virtxml.RecordedEntry, error) {
+func (m *migration) entriesThere(
+	ctx context.Context, def *libvirtxml.Domain, nics []spec.DomainInterface,
+) ([]virtxml.RecordedEntry, error) {
 	var had []virtxml.RecordedEntry
 	for i, nic := range nics {
 		if len(nic.Addresses) == 0 && nic.Hostname != "" {

@@ -180,7 +180,9 @@ func (m *migration) listStateFiles(ctx context.Context) (list []stateFiles, _ er
 		if isVolume {
 			err = m.carrier.Add(ctx, storage.Need{Source: file, Domain: v.UUID})
 		} else if file != "" {
-			list = append(list, stateFiles{Directory: path.Dir(file), Name: path.Base(file), Streamed: file == streamed, Kept: slices.Contains(kept, file)})
+			list = append(list, stateFiles{
+				Directory: path.Dir(file), Name: path.Base(file), Streamed: file == streamed, Kept: slices.Contains(kept, file),
+			})
 		}
 		if err != nil {
 			return nil, err

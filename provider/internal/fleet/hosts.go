@@ -102,6 +102,9 @@ func (h *Host) SameAs(ctx context.Context, other *Host) (bool, error) {
 	return h.Is(ctx, identity)
 }
 
+// ErrNoSuchHost says that a note names a host which the provider does not have.
+var ErrNoSuchHost = errors.New("none of the provider's hosts is")
+
 // Resolve returns the host that a note names.
 func (f *Fleet) Resolve(ctx context.Context, r Reference) (*Host, error) {
 	isIt := func(ctx context.Context, h *Host) (bool, error) { return h.Is(ctx, r.Identity) }
@@ -113,7 +116,7 @@ func (f *Fleet) Resolve(ctx context.Context, r Reference) (*Host, error) {
 	}
 	found, err := f.Search(ctx, likely, isIt)
 	if found == nil && err == nil {
-		err = fmt.Errorf("none of the provider's hosts is %s (%s, UUID %s); add it to hosts", r, r.Identity.Hostname, r.Identity.UUID)
+		err = fmt.Errorf("%w %s (%s, UUID %s); add it to hosts", ErrNoSuchHost, r, r.Identity.Hostname, r.Identity.UUID)
 	}
 	return found, err
 }

@@ -109,6 +109,9 @@ func (m *Migration) prepare(ctx context.Context) error {
 		return domainError("begin to migrate", m.domain.Name, err)
 	}
 	m.params = append(m.params, textParam(libvirt.MigrateParamDestXML, definition))
+	// The destination creates any disk that it lacks, so an undo must not delete the copies while this call is under way.
+	ctx, cancel := m.To.awaitAnswer(context.WithoutCancel(ctx))
+	defer cancel()
 	_, err = m.destination.run(ctx, func(l *libvirt.Libvirt) (err error) {
 		var uri libvirt.OptString
 		params := append(slices.Clone(m.params), textParam(libvirt.MigrateParamURI, m.uri()))
@@ -117,6 +120,11 @@ func (m *Migration) prepare(ctx context.Context) error {
 		return err
 	})
 	return domainError("have the destination start", m.domain.Name, err)
+}
+
+// awaitAnswer returns the context for a call that the host should answer soon.
+func (h *Host) awaitAnswer(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, quickTimeout, &ConnectionError{URI: h.URI(), Err: noAnswer(quickTimeout)})
 }
 
 // tuneSource sets what only the source needs to know.
@@ -161,7 +169,7 @@ func (m *Migration) Send(ctx context.Context) error {
 }
 
 func (m *Migration) finish(ctx context.Context, cancelled bool) ([]byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, quickTimeout, &ConnectionError{URI: m.To.URI(), Err: noAnswer(quickTimeout)})
+	ctx, cancel := m.To.awaitAnswer(ctx)
 	defer cancel()
 	var cookie []byte
 	_, err := m.destination.run(ctx, func(l *libvirt.Libvirt) (err error) {
@@ -187,7 +195,7 @@ func (m *Migration) Switch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, quickTimeout, &ConnectionError{URI: m.source.uri, Err: noAnswer(quickTimeout)})
+	ctx, cancel := m.domain.host.awaitAnswer(ctx)
 	defer cancel()
 	_, err = m.source.run(ctx, func(l *libvirt.Libvirt) error {
 		return l.DomainMigrateConfirm3Params(m.domain.Domain, m.params, cookie, uint32(m.sourceFlags()), 0)

@@ -75,7 +75,7 @@ func (h *Host) HostModel(ctx context.Context, def *libvirtxml.Domain) (*libvirtx
 		}
 		cpu := &libvirtxml.DomainCPU{Mode: "custom", Match: "exact", Model: &libvirtxml.DomainCPUModel{Value: mode.Models[0].Name}}
 		for _, feature := range mode.Features {
-			cpu.Features = append(cpu.Features, libvirtxml.DomainCPUFeature{Policy: feature.Policy, Name: feature.Name})
+			cpu.Features = append(cpu.Features, libvirtxml.DomainCPUFeature(feature))
 		}
 		return cpu, nil
 	}

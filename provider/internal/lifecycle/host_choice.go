@@ -27,7 +27,7 @@ type withHostChoice[I, O any, P HasStamp[O]] struct {
 // Mover is a resource whose object moves from host to host. Its Update does that, and returns a state whose host input
 // says where the object is, or is on its way to.
 type Mover[O any] interface {
-	// IsOn reports whether a host has the object. It changes nothing.
+	// IsOn reports whether a host has the object. It changes nothing, except to end an interrupted move.
 	IsOn(ctx context.Context, h *fleet.Host, id string, state O, need Evidence) (bool, error)
 }
 
@@ -194,7 +194,9 @@ func (withHostChoice[I, O, P]) setHost(state *O, name string, h *fleet.Host) {
 }
 
 // locate returns the host that has the object now, and stamps the state with it. last is nil if the provider lacks it.
-func (r withHostChoice[I, O, P]) locate(ctx context.Context, id string, state *O, last *fleet.Host, elsewhere Evidence) (*fleet.Host, error) {
+func (r withHostChoice[I, O, P]) locate(
+	ctx context.Context, id string, state *O, last *fleet.Host, elsewhere Evidence,
+) (*fleet.Host, error) {
 	stamp := P(state).stamp()
 	search := Search{Subject: id, Last: last, Elsewhere: elsewhere}
 	switch {

@@ -35,6 +35,8 @@ type TransitWork interface {
 	Work
 	// Subjects lists the IDs of what moves.
 	Subjects() []string
+	// Forgotten is called once the record is erased.
+	Forgotten(context.Context) error
 }
 
 // ErrUnsettled is what a TransitWork's Undo returns if only a later run can tell which host has the objects.
@@ -109,11 +111,14 @@ func RecordTransit(ctx context.Context) error { return ctx.Value(transitKey{}).(
 // off, and so may yet be carried out, the record stays for the next run to look again.
 func (t *Transit) settle(ctx context.Context, cutOff bool) error {
 	ctx = context.WithValue(ctx, transitKey{}, t)
+	if err := untilReached(ctx, func() error { return t.work.Undo(ctx, t.source) }); err != nil || cutOff {
+		return err
+	}
 	return untilReached(ctx, func() error {
-		if err := t.work.Undo(ctx, t.source); err != nil || cutOff {
+		if err := transitNotes.Delete(ctx, t.source, host.FormatUUID(t.id)); err != nil {
 			return err
 		}
-		return transitNotes.Delete(ctx, t.source, host.FormatUUID(t.id))
+		return t.work.Forgotten(ctx)
 	})
 }
 

@@ -86,7 +86,8 @@ func (Placement) Create(ctx context.Context, req infer.CreateRequest[spec.Placem
 // Read returns the state as it is, since the choice is all that there is.
 func (Placement) Read(_ context.Context, req infer.ReadRequest[PlacementState]) (infer.ReadResponse[PlacementState], error) {
 	if req.State == nil || req.State.Token == "" {
-		return infer.ReadResponse[PlacementState]{}, errors.New("a Placement cannot be imported; declare one whose hosts has only the present host")
+		return infer.ReadResponse[PlacementState]{}, errors.New(
+			"a Placement cannot be imported; declare one whose hosts has only the present host")
 	}
 	return infer.ReadResponse[PlacementState]{ID: req.ID, State: *req.State}, nil
 }

@@ -82,7 +82,8 @@ func (GetDomain) Invoke(ctx context.Context, query ObjectQuery) (found FoundDoma
 
 // Invoke reads the network as an import would.
 func (GetNetwork) Invoke(ctx context.Context, query ObjectQuery) (found FoundNetwork, err error) {
-	found.ID, found.NetworkState, err = lookUp[spec.NetworkArgs](ctx, query.HostQuery, network.Network{}, "network", query.Name, "net-list --all")
+	found.ID, found.NetworkState, err = lookUp[spec.NetworkArgs](
+		ctx, query.HostQuery, network.Network{}, "network", query.Name, "net-list --all")
 	found.HostName = query.HostName
 	return found, err
 }

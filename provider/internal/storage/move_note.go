@@ -8,6 +8,7 @@ import (
 	"path"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/note"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
@@ -35,6 +36,8 @@ type moveNote struct {
 	Left *place `json:"left,omitempty"`
 	// Leaving is set while the volume waits to go to another host.
 	Leaving *departure `json:"leaving,omitempty"`
+	// ArrivingFrom is set while the host that the volume has come from may still have the move on record.
+	ArrivingFrom *fleet.Reference `json:"arrivingFrom,omitempty"`
 }
 
 // place is where a volume is.

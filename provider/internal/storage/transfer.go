@@ -20,6 +20,7 @@ import (
 type Transfer struct {
 	// Token names the helpers and the marker.
 	Token string          `json:"token"`
+	From  fleet.Reference `json:"from"`
 	To    fleet.Reference `json:"to"`
 	// Parcels lists each base before its overlays.
 	Parcels []*parcel `json:"parcels,omitempty"`
@@ -61,10 +62,13 @@ type parcel struct {
 	parcelPlan
 }
 
-// NewTransfer begins the record of a move to a host.
-func NewTransfer(ctx context.Context, to *fleet.Host) (Transfer, error) {
-	reference, err := to.Reference(ctx)
-	return Transfer{Token: lifecycle.NewToken(), To: reference}, err
+// NewTransfer begins the record of a move from one host to another.
+func NewTransfer(ctx context.Context, from, to *fleet.Host) (t Transfer, err error) {
+	t.Token = lifecycle.NewToken()
+	if t.From, err = from.Reference(ctx); err == nil {
+		t.To, err = to.Reference(ctx)
+	}
+	return t, err
 }
 
 // Subjects lists the IDs of the volumes.
@@ -133,12 +137,32 @@ func (t *Transfer) Arrive(ctx context.Context, to *host.Host) error {
 		if err := volume.writeNote(ctx, p.arrivedNote()); err != nil {
 			return err
 		}
-		if err := saveMoveNote(ctx, to, p.ID, moveNote{At: p.To, Volume: p.arrivedNote()}); err != nil {
+		if err := saveMoveNote(ctx, to, p.ID, moveNote{At: p.To, Volume: p.arrivedNote(), ArrivingFrom: &t.From}); err != nil {
 			return err
 		}
 		forgetBacking(to, volume.handle.Pool, volume.handle.Name)
 	}
 	return nil
+}
+
+// Forgotten tells the destination's volumes that the source no longer has the move on record.
+func (t *Transfer) Forgotten(ctx context.Context) error {
+	to, err := fleet.From(ctx).Resolve(ctx, t.To)
+	for _, p := range t.Parcels {
+		if err == nil && p.Owned {
+			err = endArrival(ctx, to.Host, p.ID)
+		}
+	}
+	return err
+}
+
+func endArrival(ctx context.Context, h *host.Host, id string) error {
+	noted, _, err := moveNotes.Get(ctx, h, id)
+	if noted.ArrivingFrom == nil {
+		return err
+	}
+	noted.ArrivingFrom = nil
+	return saveMoveNote(ctx, h, id, noted)
 }
 
 // Leave clears the source. Call it last, after Arrive, and once the source has no domain that moved.

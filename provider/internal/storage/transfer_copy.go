@@ -113,7 +113,9 @@ func (c *Carrier) copy(ctx context.Context, p *parcel) (err error) {
 		p.Backing = p.base.Path
 	}
 	source := p.source
-	file := virtxml.VolumeFile{Name: source.Name, Format: source.Format, Capacity: source.Capacity, Permissions: p.permissions, Backing: p.base}
+	file := virtxml.VolumeFile{
+		Name: source.Name, Format: source.Format, Capacity: source.Capacity, Permissions: p.permissions, Backing: p.base,
+	}
 	if p.need.Mirror == "" {
 		if p.flattens() {
 			if source, err = c.flatten(ctx, p); err != nil {

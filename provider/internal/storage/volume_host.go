@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -44,8 +45,11 @@ func (s storedVolume) isNotedBy(noted volumeNote) bool {
 // isOn reports whether a host has the volume's data. One that has come from another host always has a move note.
 func (s storedVolume) isOn(ctx context.Context, h *fleet.Host, need lifecycle.Evidence) (bool, error) {
 	moved, exists, err := moveNotes.Get(ctx, h.Host, s.id)
-	if (exists && s.isNotedBy(moved.Volume)) || err != nil || need != lifecycle.Expected {
-		return exists && s.isNotedBy(moved.Volume), err
+	if exists && s.isNotedBy(moved.Volume) {
+		return true, s.settleArrival(ctx, h, moved.ArrivingFrom)
+	}
+	if err != nil || need != lifecycle.Expected {
+		return false, err
 	}
 	noted, exists, err := volumeNotes.Get(ctx, h.Host, s.key)
 	if exists || err != nil || s.Token != "" {
@@ -53,6 +57,25 @@ func (s storedVolume) isOn(ctx context.Context, h *fleet.Host, need lifecycle.Ev
 	}
 	_, err = h.ListedVolume(ctx, s.key)
 	return err == nil, host.IgnoreNotFound(err)
+}
+
+// settleArrival ends the move that has brought the volume from a host, which may be nil. A volume's state names the destination
+// before its domain moves, so nothing else would lead to the source's record. A source that has left the provider's hosts is passed over.
+func (s storedVolume) settleArrival(ctx context.Context, h *fleet.Host, from *fleet.Reference) error {
+	if from == nil {
+		return nil
+	}
+	source, err := fleet.From(ctx).Resolve(ctx, *from)
+	if errors.Is(err, fleet.ErrNoSuchHost) {
+		return nil
+	}
+	if err == nil {
+		err = lifecycle.SettleTransits(ctx, source, s.id)
+	}
+	if err != nil {
+		return err
+	}
+	return endArrival(ctx, h.Host, s.id)
 }
 
 // findHost returns the host that has the volume, or the request's if none has.
@@ -224,7 +247,7 @@ func (w *volumeTransit) Undo(ctx context.Context, from *host.Host) error {
 // carryAlone moves the volumes that plan adds, if it says so.
 func carryAlone(ctx context.Context, from, to *fleet.Host, plan func(*Carrier) (carry bool, _ error)) (err error) {
 	work, release := &volumeTransit{}, func() {}
-	if work.Transfer, err = NewTransfer(ctx, to); err != nil {
+	if work.Transfer, err = NewTransfer(ctx, from, to); err != nil {
 		return err
 	}
 	defer func() { release() }()

@@ -103,8 +103,9 @@ func FitToHost(def *libvirtxml.Domain, caps *libvirtxml.Caps) error {
 		return fmt.Errorf("its QEMU has no machine type %q; first set machine to one that `virsh capabilities` lists on both hosts, "+
 			"which restarts the VM, or upgrade that QEMU", def.OS.Type.Machine)
 	}
-	if name := path.Base(def.Devices.Emulator); strings.HasPrefix(def.Devices.Emulator, "/usr/") && !strings.Contains(def.Devices.Emulator, "/local/") &&
-		(strings.HasPrefix(name, "qemu-") || name == "kvm") {
+	directory, name := path.Split(def.Devices.Emulator)
+	packaged := strings.HasPrefix(directory, "/usr/") && !strings.Contains(directory, "/local/")
+	if packaged && (strings.HasPrefix(name, "qemu-") || name == "kvm") {
 		def.Devices.Emulator = cmp.Or(kind.Emulator, guest.Arch.Emulator)
 	}
 	return nil
