@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -62,4 +63,44 @@ func TestAMoveIsCheckedBeforeAnythingIsCopied(t *testing.T) {
 	v.RequireVacated("b")
 	v.Destroy()
 	assert.Empty(t, v.Files("a"))
+}
+
+func TestAVolumeThatWaitsForItsVMIsNeverStranded(t *testing.T) {
+	t.Parallel()
+	v := newMarkedVM(harness.NewCluster(t, 2), nil, props{"running": false})
+	file := v.Output("disk", "path")
+	sum := strings.Fields(v.Lab.Exec(t, "sha256sum", file))[0]
+
+	v.Send("b", "disk")
+	v.Up()
+	pool := v.Declared("pool-a")
+	v.Remove("pool-a")
+	v.UpFails("waits to move to")
+	v.Set("pool-a", "Pool", pool)
+
+	// Taking the move back after a refresh is no change of the volume, and must disarm it all the same.
+	v.Refresh()
+	v.Send("a", "disk")
+	v.Up()
+	v.Send("b", "vm")
+	v.UpFails(`stays on host "a"`)
+	assert.Equal(t, []string{file}, v.Files("a"))
+
+	v.Send("b", "disk")
+	v.Remove("vm")
+	v.Up()
+	v.RequireVacated("a")
+	assert.Contains(t, v.Hosts["b"].Exec(t, "sha256sum", v.Output("disk", "path")), sum)
+	v.RequireSettled()
+
+	v.Set("vm", "Domain", harness.IdleVM(props{"host": "b", "running": false}))
+	v.Set("attachment", "VolumeAttachment", props{"domainId": "${vm.id}", "volumeId": "${disk.id}"})
+	v.Up()
+	v.Send("a", "disk")
+	v.Remove("attachment")
+	v.Up()
+	assert.Empty(t, v.Files("b"))
+	assert.Contains(t, v.Hosts["a"].Exec(t, "sha256sum", v.Output("disk", "path")), sum)
+	v.RequireSettled()
+	v.DestroyAndRequireEmpty()
 }

@@ -1,6 +1,8 @@
 package inputs
 
 import (
+	"fmt"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/harness"
@@ -8,6 +10,13 @@ import (
 
 // namesItsHost gives an object a name for the hypervisor that it is on, which changes nothing. Moves are in tests/e2e.
 func namesItsHost() inputCase { return vary("host", nil, "here").inert() }
+
+// entryWith looks at one entry of the network "net", whose others change in the same update.
+func entryWith(ip string) lookAt {
+	return func(s *harness.Stack, _ apitype.ResourceV3) string {
+		return s.Lab.Virsh(s.T, "net-dumpxml", s.ID("net"), "--xpath", fmt.Sprintf(`//host[substring(@ip, string-length(@ip) - 2) = %q]`, ip))
+	}
+}
 
 // placementNote returns what the host has on record of a Placement.
 func placementNote(s *harness.Stack, placement apitype.ResourceV3) string {

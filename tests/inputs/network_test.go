@@ -58,7 +58,7 @@ var _ = walkInputs("DhcpReservation", inputTable{
 		vary("ip", "{site}.21", "{site}.22").with(props{"mac": "52:54:00:bb:00:21"}).replaces("ip='{site}.22'"),
 		vary("mac", "52:54:00:bb:00:23", "52:54:00:bb:00:24").with(props{"ip": "{site}.23"}).shows("52:54:00:bb:00:24"),
 		vary("hostname", nil, "leased").with(props{"ip": "{site}.25", "mac": "52:54:00:bb:00:25"}).shows("name='leased'"),
-		namesItsHost().with(props{"ip": "{site}.29", "mac": "52:54:00:bb:00:29"}),
+		namesItsHost().with(props{"ip": "{site}.29", "mac": "52:54:00:bb:00:29"}).in(entryWith(".29")),
 	},
 })
 
@@ -70,6 +70,6 @@ var _ = walkInputs("DnsRecord", inputTable{
 			in(networkSays("net2")).replaces("<hostname>moved</hostname>"),
 		vary("ip", "{site}.31", "{site}.32").with(props{"hostnames": list{"renumbered"}}).replaces("<host ip='{site}.32'>"),
 		vary("hostnames", list{"one"}, list{"one", "two"}).with(props{"ip": "{site}.33"}).shows("<hostname>two</hostname>"),
-		namesItsHost().with(props{"ip": "{site}.39", "hostnames": list{"hosted"}}),
+		namesItsHost().with(props{"ip": "{site}.39", "hostnames": list{"hosted"}}).in(entryWith(".39")),
 	},
 })

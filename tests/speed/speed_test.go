@@ -32,6 +32,7 @@ func TestSpeed(t *testing.T) {
 	t.Run("fleet", b.createAndRefresh)
 	t.Run("upload", b.upload)
 	t.Run("copy", b.moveAndBackUp)
+	t.Run("migrate", b.migrate)
 	t.Run("scale", b.scale)
 	t.Run("latency", b.latency)
 

@@ -299,3 +299,8 @@ func (VolumeAttachment) Delete(ctx context.Context, req infer.DeleteRequest[Volu
 		return v.detach(ctx, recorded)
 	}))
 }
+
+// Release lets a volume that has waited for the domain go to its next host.
+func (VolumeAttachment) Release(ctx context.Context, earlier VolumeAttachmentState) error {
+	return storage.SendIfWaiting(ctx, earlier.VolumeID)
+}

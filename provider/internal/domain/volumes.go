@@ -28,6 +28,15 @@ func (Domain) Release(ctx context.Context, earlier DomainState) error {
 			return err
 		}
 	}
+	ids := []string{earlier.CloudInit, earlier.Ignition}
+	for _, disk := range earlier.Disks {
+		ids = append(ids, disk.VolumeID)
+	}
+	for _, id := range ids {
+		if err := storage.SendIfWaiting(ctx, id); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -95,7 +95,7 @@ func noRoom(candidates []*candidate, d demand) error {
 	for i, c := range candidates {
 		figures[i] = c.String()
 	}
-	return fmt.Errorf("no host has room for %s of memory and %d vCPUs: %s; free memory on one, or add a host",
+	return fmt.Errorf("no host has room for %s of memory and %d vCPUs: %s; free memory on one, end a drain, or add a host",
 		waiter.RoundedBytes(d.MemoryBytes), max(d.VCPUs, 1), strings.Join(figures, "; "))
 }
 

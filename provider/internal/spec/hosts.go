@@ -34,7 +34,9 @@ var hostKeySyntax = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
 // ValidateHostKey refuses a key of the provider's hosts that could not stand before the :: of an ID.
 func ValidateHostKey(r field.Report, name string) {
 	if !hostKeySyntax.MatchString(name) {
-		r.Failf("hosts", "%q is not a name for a host; use up to 63 letters, digits, dots, hyphens and underscores", name)
+		// The engine prints the value of the property that fails, and a host's may have its keys.
+		r.Failf(field.Key(field.Key("hosts", name), "uri"), "%q is not a name for a host; begin with a letter or a digit, and use up to 63 "+
+			"of those, dots, hyphens and underscores", name)
 	}
 }
 

@@ -30,7 +30,7 @@ func announceMove(ctx context.Context, name spec.Name, stored change.Stored, old
 	}
 	switch {
 	case oldHost != newHost:
-		logger.Warningf("%svolume %q will go from %s to %s on %s; if a VM has it, it stays until that VM moves",
+		logger.Warningf("%svolume %q will go from %s to %s on %s; if a VM or an overlay uses it, it stays until that moves",
 			lifecycle.MoveRequired, name, fleet.Label(oldHost), to, fleet.Label(newHost))
 	case stored.InPool(pool):
 		return false

@@ -225,6 +225,9 @@ func removePool(ctx context.Context, pool host.Pool, state PoolState) error {
 		return err
 	}
 	if state.Active {
+		if err := checkNoneWaitsIn(ctx, pool); err != nil {
+			return err
+		}
 		if err := deleteReleasedSeedsIn(ctx, pool); err != nil {
 			return err
 		}

@@ -64,7 +64,11 @@ func deleteVolume(ctx context.Context, h *host.Host, known storedVolume) error {
 	if err := volume.delete(ctx); err != nil || volume.Backing == nil || !fleet.From(ctx).HasNamedHosts() {
 		return err
 	}
-	return DeleteReleasedSeed(ctx, h, volume.Backing.Path) // The base may have moved to another host.
+	// The base may have moved to another host, or be waiting to.
+	if err := SendIfWaiting(ctx, volume.Backing.Path); err != nil {
+		infer.GetLogger(ctx).Warningf("%v", err)
+	}
+	return DeleteReleasedSeed(ctx, h, volume.Backing.Path)
 }
 
 // deletableVolume returns the volume that a state describes, or nil if it is gone. It refuses one that something uses.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"sync"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
@@ -27,8 +26,12 @@ type departure struct {
 	Base string `json:"base,omitempty"`
 }
 
-// departure returns where the volume is to go, or nil.
+// departure returns where the volume is to go, or nil. The note outlasts a move that was taken back after a refresh, since that
+// takes no update, so what this run's program says of the volume counts first.
 func (v *poolVolume) departure(ctx context.Context) (*departure, error) {
+	if plannedHostOf(v.handle.Host(), v.Path).stays {
+		return nil, nil
+	}
 	noted, _, err := moveNotes.Get(ctx, v.handle.Host(), v.id())
 	if noted.At.Key != v.handle.Key || !v.isNoted() || noted.Volume.Token != v.note.Token {
 		return nil, err
@@ -274,73 +277,4 @@ func carryAlone(ctx context.Context, from, to *fleet.Host, plan func(*Carrier) (
 		work.Arrived = true
 		return nil
 	})
-}
-
-// DueVolume is VolumeByID for a volume that is about to be used. One that is waiting on another host to come here, and whose
-// holder has not brought it, is fetched first.
-func DueVolume(ctx context.Context, h *host.Host, id string) (host.Volume, error) {
-	volume, absent := VolumeByID(ctx, h, id)
-	if !host.IsNotFound(absent) || !fleet.From(ctx).HasNamedHosts() {
-		return volume, absent
-	}
-	to := fleet.Current(ctx)
-	from, _ := fleet.From(ctx).Search(ctx, to, func(ctx context.Context, other *fleet.Host) (bool, error) {
-		noted, _, err := moveNotes.Get(ctx, other.Host, id)
-		if noted.Leaving == nil {
-			return false, err
-		}
-		return to.Is(ctx, noted.Leaving.To.Identity)
-	})
-	if from == nil {
-		return volume, absent // A host that is down most likely has nothing to do with it.
-	}
-	if err := fetch(ctx, from, to, id); err != nil {
-		return volume, fmt.Errorf("bring %s from %s: %w", id, from, err)
-	}
-	return VolumeByID(ctx, h, id)
-}
-
-func fetch(ctx context.Context, from, to *fleet.Host, id string) error {
-	endTurn, err := fleet.TakeTurn(ctx, from, to)
-	if err != nil {
-		return err
-	}
-	defer endTurn()
-	if err := lifecycle.SettleTransits(ctx, from, id); err != nil {
-		return err
-	}
-	return carryAlone(ctx, from, to, func(c *Carrier) (bool, error) {
-		handle, err := VolumeByID(ctx, from.Host, id)
-		if err != nil {
-			return false, host.IgnoreNotFound(err) // It has come meanwhile.
-		}
-		volume, err := describeVolume(ctx, handle)
-		if err != nil {
-			return false, err
-		}
-		if leaving, err := volume.departure(ctx); leaving == nil {
-			return false, err
-		}
-		users, err := volume.users(ctx)
-		if err == nil {
-			_, err = c.add(ctx, volume, Need{Writable: len(users.names(anyUse)) == 0})
-		}
-		return true, err
-	})
-}
-
-// plannedHosts holds a plannedHost for each Volume that this run has checked, by its path. Nothing orders an attached volume
-// before its domain, so this is how the domain's move learns what the program wants of it.
-type plannedHosts struct{ sync.Map }
-
-type plannedHost struct {
-	stays       bool
-	pool        string
-	permissions *spec.VolumePermissions
-}
-
-func plannedHostOf(h *host.Host, file string) plannedHost {
-	stored, _ := host.Local[plannedHosts](h).Load(file)
-	planned, _ := stored.(plannedHost)
-	return planned
 }
