@@ -71,7 +71,7 @@ func TestAVMMovesWithItsUEFIVariablesAndTPMState(t *testing.T) {
 	v.Patch("vm", props{"running": true})
 	v.Up()
 	v.Send("a", "disk", "ignition", "vm")
-	harness.AssertWarns(t, v.Up(), "will move live")
+	harness.AssertWarns(t, v.Up(), "will move live", "may take its whole size")
 	v.requireOn("a", "running")
 	v.RequireVacated("b")
 	v.RequireSettled()

@@ -35,7 +35,8 @@ func startTravellingGuest(t *testing.T, c *harness.Cluster, migration props) *tr
 	c.Set("seed", "CloudInitDisk", harness.On("a", props{"hostname": "traveller"}))
 	c.Set("vm", "Domain", props{
 		"host": "a", "type": "qemu", "memory": "256MiB", "autostart": true, "tags": props{"role": "traveller"}, "migration": migration,
-		"disks": list{harness.Disk("root"), props{"volumeId": "${raw.id}", "serial": "raw"}}, "cloudInit": "${seed.id}",
+		"disks":      list{harness.Disk("root"), props{"volumeId": "${raw.id}", "serial": "raw", "discard": true}},
+		"cloudInit":  "${seed.id}",
 		"interfaces": travellerInterfaces("a"),
 	})
 	c.Set("attachment", "VolumeAttachment", props{"domainId": "${vm.id}", "volumeId": "${extra.id}", "serial": "extra"})

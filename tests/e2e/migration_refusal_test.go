@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -103,4 +104,28 @@ func TestAVolumeThatWaitsForItsVMIsNeverStranded(t *testing.T) {
 	assert.Contains(t, v.Hosts["a"].Exec(t, "sha256sum", v.Output("disk", "path")), sum)
 	v.RequireSettled()
 	v.DestroyAndRequireEmpty()
+}
+
+func TestAStoppedVMNeedsItsSecretsAndItsMemoryOnTheDestination(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, 2)
+	secret := props{"host": "a", "usage": "ceph", "uuid": "7d1f0c52-93ab-4c6e-8f20-5b6a1e9d3c47", "value": "hush"}
+	c.Set("key", "Secret", secret)
+	c.Set("vm", "Domain", harness.IdleVM(props{"host": "a", "running": false, "memory": "2TiB", "disks": list{props{
+		"rbd": props{"image": "pool/image", "monitors": list{lab.LANAddress(99)}, "user": "admin", "secretId": "${key.id}"},
+	}}}))
+	c.Up()
+	c.Send("b", "vm")
+	c.UpFails("declare a Secret there")
+
+	c.Set("key-b", "Secret", maps.Clone(secret))
+	c.Send("b", "key-b")
+	c.Set("vm", "Domain", c.Declared("vm"), harness.DependsOn("key-b"))
+	c.Patch("vm", props{"running": true})
+	c.UpFails("of memory available")
+	assert.Equal(t, "a", c.HostOf("vm"))
+	c.Patch("vm", props{"running": false})
+	c.Up()
+	assert.Equal(t, "b", c.HostOf("vm"))
+	c.DestroyAndRequireEmpty()
 }

@@ -67,6 +67,7 @@ func (m *migration) needsOf(def *libvirtxml.Domain) (needs []storage.Need, _ err
 		need := storage.Need{Source: source, Domain: m.vm.UUID, Writable: disk.ReadOnly == nil, TakeAlong: m.mayTakeAlong(def, &disk)}
 		if def == m.vm.instance && need.Writable && disk.Driver != nil {
 			need.Mirror, need.Format = disk.Target.Dev, disk.Driver.Type
+			need.Discards = virtxml.DiskOptions(&disk, spec.DomainDisk{}).Discard
 		}
 		needs = append(needs, need)
 	}

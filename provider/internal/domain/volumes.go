@@ -13,6 +13,7 @@ import (
 // This file tells package storage what becomes of a domain's volumes.
 
 // Release deletes the seeds that the domain had, if their resources are gone and they were kept only for its sake.
+// It also sends on the volumes that waited for it to move to another host.
 func (Domain) Release(ctx context.Context, earlier DomainState) error {
 	keys := []string{earlier.CloudInit, earlier.Ignition}
 	for _, disk := range earlier.Disks {

@@ -134,7 +134,7 @@ func (m *Migration) tuneSource(l *libvirt.Libvirt) error {
 	if err != nil {
 		return err
 	}
-	if version >= firstToDetectZeroes { // QEMU 10 would otherwise write out a raw disk's holes.
+	if version >= firstToDetectZeroes { // QEMU 10 would otherwise write out a raw disk's holes, even with discard.
 		for _, target := range m.RawDisks {
 			m.sourceParams = append(m.sourceParams, textParam(libvirt.MigrateParamMigrateDisksDetectZeroes, target))
 		}

@@ -170,6 +170,10 @@ func stagingName() spec.Name { return spec.Name("pulumi-staging-" + lifecycle.Ne
 // Warn says what the move has done that its preview could not tell.
 func (c *Carrier) Warn(ctx context.Context) {
 	for _, p := range c.Transfer.Parcels {
+		if p.mayFillHoles() {
+			infer.GetLogger(ctx).Warningf("the raw volume %q may take its whole size on %s, because its disk has no discard; a move "+
+				"with discard, or of a stopped VM, makes it sparse again", p.source.Name, c.To)
+		}
 		if p.flattens() {
 			infer.GetLogger(ctx).Warningf("volume %q has arrived whole, and no longer needs its base; overlays stay overlays only if %s "+
 				"has a volume with the same content as each one's base", p.source.Name, c.To)
