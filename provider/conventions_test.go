@@ -73,7 +73,7 @@ var plannedResources = map[string][]string{
 	"guest/authorized": {"guest:AuthorizedKeys"}, "guest/command": {"guest:Command"}, "guest/reach": {"guest:File"},
 	"guest/file": {"guest:File"}, "guest/file_system": {"guest:FileSystem"},
 	"lb/listener": {"lb:Listener"}, "lb/load_balancer": {"lb:LoadBalancer"}, "lb/member": {"lb:Member"}, "lb/part": {"lb:Pool"},
-	"machine/":     {"index:VirtualMachine"}, "machine/placement": {"index:Placement"},
+	"machine/": {"index:VirtualMachine"}, "machine/placement": {"index:Placement"},
 	"network/dhcp": {"index:DhcpReservation"}, "network/dns": {"index:DnsRecord"}, "network/filter": {"index:NetworkFilter"},
 	"network/network": {"index:Network"},
 	"secret/":         {"index:Secret"},
