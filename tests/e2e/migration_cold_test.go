@@ -124,13 +124,16 @@ func TestAnOverlayStaysOneOnlyOverTheSameBase(t *testing.T) {
 	c.Lab.Exec(t, "qemu-io", "-c", write, c.Output("disk", "path"))
 	c.Lab.Exec(t, "qemu-io", "-f", "raw", "-c", write, images.Raw)
 
-	for _, step := range []struct{ from, to, backing string }{{"a", "b", c.Output("base-b", "path")}, {"b", "c", ""}} {
+	for _, step := range []struct{ from, to, backing string }{
+		{from: "a", to: "b", backing: c.Output("base-b", "path")}, {from: "b", to: "c"},
+	} {
 		c.Send(step.to, "disk", "vm")
 		c.Patch("disk", props{"backingVolumeId": "${base-" + step.to + ".id}"})
 		moved := c.Up()
 		require.Equal(t, step.to, c.HostOf("vm"))
 		c.Lab.Exec(t, "qemu-img", "compare", c.Output("disk", "path"), images.Raw)
-		if base := c.Lab.Volume(t, c.Output("disk", "path")).BackingStore; step.backing == "" {
+		base := c.Lab.Volume(t, c.Output("disk", "path")).BackingStore
+		if step.backing == "" {
 			assert.Nil(t, base)
 			harness.AssertWarns(t, moved, "has arrived whole")
 		} else {

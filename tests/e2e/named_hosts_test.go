@@ -15,33 +15,30 @@ func TestAProviderForEachHostSwitchesToNamedHosts(t *testing.T) {
 	c := harness.NewCluster(t, 2)
 	c.Remove("pool-a", "pool-b")
 	c.Set("old", "Provider", props{"uri": c.Hosts["b"].URI})
-	program := map[string]struct {
-		kind   string
-		inputs props
-	}{
-		"pool": {"Pool", props{}}, "net": {"Network", props{"addresses": list{"10.97.0.0/24"}}},
-		"disk": {"Volume", props{"pool": "${pool.name}", "size": "1MiB"}}, "seed": {"CloudInitDisk", props{"pool": "${pool.name}"}},
-		"vm": {"Domain", harness.IdleVM(props{
+	declare := func(options ...harness.Option) {
+		c.Set("pool", "Pool", props{}, options...)
+		c.Set("net", "Network", props{"addresses": list{"10.97.0.0/24"}}, options...)
+		c.Set("disk", "Volume", props{"pool": "${pool.name}", "size": "1MiB"}, options...)
+		c.Set("seed", "CloudInitDisk", props{"pool": "${pool.name}"}, options...)
+		c.Set("vm", "Domain", harness.IdleVM(props{
 			"disks": list{harness.Disk("disk")}, "cloudInit": "${seed.id}", "interfaces": list{props{"network": "${net.name}"}},
-		})},
-		"filter": {"NetworkFilter", props{}}, "secret": {"Secret", props{"usage": "ceph", "value": "hush"}},
-		"record":   {"DnsRecord", props{"network": "${net.name}", "ip": "10.97.0.9", "hostnames": list{"nine"}}},
-		"snapshot": {"Snapshot", props{"domainId": "${vm.id}"}},
+		}), options...)
+		c.Set("filter", "NetworkFilter", props{}, options...)
+		c.Set("secret", "Secret", props{"usage": "ceph", "value": "hush"}, options...)
+		c.Set("record", "DnsRecord", props{"network": "${net.name}", "ip": "10.97.0.9", "hostnames": list{"nine"}}, options...)
+		c.Set("snapshot", "Snapshot", props{"domainId": "${vm.id}"}, options...)
 	}
-	for name, declared := range program {
-		c.Set(name, declared.kind, declared.inputs, harness.WithProvider("old"))
-	}
+	hosted := []string{"pool", "net", "disk", "seed", "vm", "filter", "secret", "record"}
+	declare(harness.WithProvider("old"))
 	c.Up()
 	files := c.Files("b")
 
 	c.Remove("old")
-	for name, declared := range program {
-		c.Set(name, declared.kind, declared.inputs)
-	}
-	c.Send("b", "pool", "net", "disk", "seed", "vm", "filter", "secret", "record")
+	declare()
+	c.Send("b", hosted...)
 	for _, run := range []*harness.Result{c.Preview(), c.Up()} {
 		assert.Empty(t, run.Warnings)
-		for name := range program {
+		for _, name := range append([]string{"snapshot"}, hosted...) {
 			assert.Contains(t, []string{"update", "same"}, run.Ops[name], name)
 		}
 	}
@@ -52,7 +49,7 @@ func TestAProviderForEachHostSwitchesToNamedHosts(t *testing.T) {
 
 	// Another name for the same hypervisor moves nothing either.
 	c.Rename("b", "west")
-	c.Send("west", "pool", "net", "disk", "seed", "vm", "filter", "secret", "record")
+	c.Send("west", hosted...)
 	assert.Empty(t, c.Up().Warnings)
 	assert.Equal(t, 1, c.Starts("vm"))
 	assert.ElementsMatch(t, files, c.Files("west"))
