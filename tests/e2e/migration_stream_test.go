@@ -64,3 +64,28 @@ func TestAGuestMovesLiveThoughItDirtiesMemoryFasterThanTheLink(t *testing.T) {
 	require.Equal(t, "b", c.HostOf("vm"))
 	assert.Equal(t, bootID, c.Lab.BootID(t, id))
 }
+
+// Two VMs move between two separate pairs of hosts, so only their group keeps them apart.
+func TestAGuestMovesLiveOnlyAfterTheOthersOfItsRestartGroup(t *testing.T) {
+	t.Parallel()
+	lab.RequireSlow(t)
+	c := harness.NewCluster(t, 4)
+	for name, host := range map[string]string{"one": "a", "two": "c"} {
+		c.Set(name+"-disk", "Volume", harness.On(host, props{"source": harness.NewDiskImages(t).Qcow2}))
+		c.Set(name, "Domain", harness.IdleVM(props{
+			"host": host, "restartGroup": "web", "migration": props{"bandwidth": "1MiB"}, "disks": list{harness.Disk(name + "-disk")},
+		}))
+	}
+	c.Up()
+	c.Send("b", "one", "one-disk")
+	c.Send("d", "two", "two-disk")
+	c.Up()
+	// QEMU's log has a line, which begins with the time, for its start on the destination and for its end on the source.
+	loggedAt := func(host, name, event string) string {
+		line := c.Hosts[host].Exec(t, "grep", event, "/var/log/libvirt/qemu/"+c.Output(name, "name")+".log")
+		return line[:len("2006-01-02 15:04:05.000")]
+	}
+	lastBegin := max(loggedAt("b", "one", ": starting up"), loggedAt("d", "two", ": starting up"))
+	firstEnd := min(loggedAt("a", "one", "reason=migrated"), loggedAt("c", "two", "reason=migrated"))
+	assert.Less(t, firstEnd, lastBegin)
+}
