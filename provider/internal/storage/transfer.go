@@ -134,10 +134,11 @@ func (t *Transfer) Arrive(ctx context.Context, to *host.Host) error {
 		if !p.Owned {
 			continue
 		}
-		if err := volume.writeNote(ctx, p.arrivedNote()); err != nil {
+		// Either note shows a search that the volume is here, and only the first leads it to the record of the move.
+		if err := saveMoveNote(ctx, to, p.ID, moveNote{At: p.To, Volume: p.arrivedNote(), ArrivingFrom: &t.From}); err != nil {
 			return err
 		}
-		if err := saveMoveNote(ctx, to, p.ID, moveNote{At: p.To, Volume: p.arrivedNote(), ArrivingFrom: &t.From}); err != nil {
+		if err := volume.writeNote(ctx, p.arrivedNote()); err != nil {
 			return err
 		}
 		forgetBacking(to, volume.handle.Pool, volume.handle.Name)
