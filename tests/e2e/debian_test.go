@@ -4,9 +4,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/harness"
 )
@@ -24,6 +24,9 @@ runcmd:
 ssh_authorized_keys:
   - `
 
+// debianBootLimit allows for a busy machine. The boot takes 75 s of a core, and shares two cores with every other test.
+const debianBootLimit = 25 * time.Minute
+
 // debianGuest is stock Debian, running as the VirtualMachine "vm".
 type debianGuest struct {
 	*harness.Stack
@@ -40,7 +43,9 @@ func TestDebianGuest(t *testing.T) {
 	go func() { booted <- guest.Run(guest.UpOperation()) }()
 	t.Parallel()
 	guest.created = <-booted
-	require.NoError(t, guest.created.Err)
+	if guest.created.Err != nil {
+		t.Fatalf("%v\n%s", guest.created.Err, guest.describeBoot())
+	}
 	harness.RunStages(t, guest.Stack, guest, []harness.Stage[debianGuest]{
 		{Name: "is ready only when cloud-init is done", Run: debianGuest.isProvisioned}, // first, while being early would show
 		{Name: "takes its name and key from a seed", Run: debianGuest.takesItsSeed},
@@ -54,15 +59,22 @@ func declareDebian(t *testing.T) debianGuest {
 	t.Helper()
 	key, public := newKey(t)
 	g := debianGuest{Stack: harness.NewStack(t), key: key}
+	g.RunTimeout = debianBootLimit + 2*time.Minute
 	// It reserves no place for its guest: other tests that waited for that place could take every turn before it.
 	g.DeclareSite()
 	g.Patch("base", props{"source": g.Lab.DebianImage})
 	g.Set("vm", "VirtualMachine", props{
 		"baseVolumeId": "${base.id}", "pool": "${pool.name}", "network": "${net.name}", "memory": "512MiB", "user": "alice",
 		"sshKeys": list{public}, "userData": harness.Secret(debianUserData + public),
-		"waitFor": props{"agent": true, "cloudInit": true},
+		"waitFor": props{"agent": true, "cloudInit": true, "timeout": debianBootLimit.String()},
 	})
 	return g
+}
+
+// describeBoot shows the guest's CPU time and its console, which tell a starved guest from a stuck one.
+func (g debianGuest) describeBoot() string {
+	name := g.Output("vm", "name")
+	return g.Lab.Virsh(g.T, "dominfo", name) + "\n" + g.Lab.Exec(g.T, "tail", "-n", "60", "/var/log/libvirt/qemu/"+name+"-serial0.log")
 }
 
 func (g debianGuest) isProvisioned(t *testing.T) {

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -150,7 +151,7 @@ type Operation func(ctx context.Context, stream chan<- events.EngineEvent, outpu
 // Run runs an operation and never stops the test, so any goroutine may call it. It does not use the test's context,
 // which has ended by the time that the stack is destroyed.
 func (s *Stack) Run(operate Operation) *Result {
-	ctx, cancel := context.WithTimeout(context.Background(), runTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(s.RunTimeout, runTimeout))
 	defer cancel()
 	r := &Result{
 		Ops: map[string]string{}, Diffs: map[string]map[string]string{}, Outputs: map[string]Props{},

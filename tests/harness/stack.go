@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -34,6 +35,8 @@ type Stack struct {
 	T *testing.T
 	// Engine is the Automation API's stack, for what the harness does not wrap.
 	Engine auto.Stack
+	// RunTimeout limits one run, in place of the usual limit, for a program that waits longer than the provider's default.
+	RunTimeout time.Duration
 
 	declarations map[string]declaration
 }
