@@ -40,51 +40,52 @@ linters:
           files: ["**/provider/internal/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/machine
+            - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/discover
         lb-query:
-          files: ["**/provider/internal/**", "!**/internal/machine/**"]
+          files: ["**/provider/internal/**", "!**/internal/{machine,discover}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lb
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/query
         domain:
-          files: ["**/provider/internal/**", "!**/internal/{machine,lb,query}/**"]
+          files: ["**/provider/internal/**", "!**/internal/{machine,discover,lb,query}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/domain
         guest:
-          files: ["**/provider/internal/**", "!**/internal/{machine,lb,query,domain}/**"]
+          files: ["**/provider/internal/**", "!**/internal/{machine,discover,lb,query,domain}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/guest
         storage:
-          files: ["**/provider/internal/**", "!**/internal/{machine,lb,query,domain,guest}/**"]
+          files: ["**/provider/internal/**", "!**/internal/{machine,discover,lb,query,domain,guest}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/storage
         network-secret:
-          files: ["**/provider/internal/**", "!**/internal/{machine,lb,query,domain,guest,storage}/**"]
+          files: ["**/provider/internal/**", "!**/internal/{machine,discover,lb,query,domain,guest,storage}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/network
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/secret
         usage:
-          files: ["**/provider/internal/**", "!**/internal/{machine,lb,query,domain,guest,storage,network,secret}/**"]
+          files: ["**/provider/internal/**", "!**/internal/{machine,discover,lb,query,domain,guest,storage,network,secret}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/usage
         lifecycle:
-          files: ["**/provider/internal/**", "!**/internal/{machine,lb,query,domain,guest,storage,network,secret,usage}/**"]
+          files: ["**/provider/internal/**", "!**/internal/{machine,discover,lb,query,domain,guest,storage,network,secret,usage}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle
         fleet:
-          files: ["**/provider/internal/**", "!**/internal/{machine,lb,query,domain,guest,storage,network,secret,usage,lifecycle}/**"]
+          files: ["**/provider/internal/**", "!**/internal/{machine,discover,lb,query,domain,guest,storage,network,secret,usage,lifecycle}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet
         journal-note:
-          files: ["**/provider/internal/**", "!**/internal/{machine,lb,query,domain,guest,storage,network,secret,usage,lifecycle,fleet}/**"]
+          files: ["**/provider/internal/**", "!**/internal/{machine,discover,lb,query,domain,guest,storage,network,secret,usage,lifecycle,fleet}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/journal
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/note
         host:
-          files: ["**/provider/internal/**", "!**/internal/{machine,lb,query,domain,guest,storage,network,secret,usage,lifecycle,fleet,journal,note}/**"]
+          files: ["**/provider/internal/**", "!**/internal/{machine,discover,lb,query,domain,guest,storage,network,secret,usage,lifecycle,fleet,journal,note}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host
         transport:
-          files: ["**/provider/internal/**", "!**/internal/{machine,lb,query,domain,guest,storage,network,secret,usage,lifecycle,fleet,journal,note,host}/**"]
+          files: ["**/provider/internal/**", "!**/internal/{machine,discover,lb,query,domain,guest,storage,network,secret,usage,lifecycle,fleet,journal,note,host}/**"]
           deny:
             - pkg: github.com/libvirt-native/pulumi-libvirt-native/provider/internal/transport
         go-libvirt:

@@ -96,9 +96,9 @@ test-host: test-needs $(HOST) ## Boot Debian 13 as a whole hypervisor, with AppA
 test-faults: test-needs ## Break a stack's runs at each call that changes something, and run the property tests at length
 	@LIBVIRT_FAULTS=all scripts/with-fresh-lab go test -count=1 -timeout 6h -p 1 -parallel 4 -v -run '$(LONG_TESTS)' ./tests/faults ./tests/e2e
 
-test-slow: test-needs examples ## Run the tests that boot the stock guest more than once, or as it is published, the large file and every live move, on a modern lab
+test-slow: test-needs examples ## Run the tests that boot the stock guest more than once, or as it is published, the large file, every live move and a host of 200 VMs, on a modern lab
 	@LIBVIRT_SLOW=1 LIBVIRT_MODERN=1 scripts/with-fresh-lab go test -count=1 -timeout 60m -parallel 2 -v \
-		-run 'ExampleOnDebian|TestStockGuest|TestALargeFile|TestAGuestMovesLive' ./tests/e2e
+		-run 'ExampleOnDebian|TestStockGuest|TestALargeFile|TestAdoptingAHost|TestAGuestMovesLive' ./tests/e2e
 
 state-fixture: test-needs ## Remake tests/testdata/state.json from a real stack with every resource
 	@LIBVIRT_REMAKE_FIXTURE=1 scripts/with-fresh-lab go test -count=1 -v -run RemakeStateFixture ./tests/release

@@ -7,6 +7,7 @@ import (
 	"github.com/blang/semver"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/query"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/resources"
 )
@@ -24,34 +25,10 @@ func New() (infer.Provider, error) {
 		return infer.Provider{}, fmt.Errorf("parse the build's version %q: %w", Version, err)
 	}
 	return infer.Provider{
-		Name:    Name,
-		Version: version,
-		Config:  infer.Config(resources.Config.Open),
-		Resources: []infer.InferredResource{
-			resources.Serve("index:Network", resources.Network{}),
-			resources.Serve("index:NetworkFilter", resources.NetworkFilter{}),
-			resources.Serve("index:Pool", resources.Pool{}),
-			resources.Serve("index:Volume", resources.Volume{}),
-			resources.Serve("index:CloudInitDisk", resources.CloudInitDisk{}),
-			resources.Serve("index:IgnitionDisk", resources.IgnitionDisk{}),
-			resources.Serve("index:Domain", resources.Domain{}),
-			resources.Serve("index:Snapshot", resources.Snapshot{}),
-			resources.Serve("index:Backup", resources.Backup{}),
-			resources.Serve("index:Secret", resources.Secret{}),
-			resources.Serve("index:VolumeAttachment", resources.VolumeAttachment{}),
-			resources.Serve("index:DhcpReservation", resources.DhcpReservation{}),
-			resources.Serve("index:DnsRecord", resources.DNSRecord{}),
-			infer.Resource("index:Placement", resources.HostPlacement{}),
-			resources.Serve("guest:File", resources.File{}),
-			resources.Serve("guest:Command", resources.Command{}),
-			resources.Serve("guest:AuthorizedKeys", resources.AuthorizedKeys{}),
-			resources.Serve("guest:FileSystem", resources.FileSystem{}),
-			resources.Serve("lb:LoadBalancer", resources.LoadBalancer{}),
-			resources.Serve("lb:Pool", resources.BalancerPool{}),
-			resources.Serve("lb:Listener", resources.Listener{}),
-			resources.Serve("lb:Member", resources.Member{}),
-			resources.Serve("lb:Monitor", resources.Monitor{}),
-		},
+		Name:      Name,
+		Version:   version,
+		Config:    infer.Config(resources.Config.Open),
+		Resources: servedResources(),
 		Components: []infer.InferredComponent{
 			infer.Component[spec.VirtualMachineArgs, resources.VirtualMachineOutputs]("index:VirtualMachine", resources.VirtualMachine{}),
 		},
@@ -63,6 +40,38 @@ func New() (infer.Provider, error) {
 			infer.Function("index:getNetwork", resources.GetNetwork{}),
 			infer.Function("index:getPool", resources.GetPool{}),
 			infer.Function("index:getVolume", resources.GetVolume{}),
+			infer.Function("index:getDomains", resources.GetDomains{}),
+			infer.Function("index:getNetworks", resources.GetNetworks{}),
+			infer.Function("index:getPools", resources.GetPools{}),
+			infer.Function("index:getVolumes", resources.GetVolumes{}),
 		},
 	}, nil
+}
+
+func servedResources() []infer.InferredResource {
+	return []infer.InferredResource{
+		infer.Listable(resources.Serve("index:Network", resources.Network{}), query.List(query.Networks)),
+		infer.Listable(resources.Serve("index:NetworkFilter", resources.NetworkFilter{}), query.List(query.Filters)),
+		infer.Listable(resources.Serve("index:Pool", resources.Pool{}), query.List(query.Pools)),
+		infer.Listable(resources.Serve("index:Volume", resources.Volume{}), query.ListVolumes),
+		resources.Serve("index:CloudInitDisk", resources.CloudInitDisk{}),
+		resources.Serve("index:IgnitionDisk", resources.IgnitionDisk{}),
+		infer.Listable(resources.Serve("index:Domain", resources.Domain{}), query.List(query.Domains)),
+		resources.Serve("index:Snapshot", resources.Snapshot{}),
+		resources.Serve("index:Backup", resources.Backup{}),
+		resources.Serve("index:Secret", resources.Secret{}),
+		resources.Serve("index:VolumeAttachment", resources.VolumeAttachment{}),
+		resources.Serve("index:DhcpReservation", resources.DhcpReservation{}),
+		resources.Serve("index:DnsRecord", resources.DNSRecord{}),
+		infer.Resource("index:Placement", resources.HostPlacement{}),
+		resources.Serve("guest:File", resources.File{}),
+		resources.Serve("guest:Command", resources.Command{}),
+		resources.Serve("guest:AuthorizedKeys", resources.AuthorizedKeys{}),
+		resources.Serve("guest:FileSystem", resources.FileSystem{}),
+		resources.Serve("lb:LoadBalancer", resources.LoadBalancer{}),
+		resources.Serve("lb:Pool", resources.BalancerPool{}),
+		resources.Serve("lb:Listener", resources.Listener{}),
+		resources.Serve("lb:Member", resources.Member{}),
+		resources.Serve("lb:Monitor", resources.Monitor{}),
+	}
 }

@@ -108,6 +108,10 @@ type (
 	GetNetwork       = query.GetNetwork
 	GetPool          = query.GetPool
 	GetVolume        = query.GetVolume
+	GetDomains       = query.GetDomains
+	GetNetworks      = query.GetNetworks
+	GetPools         = query.GetPools
+	GetVolumes       = query.GetVolumes
 	ObjectQuery      = query.ObjectQuery
 	VolumeQuery      = query.VolumeQuery
 	Found            = query.Found

@@ -35,6 +35,11 @@ export const getDomain: typeof import("./getDomain").getDomain = null as any;
 export const getDomainOutput: typeof import("./getDomain").getDomainOutput = null as any;
 utilities.lazyLoad(exports, ["getDomain","getDomainOutput"], () => require("./getDomain"));
 
+export { GetDomainsArgs, GetDomainsResult, GetDomainsOutputArgs } from "./getDomains";
+export const getDomains: typeof import("./getDomains").getDomains = null as any;
+export const getDomainsOutput: typeof import("./getDomains").getDomainsOutput = null as any;
+utilities.lazyLoad(exports, ["getDomains","getDomainsOutput"], () => require("./getDomains"));
+
 export { GetHostResult } from "./getHost";
 export const getHost: typeof import("./getHost").getHost = null as any;
 export const getHostOutput: typeof import("./getHost").getHostOutput = null as any;
@@ -50,6 +55,11 @@ export const getNetwork: typeof import("./getNetwork").getNetwork = null as any;
 export const getNetworkOutput: typeof import("./getNetwork").getNetworkOutput = null as any;
 utilities.lazyLoad(exports, ["getNetwork","getNetworkOutput"], () => require("./getNetwork"));
 
+export { GetNetworksArgs, GetNetworksResult, GetNetworksOutputArgs } from "./getNetworks";
+export const getNetworks: typeof import("./getNetworks").getNetworks = null as any;
+export const getNetworksOutput: typeof import("./getNetworks").getNetworksOutput = null as any;
+utilities.lazyLoad(exports, ["getNetworks","getNetworksOutput"], () => require("./getNetworks"));
+
 export { GetNodeDevicesArgs, GetNodeDevicesResult, GetNodeDevicesOutputArgs } from "./getNodeDevices";
 export const getNodeDevices: typeof import("./getNodeDevices").getNodeDevices = null as any;
 export const getNodeDevicesOutput: typeof import("./getNodeDevices").getNodeDevicesOutput = null as any;
@@ -60,10 +70,20 @@ export const getPool: typeof import("./getPool").getPool = null as any;
 export const getPoolOutput: typeof import("./getPool").getPoolOutput = null as any;
 utilities.lazyLoad(exports, ["getPool","getPoolOutput"], () => require("./getPool"));
 
+export { GetPoolsArgs, GetPoolsResult, GetPoolsOutputArgs } from "./getPools";
+export const getPools: typeof import("./getPools").getPools = null as any;
+export const getPoolsOutput: typeof import("./getPools").getPoolsOutput = null as any;
+utilities.lazyLoad(exports, ["getPools","getPoolsOutput"], () => require("./getPools"));
+
 export { GetVolumeArgs, GetVolumeResult, GetVolumeOutputArgs } from "./getVolume";
 export const getVolume: typeof import("./getVolume").getVolume = null as any;
 export const getVolumeOutput: typeof import("./getVolume").getVolumeOutput = null as any;
 utilities.lazyLoad(exports, ["getVolume","getVolumeOutput"], () => require("./getVolume"));
+
+export { GetVolumesArgs, GetVolumesResult, GetVolumesOutputArgs } from "./getVolumes";
+export const getVolumes: typeof import("./getVolumes").getVolumes = null as any;
+export const getVolumesOutput: typeof import("./getVolumes").getVolumesOutput = null as any;
+utilities.lazyLoad(exports, ["getVolumes","getVolumesOutput"], () => require("./getVolumes"));
 
 export { IgnitionDiskArgs } from "./ignitionDisk";
 export type IgnitionDisk = import("./ignitionDisk").IgnitionDisk;

@@ -24,6 +24,7 @@ func OfflineEnv(dir string, host *lab.Lab) map[string]string {
 		"LIBVIRT_DEFAULT_URI":                           host.URI,
 		"PULUMI_HOME":                                   filepath.Join(dir, "home"),
 		"PULUMI_BACKEND_URL":                            "file://" + dir + "?metadata=skip",
+		"PULUMI_DISABLE_REGISTRY_RESOLVE":               "true",
 		"PULUMI_SKIP_UPDATE_CHECK":                      "true",
 		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION":   "true",
 		"PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS": "true",

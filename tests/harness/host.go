@@ -25,8 +25,7 @@ func XMLFile(t *testing.T, document string) string {
 // DefineByHand saves an object as a virsh user would. The prefix is "net-" for a network and "" for a domain.
 func DefineByHand(t *testing.T, l *lab.Lab, prefix, name, xml string) {
 	t.Helper()
-	file := filepath.Join(t.TempDir(), "definition.xml")
-	require.NoError(t, os.WriteFile(file, []byte(xml), 0o600))
+	file := XMLFile(t, xml)
 	l.Virsh(t, prefix+"define", file)
 	t.Cleanup(func() {
 		// The test may already have stopped or deleted it.

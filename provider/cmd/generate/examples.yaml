@@ -214,3 +214,25 @@ variables:
       function: libvirt-native:getVolume
       arguments: { pool: default, name: base.qcow2 }
       return: id
+
+  webServers:
+    fn::invoke:
+      function: libvirt-native:getDomains
+      arguments: { name: web-* }
+      return: domains
+
+  allNetworks:
+    fn::invoke:
+      function: libvirt-native:getNetworks
+      return: networks
+
+  allPools:
+    fn::invoke:
+      function: libvirt-native:getPools
+      return: pools
+
+  installers:
+    fn::invoke:
+      function: libvirt-native:getVolumes
+      arguments: { pool: default, name: "*.iso" }
+      return: volumes

@@ -1,16 +1,19 @@
-// Command pulumi-resource-libvirt-native is the plugin. The Pulumi engine starts it.
+// Command pulumi-resource-libvirt-native is the plugin. The Pulumi engine starts it, and people run its discover command.
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 
 	plugin "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	libvirtnative "github.com/libvirt-native/pulumi-libvirt-native"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/discover"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 )
 
@@ -22,6 +25,11 @@ func main() {
 }
 
 func run() error {
+	if len(os.Args) > 1 && os.Args[1] == "discover" {
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+		defer stop()
+		return discover.Run(ctx, provider.Name, os.Args[2:], os.Stdout, os.Stderr)
+	}
 	served, err := provider.New()
 	if err != nil {
 		return err

@@ -120,3 +120,25 @@ func (v *vm) checkImport(ctx context.Context) error {
 	}
 	return nil
 }
+
+// BearsMark is always true: a domain has a record from its creation on, and an imported one has its note from the import.
+func (Domain) BearsMark(string, DomainState) bool { return true }
+
+// Summary is what a listing needs of a domain.
+type Summary struct {
+	// Args are the inputs that an import gives it, but for its power and autostart.
+	Args  spec.DomainArgs
+	Power spec.PowerState
+	// Recorded is set if a Domain resource has written its record, and Helper for one of the provider's helper domains.
+	Recorded, Helper bool
+}
+
+// Summarize reads a domain as an import would, but does not ask its guest for anything.
+func Summarize(ctx context.Context, domain host.Domain) (Summary, error) {
+	v, err := readDefinition(ctx, domain, field.Defaults[spec.DomainArgs](), true)
+	if err != nil {
+		return Summary{}, err
+	}
+	power, err := v.Power(ctx)
+	return Summary{Args: v.args, Power: power, Recorded: v.record.Version > 0, Helper: virtxml.IsHelper(v.saved)}, err
+}

@@ -28,6 +28,8 @@ type DomainFilter = libvirt.ConnectListAllDomainsFlags
 const (
 	ActiveDomains          = libvirt.ConnectListDomainsActive
 	PersistentDomains      = libvirt.ConnectListDomainsPersistent
+	InactiveDomains        = libvirt.ConnectListDomainsInactive
+	TransientDomains       = libvirt.ConnectListDomainsTransient
 	DomainsWithManagedSave = libvirt.ConnectListDomainsManagedsave
 	DomainsWithSnapshot    = libvirt.ConnectListDomainsHasSnapshot
 )

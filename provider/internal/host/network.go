@@ -29,6 +29,18 @@ type Network struct {
 	host *Host
 }
 
+// Networks lists the networks, running or not.
+func (h *Host) Networks(ctx context.Context) ([]Network, error) {
+	networks, err := call(ctx, h, func(l *libvirt.Libvirt) (networks []Network, _ error) {
+		listed, _, err := l.ConnectListAllNetworks(1, 0)
+		for _, network := range listed {
+			networks = append(networks, Network{Network: network, host: h})
+		}
+		return networks, err
+	})
+	return networks, objectError("list", "networks", err)
+}
+
 // Network finds a network by UUID or by name.
 func (h *Host) Network(ctx context.Context, nameOrUUID string) (Network, error) {
 	handle, err := findObject(ctx, h, nameOrUUID, (*libvirt.Libvirt).NetworkLookupByUUID, (*libvirt.Libvirt).NetworkLookupByName)

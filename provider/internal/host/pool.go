@@ -35,6 +35,11 @@ func (h *Host) ActivePools(ctx context.Context) ([]Pool, error) {
 	return h.pools(ctx, libvirt.ConnectListStoragePoolsActive)
 }
 
+// TransientPools lists the storage pools that have no saved definition.
+func (h *Host) TransientPools(ctx context.Context) ([]Pool, error) {
+	return h.pools(ctx, libvirt.ConnectListStoragePoolsTransient)
+}
+
 func (h *Host) pools(ctx context.Context, flags libvirt.ConnectListAllStoragePoolsFlags) ([]Pool, error) {
 	pools, err := call(ctx, h, func(l *libvirt.Libvirt) (pools []Pool, _ error) {
 		listed, _, err := l.ConnectListAllStoragePools(1, flags)

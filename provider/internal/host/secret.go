@@ -12,7 +12,9 @@ import (
 // Secret is one secret object of a host.
 type Secret struct {
 	UUID UUID
-	host *Host
+	// HasUsage is set by Secrets for one that something can use, as against the provider's notes and locks.
+	HasUsage bool
+	host     *Host
 }
 
 // KnownSecret returns a handle without a call, so if the secret is gone, its first use says so.
@@ -36,7 +38,8 @@ func (h *Host) Secrets(ctx context.Context) ([]Secret, error) {
 	secrets, err := call(ctx, h, func(l *libvirt.Libvirt) (secrets []Secret, _ error) {
 		listed, _, err := l.ConnectListAllSecrets(1, 0)
 		for _, secret := range listed {
-			secrets = append(secrets, h.KnownSecret(secret.UUID))
+			_, isLock := lockableOf(secret)
+			secrets = append(secrets, Secret{UUID: secret.UUID, HasUsage: secret.UsageID != "" && !isLock, host: h})
 		}
 		return secrets, err
 	})

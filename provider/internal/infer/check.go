@@ -27,7 +27,7 @@ func (a adapter[I, O]) check(ctx context.Context, req *pulumirpc.CheckRequest) (
 	autonamed := inputs.autoname(req, reflect.ValueOf(old.value), old.secret)
 	inputs.validate()
 	if a.checker != nil && len(inputs.failures) == 0 {
-		request := CheckRequest[I, O]{Name: req.Name, Inputs: inputs.value, Unknown: inputs.unknown}
+		request := CheckRequest[I, O]{URN: req.Urn, Name: req.Name, Inputs: inputs.value, Unknown: inputs.unknown}
 		if hasProperties(stored) {
 			request.State = &old.value
 		}

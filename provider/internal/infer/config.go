@@ -32,6 +32,11 @@ func Config[T, R any](open func(T) (R, error)) InferredConfig {
 
 type configKey struct{}
 
+// WithConfig returns a context in which GetConfig returns opened, for work outside any request.
+func WithConfig(ctx context.Context, opened any) context.Context {
+	return context.WithValue(ctx, configKey{}, opened)
+}
+
 // GetConfig returns what the config's open function made.
 func GetConfig[R any](ctx context.Context) R {
 	opened, ok := ctx.Value(configKey{}).(R)

@@ -22,6 +22,9 @@ import (
 type InferredResource struct {
 	Signature
 	lifecycle
+	// Query is the type of the arguments of List, or nil if the resource has none.
+	Query reflect.Type
+	list  func(context.Context, *pulumirpc.ListRequest) ([]*pulumirpc.ListResponse, error)
 }
 
 // Signature is what the schema needs to know of a resource, a component or a function.

@@ -28,6 +28,7 @@ type CustomCheck[I, O any] interface {
 
 // CheckRequest holds inputs that may still be partly unknown.
 type CheckRequest[I, O any] struct {
+	URN     string
 	Name    string // the resource's name in the program
 	Inputs  I
 	Unknown field.Paths

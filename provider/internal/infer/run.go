@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -19,6 +20,9 @@ type Run struct {
 	// ReportsEnd is set if the engine calls Cancel when the run ends. An older one just kills the plugin.
 	ReportsEnd bool
 }
+
+// IsFirstPreview reports whether the run is a preview in which the provider resource has yet to be created.
+func (r Run) IsFirstPreview() bool { return r.ProviderID == providers.UnknownID }
 
 // RunObserver is an opened config that follows the engine's run.
 type RunObserver interface {

@@ -77,7 +77,7 @@ func serve[R any](
 	config := s.config.Load()
 	logger := &Logger{engine: s.engine, urn: resource.URN(urn), secrets: slices.Clone(config.secrets), public: slices.Clone(config.public)}
 	defer logger.clearStatus()
-	ctx = context.WithValue(context.WithValue(ctx, loggerKey{}, logger), configKey{}, config.value)
+	ctx = WithConfig(context.WithValue(ctx, loggerKey{}, logger), config.value)
 	if !s.reportsEnd.Load() { // That flag is the one by which an engine says that Check gets the state.
 		ctx = context.WithValue(ctx, lateChecksKey{}, &s.lateChecks)
 	}

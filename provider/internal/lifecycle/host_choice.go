@@ -305,7 +305,7 @@ func (r withHostChoice[I, O, P]) Update(ctx context.Context, req infer.UpdateReq
 	return updated, err
 }
 
-// stampArrival stamps a state with the named host, and takes its claim there.
+// stampArrival stamps a state with the named host, and takes its notes there.
 func (withHostChoice[I, O, P]) stampArrival(
 	ctx context.Context, req infer.UpdateRequest[I, O], stamp *Stamp, from *fleet.Host, name string,
 ) error {
@@ -321,7 +321,13 @@ func (withHostChoice[I, O, P]) stampArrival(
 	}
 	stamp.Host = &identity
 	to.NoteResident(identity)
-	if same, err := to.SameAs(ctx, from); err != nil || same || stamp.Claim == "" {
+	if same, err := to.SameAs(ctx, from); err != nil || same {
+		return err
+	}
+	if stamp.OwnerNote {
+		err = moveOwnerNote(ctx, from.Host, to.Host, req.URN, req.ID)
+	}
+	if err != nil || stamp.Claim == "" {
 		return err
 	}
 	key := claimKey(req.URN, req.ID)

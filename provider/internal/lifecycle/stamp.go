@@ -10,6 +10,8 @@ type Stamp struct {
 	On string `pulumi:"__hostName,optional"`
 	// Claim is the token with which this state took the object over from an earlier one, if it did.
 	Claim string `pulumi:"__claim,optional"`
+	// OwnerNote is set if the object may have an owner note, which then goes with it.
+	OwnerNote bool `pulumi:"__ownerNote,optional"`
 }
 
 func (s *Stamp) stamp() *Stamp { return s }

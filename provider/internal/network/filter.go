@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/google/uuid"
-
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
@@ -56,7 +54,7 @@ func (NetworkFilter) Create(
 	if err := lifecycle.CheckNameFree("NetworkFilter", name, namesake.ID(), err); err != nil {
 		return created, err
 	}
-	id := uuid.NewString()
+	id := lifecycle.NewMarkedUUID()
 	if err := creation.RecordIntent(ctx, &filterWork{UUIDWork: lifecycle.UUIDWork{UUID: id}}); err != nil {
 		return created, err
 	}
@@ -185,6 +183,11 @@ func readFilter(
 		return known, "", err
 	}
 	return def.Args(known), def.UUID, nil
+}
+
+// BearsMark reports whether the UUID is one that Create has chosen.
+func (NetworkFilter) BearsMark(id string, _ NetworkFilterState) bool {
+	return lifecycle.IsMarkedUUID(id)
 }
 
 // Read finds the filter by UUID or, for an import, by name.

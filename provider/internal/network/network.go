@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 
-	"github.com/google/uuid"
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
@@ -81,7 +80,7 @@ func (Network) Create(
 	}
 
 	// With a UUID of our own, libvirt cannot redefine a namesake that has just appeared, and cleanup cannot remove it.
-	id := uuid.NewString()
+	id := lifecycle.NewMarkedUUID()
 	if err := creation.RecordIntent(ctx, &networkWork{UUIDWork: lifecycle.UUIDWork{UUID: id}, Name: name}); err != nil {
 		return none, err
 	}
@@ -198,6 +197,9 @@ func (Network) Read(
 	}
 	return infer.ReadResponse[NetworkState]{ID: network.ID(), State: state}, nil
 }
+
+// BearsMark reports whether the UUID is one that Create has chosen.
+func (Network) BearsMark(id string, _ NetworkState) bool { return lifecycle.IsMarkedUUID(id) }
 
 func readNetworkState(ctx context.Context, network host.Network, known *NetworkState) (NetworkState, error) {
 	status, err := network.Status(ctx)

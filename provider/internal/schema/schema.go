@@ -30,7 +30,11 @@ func Infer(provider infer.Provider, docs Docs) (pulumischema.PackageSpec, error)
 		InputProperties: config.Properties,
 	}
 	for _, resource := range provider.Resources {
-		b.spec.Resources[provider.Name+":"+resource.Token] = b.resource(resource.Signature)
+		described := b.resource(resource.Signature)
+		if resource.Query != nil {
+			described.ListInputs = new(b.object("index", resource.Query))
+		}
+		b.spec.Resources[provider.Name+":"+resource.Token] = described
 	}
 	for _, component := range provider.Components {
 		resource := b.resource(component.Signature)

@@ -200,3 +200,6 @@ func (CloudInitDisk) Update(
 func (CloudInitDisk) Delete(ctx context.Context, req infer.DeleteRequest[CloudInitDiskState]) error {
 	return deleteSeed(ctx, fleet.Current(ctx).Host, req.State.stored(req.ID))
 }
+
+// BearsMark reports whether the volume's note has the token of a creation.
+func (CloudInitDisk) BearsMark(_ string, state CloudInitDiskState) bool { return state.Token != "" }

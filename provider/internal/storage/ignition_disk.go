@@ -133,3 +133,6 @@ func (IgnitionDisk) Update(
 func (IgnitionDisk) Delete(ctx context.Context, req infer.DeleteRequest[IgnitionDiskState]) error {
 	return deleteSeed(ctx, fleet.Current(ctx).Host, req.State.stored(req.ID))
 }
+
+// BearsMark reports whether the volume's note has the token of a creation.
+func (IgnitionDisk) BearsMark(_ string, state IgnitionDiskState) bool { return state.Token != "" }

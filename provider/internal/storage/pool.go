@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/extraxml"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
@@ -91,7 +89,7 @@ func (Pool) Create(
 	if err != nil {
 		return created, err
 	}
-	def.UUID = uuid.NewString()
+	def.UUID = lifecycle.NewMarkedUUID()
 	recordDirectory := func(made spec.Directory) error {
 		return creation.RecordIntent(ctx, &poolWork{UUIDWork: lifecycle.UUIDWork{UUID: def.UUID}, MadeDirectory: made})
 	}
@@ -159,6 +157,9 @@ func (Pool) Read(ctx context.Context, req infer.ReadRequest[PoolState]) (infer.R
 	read.ID = pool.ID()
 	return read, nil
 }
+
+// BearsMark reports whether the UUID is one that Create has chosen.
+func (Pool) BearsMark(id string, _ PoolState) bool { return lifecycle.IsMarkedUUID(id) }
 
 // Update sets autostart, and starts a pool that has been stopped.
 func (Pool) Update(

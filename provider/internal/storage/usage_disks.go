@@ -17,9 +17,9 @@ import (
 
 // This file finds the domains that use a volume.
 
-// volumeKeys lists each name that a definition can have for a volume. The path of a Ceph image is CEPH-POOL/IMAGE,
+// VolumeKeys lists each name that a definition can have for a volume. The path of a Ceph image is CEPH-POOL/IMAGE,
 // which must not be taken for a volume in libvirt's pool of that name.
-func volumeKeys(volume host.Volume, volumePath string) []usage.Key {
+func VolumeKeys(volume host.Volume, volumePath string) []usage.Key {
 	source := path.Clean(volumePath)
 	if !path.IsAbs(source) {
 		source = spec.RBDPrefix + volumePath
@@ -27,7 +27,7 @@ func volumeKeys(volume host.Volume, volumePath string) []usage.Key {
 	return []usage.Key{usage.FileKey(source), usage.FileKey(volume.Pool + "/" + volume.Name)}
 }
 
-func (v *poolVolume) keys() []usage.Key { return volumeKeys(v.handle, v.Path) }
+func (v *poolVolume) keys() []usage.Key { return VolumeKeys(v.handle, v.Path) }
 
 // RunningUsers lists the running domains that depend on the volume at volumePath.
 func RunningUsers(ctx context.Context, volume host.Volume, volumePath string) (users []host.Domain, _ error) {
@@ -35,7 +35,7 @@ func RunningUsers(ctx context.Context, volume host.Volume, volumePath string) (u
 	if err != nil {
 		return nil, err
 	}
-	for _, use := range index.Of(volumeKeys(volume, volumePath)...) {
+	for _, use := range index.Of(VolumeKeys(volume, volumePath)...) {
 		users = append(users, use.Domain)
 	}
 	return users, nil
@@ -78,7 +78,7 @@ func runningUsersOfPool(ctx context.Context, pool host.Pool) ([]string, error) {
 		if host.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		for _, use := range index.Of(volumeKeys(volume, volumePath)...) {
+		for _, use := range index.Of(VolumeKeys(volume, volumePath)...) {
 			users = append(users, use.Domain.Name)
 		}
 		return users, nil

@@ -17,8 +17,8 @@ func TestACephImageIsNotItsNamesakeInAnotherPool(t *testing.T) {
 		<disk type='volume'><source pool='vms' volume='web'/><target dev='vdb'/></disk></devices></domain>`))
 
 	for want, keys := range map[string][]usage.Key{
-		"disk vda": volumeKeys(volumeIn("ceph", "web"), "vms/web"),
-		"disk vdb": volumeKeys(volumeIn("vms", "web"), "/srv/vms/web"),
+		"disk vda": VolumeKeys(volumeIn("ceph", "web"), "vms/web"),
+		"disk vdb": VolumeKeys(volumeIn("vms", "web"), "/srv/vms/web"),
 	} {
 		uses := index.Of(keys...)
 		require.Len(t, uses, 1)

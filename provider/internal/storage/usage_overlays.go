@@ -122,13 +122,25 @@ func (s *overlaySurvey) indexHost(ctx context.Context, h *host.Host) (*overlayIn
 	return index, err
 }
 
-// listPool lists a pool's volumes, with those that were put there behind libvirt's back. libvirt stops a pool whose
-// rescan fails, so it rescans only one whose storage is shown to be there, by a volume that can be read.
+// listPool is RescannedVolumes, with a rescan at most once in backingMaxAge.
 func (s *overlaySurvey) listPool(ctx context.Context, pool host.Pool) ([]host.Volume, error) {
+	if time.Since(s.rescanned[pool.Name]) < backingMaxAge {
+		return pool.Volumes(ctx)
+	}
+	volumes, rescanned, err := RescannedVolumes(ctx, pool)
+	if rescanned {
+		s.rescanned[pool.Name] = time.Now()
+	}
+	return volumes, err
+}
+
+// RescannedVolumes lists a pool's volumes, with those that were put there behind libvirt's back. libvirt stops a pool whose
+// rescan fails, so it rescans only one whose storage is shown to be there, by a volume that can be read.
+func RescannedVolumes(ctx context.Context, pool host.Pool) (_ []host.Volume, rescanned bool, _ error) {
 	const tries = 3
 	volumes, err := pool.Volumes(ctx)
-	if err != nil || time.Since(s.rescanned[pool.Name]) < backingMaxAge {
-		return volumes, err
+	if err != nil {
+		return nil, false, err
 	}
 	for _, volume := range volumes[:min(tries, len(volumes))] {
 		if _, err = volume.Definition(ctx); host.IsRefusal(err) {
@@ -138,12 +150,12 @@ func (s *overlaySurvey) listPool(ctx context.Context, pool host.Pool) ([]host.Vo
 			err = pool.Rescan(ctx)
 		}
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		s.rescanned[pool.Name] = time.Now()
-		return pool.Volumes(ctx)
+		volumes, err = pool.Volumes(ctx)
+		return volumes, true, err
 	}
-	return volumes, nil
+	return volumes, false, nil
 }
 
 func (s *overlaySurvey) indexVolumes(ctx context.Context, volumes []host.Volume, byBacking map[string][]host.Volume) error {

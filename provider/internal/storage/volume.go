@@ -138,6 +138,9 @@ func warnOfUnseenVolumeExtra(ctx context.Context, volume host.Volume, extra spec
 	}
 }
 
+// BearsMark reports whether the volume's note has the token of a creation.
+func (Volume) BearsMark(_ string, state VolumeState) bool { return state.Token != "" }
+
 // IsOn reports whether a host has the volume.
 func (Volume) IsOn(ctx context.Context, h *fleet.Host, id string, state VolumeState, need lifecycle.Evidence) (bool, error) {
 	return state.stored(id).isOn(ctx, h, need)

@@ -113,3 +113,34 @@ func noteImport(ctx context.Context, volume *poolVolume, stored change.Stored) e
 	}
 	return volume.ensureNote(ctx, stored)
 }
+
+// Summary is what a listing needs of a volume.
+type Summary struct {
+	ID, Path string
+	Capacity uint64
+	// Backing is the path of the file under it, if any.
+	Backing string
+	// Created is set if the provider has made it.
+	Created bool
+	// Obstacle says why it cannot be imported, or is empty.
+	Obstacle string
+}
+
+// Summarize reads a volume and its note.
+func Summarize(ctx context.Context, handle host.Volume) (Summary, error) {
+	volume, err := describeVolume(ctx, handle)
+	if err == nil {
+		err = volume.settleFormat(ctx)
+	}
+	if err != nil {
+		return Summary{}, err
+	}
+	summary := Summary{ID: volume.id(), Path: volume.Path, Capacity: volume.Capacity, Created: volume.isNoted() && volume.note.Token != ""}
+	if volume.Backing != nil {
+		summary.Backing = backingFile(volume.BackingPath())
+	}
+	if volume.Directory {
+		summary.Obstacle = "it is a directory"
+	}
+	return summary, nil
+}

@@ -17,6 +17,7 @@ const (
 	MAC     Kind = "mac"     // in lower case
 	Filter  Kind = "filter"  // its name
 	Secret  Kind = "secret"  // its UUID, or the name of its usage
+	Pool    Kind = "pool"    // its name; only volumes use one
 )
 
 // Key names one thing that a domain can use.

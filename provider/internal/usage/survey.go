@@ -85,6 +85,17 @@ func (i *Index) Keys(kind Kind) []Key {
 	return slices.DeleteFunc(slices.Collect(maps.Keys(i.uses)), func(key Key) bool { return key.Kind != kind })
 }
 
+// KeysByDomain lists what each domain uses, by its UUID.
+func (i *Index) KeysByDomain() map[string][]Key {
+	keys := map[string][]Key{}
+	for key, uses := range i.uses {
+		for _, use := range uses {
+			keys[use.Domain.ID()] = append(keys[use.Domain.ID()], key)
+		}
+	}
+	return keys
+}
+
 // WarnOfUnread warns if the index may lack a use of the object, which is given as in `volume "data"`.
 func (i *Index) WarnOfUnread(ctx context.Context, object string) {
 	if len(i.Unread) > 0 {

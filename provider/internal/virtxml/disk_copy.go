@@ -71,13 +71,18 @@ func HelperUUID(token string) string { return uuid.NewSHA1(uuid.Nil, []byte("hel
 // HelperTarget is the target of a helper's disk, by its place in the list.
 func HelperTarget(index int) string { return spec.TargetPrefix(spec.BusVirtio) + targetLetters(index) }
 
+const helperDescription = "pulumi-libvirt-native works on these disks for a moment"
+
+// IsHelper reports whether a definition is one that Helper has made.
+func IsHelper(def *libvirtxml.Domain) bool { return def.Description == helperDescription }
+
 // Helper describes a domain that only holds the files of some disks, so that libvirt works on them as on a VM's. It needs
 // no KVM, because its guest never runs.
 func Helper(token string, caps *libvirtxml.Caps, disks []libvirtxml.DomainDisk) *libvirtxml.Domain {
 	const memoryMiB = 32
 	id := HelperUUID(token)
 	def := &libvirtxml.Domain{
-		Type: "qemu", Name: "pulumi-helper-" + id[:8], UUID: id, Description: "pulumi-libvirt-native works on these disks for a moment",
+		Type: "qemu", Name: "pulumi-helper-" + id[:8], UUID: id, Description: helperDescription,
 		Memory: &libvirtxml.DomainMemory{Value: memoryMiB, Unit: "MiB"},
 		OS:     &libvirtxml.DomainOS{Type: &libvirtxml.DomainOSType{Type: "hvm"}},
 		Devices: &libvirtxml.DomainDeviceList{

@@ -19,6 +19,8 @@ type VolumeFile struct {
 	Backing *VolumeFile
 	// Block is set for anything but a file.
 	Block bool
+	// Directory is set for a subdirectory of a pool, which libvirt lists as a volume too.
+	Directory bool
 	// Allocated reserves the whole capacity of a new volume. It is not read back.
 	Allocated bool
 	// Permissions are those of a new volume, or nil. They are not read back, because libvirt lends a file to QEMU's user.
@@ -77,6 +79,7 @@ func Volume(file VolumeFile) *libvirtxml.StorageVolume {
 // VolumeFileOf reads a volume's definition. It must be one that libvirt wrote, whose sizes are in bytes.
 func VolumeFileOf(definition *libvirtxml.StorageVolume) VolumeFile {
 	file := VolumeFile{Name: spec.Name(definition.Name), Format: spec.FormatRaw, Block: definition.Type != "file"}
+	file.Directory = definition.Type == "dir"
 	if definition.Capacity != nil {
 		file.Capacity = definition.Capacity.Value
 	}

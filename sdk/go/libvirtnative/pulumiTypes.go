@@ -5167,6 +5167,295 @@ func (o GuestSupportArrayOutput) Index(i pulumi.IntInput) GuestSupportOutput {
 	}).(GuestSupportOutput)
 }
 
+// One of a host's domains.
+type ListedDomain struct {
+	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+	Id string `pulumi:"id"`
+	// Whether a stack has created or imported it.
+	Managed bool `pulumi:"managed"`
+	// The object's name in libvirt.
+	Name string `pulumi:"name"`
+	// The power state.
+	State PowerState `pulumi:"state"`
+}
+
+// One of a host's domains.
+type ListedDomainOutput struct{ *pulumi.OutputState }
+
+func (ListedDomainOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ListedDomain)(nil)).Elem()
+}
+
+func (o ListedDomainOutput) ToListedDomainOutput() ListedDomainOutput {
+	return o
+}
+
+func (o ListedDomainOutput) ToListedDomainOutputWithContext(ctx context.Context) ListedDomainOutput {
+	return o
+}
+
+// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+func (o ListedDomainOutput) Id() pulumi.StringOutput {
+	return o.ApplyT(func(v ListedDomain) string { return v.Id }).(pulumi.StringOutput)
+}
+
+// Whether a stack has created or imported it.
+func (o ListedDomainOutput) Managed() pulumi.BoolOutput {
+	return o.ApplyT(func(v ListedDomain) bool { return v.Managed }).(pulumi.BoolOutput)
+}
+
+// The object's name in libvirt.
+func (o ListedDomainOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v ListedDomain) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The power state.
+func (o ListedDomainOutput) State() PowerStateOutput {
+	return o.ApplyT(func(v ListedDomain) PowerState { return v.State }).(PowerStateOutput)
+}
+
+type ListedDomainArrayOutput struct{ *pulumi.OutputState }
+
+func (ListedDomainArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ListedDomain)(nil)).Elem()
+}
+
+func (o ListedDomainArrayOutput) ToListedDomainArrayOutput() ListedDomainArrayOutput {
+	return o
+}
+
+func (o ListedDomainArrayOutput) ToListedDomainArrayOutputWithContext(ctx context.Context) ListedDomainArrayOutput {
+	return o
+}
+
+func (o ListedDomainArrayOutput) Index(i pulumi.IntInput) ListedDomainOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) ListedDomain {
+		return vs[0].([]ListedDomain)[vs[1].(int)]
+	}).(ListedDomainOutput)
+}
+
+// One of a host's networks.
+type ListedNetwork struct {
+	// Whether the network is running.
+	Active bool `pulumi:"active"`
+	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+	Id string `pulumi:"id"`
+	// Whether a stack has created or imported it.
+	Managed bool `pulumi:"managed"`
+	// The object's name in libvirt.
+	Name string `pulumi:"name"`
+}
+
+// One of a host's networks.
+type ListedNetworkOutput struct{ *pulumi.OutputState }
+
+func (ListedNetworkOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ListedNetwork)(nil)).Elem()
+}
+
+func (o ListedNetworkOutput) ToListedNetworkOutput() ListedNetworkOutput {
+	return o
+}
+
+func (o ListedNetworkOutput) ToListedNetworkOutputWithContext(ctx context.Context) ListedNetworkOutput {
+	return o
+}
+
+// Whether the network is running.
+func (o ListedNetworkOutput) Active() pulumi.BoolOutput {
+	return o.ApplyT(func(v ListedNetwork) bool { return v.Active }).(pulumi.BoolOutput)
+}
+
+// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+func (o ListedNetworkOutput) Id() pulumi.StringOutput {
+	return o.ApplyT(func(v ListedNetwork) string { return v.Id }).(pulumi.StringOutput)
+}
+
+// Whether a stack has created or imported it.
+func (o ListedNetworkOutput) Managed() pulumi.BoolOutput {
+	return o.ApplyT(func(v ListedNetwork) bool { return v.Managed }).(pulumi.BoolOutput)
+}
+
+// The object's name in libvirt.
+func (o ListedNetworkOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v ListedNetwork) string { return v.Name }).(pulumi.StringOutput)
+}
+
+type ListedNetworkArrayOutput struct{ *pulumi.OutputState }
+
+func (ListedNetworkArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ListedNetwork)(nil)).Elem()
+}
+
+func (o ListedNetworkArrayOutput) ToListedNetworkArrayOutput() ListedNetworkArrayOutput {
+	return o
+}
+
+func (o ListedNetworkArrayOutput) ToListedNetworkArrayOutputWithContext(ctx context.Context) ListedNetworkArrayOutput {
+	return o
+}
+
+func (o ListedNetworkArrayOutput) Index(i pulumi.IntInput) ListedNetworkOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) ListedNetwork {
+		return vs[0].([]ListedNetwork)[vs[1].(int)]
+	}).(ListedNetworkOutput)
+}
+
+// One of a host's pools.
+type ListedPool struct {
+	// Whether the pool is running. The volumes of one that is not cannot be listed.
+	Active bool `pulumi:"active"`
+	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+	Id string `pulumi:"id"`
+	// Whether a stack has created or imported it.
+	Managed bool `pulumi:"managed"`
+	// The object's name in libvirt.
+	Name string `pulumi:"name"`
+	// libvirt's name for the type of pool, such as `dir`.
+	Type string `pulumi:"type"`
+}
+
+// One of a host's pools.
+type ListedPoolOutput struct{ *pulumi.OutputState }
+
+func (ListedPoolOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ListedPool)(nil)).Elem()
+}
+
+func (o ListedPoolOutput) ToListedPoolOutput() ListedPoolOutput {
+	return o
+}
+
+func (o ListedPoolOutput) ToListedPoolOutputWithContext(ctx context.Context) ListedPoolOutput {
+	return o
+}
+
+// Whether the pool is running. The volumes of one that is not cannot be listed.
+func (o ListedPoolOutput) Active() pulumi.BoolOutput {
+	return o.ApplyT(func(v ListedPool) bool { return v.Active }).(pulumi.BoolOutput)
+}
+
+// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+func (o ListedPoolOutput) Id() pulumi.StringOutput {
+	return o.ApplyT(func(v ListedPool) string { return v.Id }).(pulumi.StringOutput)
+}
+
+// Whether a stack has created or imported it.
+func (o ListedPoolOutput) Managed() pulumi.BoolOutput {
+	return o.ApplyT(func(v ListedPool) bool { return v.Managed }).(pulumi.BoolOutput)
+}
+
+// The object's name in libvirt.
+func (o ListedPoolOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v ListedPool) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// libvirt's name for the type of pool, such as `dir`.
+func (o ListedPoolOutput) Type() pulumi.StringOutput {
+	return o.ApplyT(func(v ListedPool) string { return v.Type }).(pulumi.StringOutput)
+}
+
+type ListedPoolArrayOutput struct{ *pulumi.OutputState }
+
+func (ListedPoolArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ListedPool)(nil)).Elem()
+}
+
+func (o ListedPoolArrayOutput) ToListedPoolArrayOutput() ListedPoolArrayOutput {
+	return o
+}
+
+func (o ListedPoolArrayOutput) ToListedPoolArrayOutputWithContext(ctx context.Context) ListedPoolArrayOutput {
+	return o
+}
+
+func (o ListedPoolArrayOutput) Index(i pulumi.IntInput) ListedPoolOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) ListedPool {
+		return vs[0].([]ListedPool)[vs[1].(int)]
+	}).(ListedPoolOutput)
+}
+
+// One of a host's volumes.
+type ListedVolume struct {
+	// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+	Id string `pulumi:"id"`
+	// Whether a stack has created or imported it.
+	Managed bool `pulumi:"managed"`
+	// The object's name in libvirt.
+	Name string `pulumi:"name"`
+	// The volume's path on the hypervisor.
+	Path string `pulumi:"path"`
+	// The name of its pool.
+	Pool string `pulumi:"pool"`
+	// The size that a guest sees.
+	SizeBytes float64 `pulumi:"sizeBytes"`
+}
+
+// One of a host's volumes.
+type ListedVolumeOutput struct{ *pulumi.OutputState }
+
+func (ListedVolumeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ListedVolume)(nil)).Elem()
+}
+
+func (o ListedVolumeOutput) ToListedVolumeOutput() ListedVolumeOutput {
+	return o
+}
+
+func (o ListedVolumeOutput) ToListedVolumeOutputWithContext(ctx context.Context) ListedVolumeOutput {
+	return o
+}
+
+// The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+func (o ListedVolumeOutput) Id() pulumi.StringOutput {
+	return o.ApplyT(func(v ListedVolume) string { return v.Id }).(pulumi.StringOutput)
+}
+
+// Whether a stack has created or imported it.
+func (o ListedVolumeOutput) Managed() pulumi.BoolOutput {
+	return o.ApplyT(func(v ListedVolume) bool { return v.Managed }).(pulumi.BoolOutput)
+}
+
+// The object's name in libvirt.
+func (o ListedVolumeOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v ListedVolume) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The volume's path on the hypervisor.
+func (o ListedVolumeOutput) Path() pulumi.StringOutput {
+	return o.ApplyT(func(v ListedVolume) string { return v.Path }).(pulumi.StringOutput)
+}
+
+// The name of its pool.
+func (o ListedVolumeOutput) Pool() pulumi.StringOutput {
+	return o.ApplyT(func(v ListedVolume) string { return v.Pool }).(pulumi.StringOutput)
+}
+
+// The size that a guest sees.
+func (o ListedVolumeOutput) SizeBytes() pulumi.Float64Output {
+	return o.ApplyT(func(v ListedVolume) float64 { return v.SizeBytes }).(pulumi.Float64Output)
+}
+
+type ListedVolumeArrayOutput struct{ *pulumi.OutputState }
+
+func (ListedVolumeArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ListedVolume)(nil)).Elem()
+}
+
+func (o ListedVolumeArrayOutput) ToListedVolumeArrayOutput() ListedVolumeArrayOutput {
+	return o
+}
+
+func (o ListedVolumeArrayOutput) ToListedVolumeArrayOutputWithContext(ctx context.Context) ListedVolumeArrayOutput {
+	return o
+}
+
+func (o ListedVolumeArrayOutput) Index(i pulumi.IntInput) ListedVolumeOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) ListedVolume {
+		return vs[0].([]ListedVolume)[vs[1].(int)]
+	}).(ListedVolumeOutput)
+}
+
 // One entry of the provider's `hosts`. It takes no credentials from the provider's own settings.
 type NamedHost struct {
 	// Whether every Placement leaves this host, and no new one chooses it.
@@ -7639,6 +7928,14 @@ func init() {
 	pulumi.RegisterOutputType(FilterRuleArrayOutput{})
 	pulumi.RegisterOutputType(GuestSupportOutput{})
 	pulumi.RegisterOutputType(GuestSupportArrayOutput{})
+	pulumi.RegisterOutputType(ListedDomainOutput{})
+	pulumi.RegisterOutputType(ListedDomainArrayOutput{})
+	pulumi.RegisterOutputType(ListedNetworkOutput{})
+	pulumi.RegisterOutputType(ListedNetworkArrayOutput{})
+	pulumi.RegisterOutputType(ListedPoolOutput{})
+	pulumi.RegisterOutputType(ListedPoolArrayOutput{})
+	pulumi.RegisterOutputType(ListedVolumeOutput{})
+	pulumi.RegisterOutputType(ListedVolumeArrayOutput{})
 	pulumi.RegisterOutputType(NamedHostOutput{})
 	pulumi.RegisterOutputType(NamedHostMapOutput{})
 	pulumi.RegisterOutputType(NetworkDhcpOutput{})

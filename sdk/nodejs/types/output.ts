@@ -733,6 +733,106 @@ export interface GuestSupport {
 }
 
 /**
+ * One of a host's domains.
+ */
+export interface ListedDomain {
+    /**
+     * The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+     */
+    id: string;
+    /**
+     * Whether a stack has created or imported it.
+     */
+    managed: boolean;
+    /**
+     * The object's name in libvirt.
+     */
+    name: string;
+    /**
+     * The power state.
+     */
+    state: enums.PowerState;
+}
+
+/**
+ * One of a host's networks.
+ */
+export interface ListedNetwork {
+    /**
+     * Whether the network is running.
+     */
+    active: boolean;
+    /**
+     * The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+     */
+    id: string;
+    /**
+     * Whether a stack has created or imported it.
+     */
+    managed: boolean;
+    /**
+     * The object's name in libvirt.
+     */
+    name: string;
+}
+
+/**
+ * One of a host's pools.
+ */
+export interface ListedPool {
+    /**
+     * Whether the pool is running. The volumes of one that is not cannot be listed.
+     */
+    active: boolean;
+    /**
+     * The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+     */
+    id: string;
+    /**
+     * Whether a stack has created or imported it.
+     */
+    managed: boolean;
+    /**
+     * The object's name in libvirt.
+     */
+    name: string;
+    /**
+     * libvirt's name for the type of pool, such as `dir`.
+     */
+    type: string;
+}
+
+/**
+ * One of a host's volumes.
+ */
+export interface ListedVolume {
+    /**
+     * The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+     */
+    id: string;
+    /**
+     * Whether a stack has created or imported it.
+     */
+    managed: boolean;
+    /**
+     * The object's name in libvirt.
+     */
+    name: string;
+    /**
+     * The volume's path on the hypervisor.
+     */
+    path: string;
+    /**
+     * The name of its pool.
+     */
+    pool: string;
+    /**
+     * The size that a guest sees.
+     */
+    sizeBytes: number;
+}
+
+/**
  * One entry of the provider's `hosts`. It takes no credentials from the provider's own settings.
  */
 export interface NamedHost {

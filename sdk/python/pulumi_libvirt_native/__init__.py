@@ -13,12 +13,16 @@ from .dhcp_reservation import *
 from .dns_record import *
 from .domain import *
 from .get_domain import *
+from .get_domains import *
 from .get_host import *
 from .get_named_host import *
 from .get_network import *
+from .get_networks import *
 from .get_node_devices import *
 from .get_pool import *
+from .get_pools import *
 from .get_volume import *
+from .get_volumes import *
 from .ignition_disk import *
 from .network import *
 from .network_filter import *

@@ -46,6 +46,10 @@ __all__ = [
     'FilterReference',
     'FilterRule',
     'GuestSupport',
+    'ListedDomain',
+    'ListedNetwork',
+    'ListedPool',
+    'ListedVolume',
     'NamedHost',
     'NetworkDhcp',
     'NetworkDhcpRange',
@@ -2352,6 +2356,263 @@ class GuestSupport(dict):
         The values for its `type`.
         """
         return pulumi.get(self, "types")
+
+
+@pulumi.output_type
+class ListedDomain(dict):
+    """
+    One of a host's domains.
+    """
+    def __init__(__self__, *,
+                 id: _builtins.str,
+                 managed: _builtins.bool,
+                 name: _builtins.str,
+                 state: 'PowerState'):
+        """
+        One of a host's domains.
+
+        :param _builtins.str id: The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+        :param _builtins.bool managed: Whether a stack has created or imported it.
+        :param _builtins.str name: The object's name in libvirt.
+        :param 'PowerState' state: The power state.
+        """
+        pulumi.set(__self__, "id", id)
+        pulumi.set(__self__, "managed", managed)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "state", state)
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> _builtins.str:
+        """
+        The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+        """
+        return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter
+    def managed(self) -> _builtins.bool:
+        """
+        Whether a stack has created or imported it.
+        """
+        return pulumi.get(self, "managed")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The object's name in libvirt.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def state(self) -> 'PowerState':
+        """
+        The power state.
+        """
+        return pulumi.get(self, "state")
+
+
+@pulumi.output_type
+class ListedNetwork(dict):
+    """
+    One of a host's networks.
+    """
+    def __init__(__self__, *,
+                 active: _builtins.bool,
+                 id: _builtins.str,
+                 managed: _builtins.bool,
+                 name: _builtins.str):
+        """
+        One of a host's networks.
+
+        :param _builtins.bool active: Whether the network is running.
+        :param _builtins.str id: The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+        :param _builtins.bool managed: Whether a stack has created or imported it.
+        :param _builtins.str name: The object's name in libvirt.
+        """
+        pulumi.set(__self__, "active", active)
+        pulumi.set(__self__, "id", id)
+        pulumi.set(__self__, "managed", managed)
+        pulumi.set(__self__, "name", name)
+
+    @_builtins.property
+    @pulumi.getter
+    def active(self) -> _builtins.bool:
+        """
+        Whether the network is running.
+        """
+        return pulumi.get(self, "active")
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> _builtins.str:
+        """
+        The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+        """
+        return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter
+    def managed(self) -> _builtins.bool:
+        """
+        Whether a stack has created or imported it.
+        """
+        return pulumi.get(self, "managed")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The object's name in libvirt.
+        """
+        return pulumi.get(self, "name")
+
+
+@pulumi.output_type
+class ListedPool(dict):
+    """
+    One of a host's pools.
+    """
+    def __init__(__self__, *,
+                 active: _builtins.bool,
+                 id: _builtins.str,
+                 managed: _builtins.bool,
+                 name: _builtins.str,
+                 type: _builtins.str):
+        """
+        One of a host's pools.
+
+        :param _builtins.bool active: Whether the pool is running. The volumes of one that is not cannot be listed.
+        :param _builtins.str id: The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+        :param _builtins.bool managed: Whether a stack has created or imported it.
+        :param _builtins.str name: The object's name in libvirt.
+        :param _builtins.str type: libvirt's name for the type of pool, such as `dir`.
+        """
+        pulumi.set(__self__, "active", active)
+        pulumi.set(__self__, "id", id)
+        pulumi.set(__self__, "managed", managed)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter
+    def active(self) -> _builtins.bool:
+        """
+        Whether the pool is running. The volumes of one that is not cannot be listed.
+        """
+        return pulumi.get(self, "active")
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> _builtins.str:
+        """
+        The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+        """
+        return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter
+    def managed(self) -> _builtins.bool:
+        """
+        Whether a stack has created or imported it.
+        """
+        return pulumi.get(self, "managed")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The object's name in libvirt.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> _builtins.str:
+        """
+        libvirt's name for the type of pool, such as `dir`.
+        """
+        return pulumi.get(self, "type")
+
+
+@pulumi.output_type
+class ListedVolume(dict):
+    """
+    One of a host's volumes.
+    """
+    def __init__(__self__, *,
+                 id: _builtins.str,
+                 managed: _builtins.bool,
+                 name: _builtins.str,
+                 path: _builtins.str,
+                 pool: _builtins.str,
+                 size_bytes: _builtins.float):
+        """
+        One of a host's volumes.
+
+        :param _builtins.str id: The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+        :param _builtins.bool managed: Whether a stack has created or imported it.
+        :param _builtins.str name: The object's name in libvirt.
+        :param _builtins.str path: The volume's path on the hypervisor.
+        :param _builtins.str pool: The name of its pool.
+        :param _builtins.float size_bytes: The size that a guest sees.
+        """
+        pulumi.set(__self__, "id", id)
+        pulumi.set(__self__, "managed", managed)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "path", path)
+        pulumi.set(__self__, "pool", pool)
+        pulumi.set(__self__, "size_bytes", size_bytes)
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> _builtins.str:
+        """
+        The ID that a resource for this object has: libvirt's key for a volume, else the UUID.
+        """
+        return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter
+    def managed(self) -> _builtins.bool:
+        """
+        Whether a stack has created or imported it.
+        """
+        return pulumi.get(self, "managed")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The object's name in libvirt.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> _builtins.str:
+        """
+        The volume's path on the hypervisor.
+        """
+        return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter
+    def pool(self) -> _builtins.str:
+        """
+        The name of its pool.
+        """
+        return pulumi.get(self, "pool")
+
+    @_builtins.property
+    @pulumi.getter(name="sizeBytes")
+    def size_bytes(self) -> _builtins.float:
+        """
+        The size that a guest sees.
+        """
+        return pulumi.get(self, "size_bytes")
 
 
 @pulumi.output_type

@@ -1,0 +1,38 @@
+package discover
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+var word = regexp.MustCompile(`[A-Za-z0-9]+`)
+
+// resourceNames returns a name for each object, such as domainWeb01, that is a variable's name in every language.
+//
+// The kind in front keeps it from being a keyword or beginning with a digit. Names that differ only in case count as one,
+// since Python's are made lower case. Those that clash end in a hash of the ID, which does not depend on their order.
+func resourceNames(objects []object) []string {
+	names := make([]string, len(objects))
+	for i, o := range objects {
+		names[i] = o.kind.noun
+		for _, part := range word.FindAllString(o.Name, -1) {
+			names[i] += strings.ToUpper(part[:1]) + part[1:]
+		}
+	}
+	for clashes := true; clashes; {
+		clashes = false
+		bearers := map[string]int{}
+		for _, name := range names {
+			bearers[strings.ToLower(name)]++
+		}
+		for i, o := range objects {
+			if bearers[strings.ToLower(names[i])] > 1 || names[i] == o.kind.noun {
+				sum := sha256.Sum256([]byte(names[i] + o.pool + "/" + o.Name + o.ID))
+				names[i], clashes = fmt.Sprintf("%s%X", names[i], sum[:3]), true
+			}
+		}
+	}
+	return names
+}

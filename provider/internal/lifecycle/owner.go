@@ -1,0 +1,137 @@
+package lifecycle
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"strings"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/note"
+)
+
+// This file records that a stack manages an object, so that a listing can tell it from those that were made by hand. What
+// the provider creates bears a mark. Anything else that is in a state has an owner note. Neither allows a deletion.
+
+// ownerNotes are by the resource's ID, and hold PROJECT/STACK.
+var ownerNotes = note.Kind[string]{Name: "owner", Purpose: "pulumi-libvirt-native: this stack has imported the object"}
+
+// Owners returns PROJECT/STACK by ID, for each of a host's objects that has an owner note.
+func Owners(ctx context.Context, h *host.Host) (map[string]string, error) {
+	return ownerNotes.List(ctx, h)
+}
+
+// Discoverable is a resource whose objects a listing shows.
+type Discoverable[O any] interface {
+	// BearsMark reports whether the object itself shows that the provider has created it.
+	BearsMark(id string, state O) bool
+}
+
+// markAt is where the mark begins in a UUID.
+const markAt = 11
+
+// NewMarkedUUID returns a random UUID that ends in a checksum of the rest. It marks an object that has no metadata, and
+// needs no call to write or to erase.
+func NewMarkedUUID() string {
+	id := host.UUID(uuid.New())
+	copy(id[markAt:], markOf(id))
+	return host.FormatUUID(id)
+}
+
+// IsMarkedUUID reports whether an ID came from NewMarkedUUID.
+func IsMarkedUUID(text string) bool {
+	id, isUUID := host.ParseUUID(text)
+	return isUUID && bytes.Equal(id[markAt:], markOf(id))
+}
+
+func markOf(id host.UUID) []byte {
+	sum := sha256.Sum256(append([]byte("pulumi-libvirt-native"), id[:markAt]...))
+	return sum[:len(id)-markAt]
+}
+
+// withOwnerNote keeps the owner notes of a Discoverable resource.
+type withOwnerNote[I, O any, P HasStamp[O]] struct {
+	infer.CustomResource[I, O]
+	resource Discoverable[O]
+	// checker is the resource's own, or nil.
+	checker infer.CustomCheck[I, O]
+	// reads holds a readByID for each URN that this run has read without a state.
+	reads *sync.Map
+}
+
+type readByID struct {
+	host *host.Host
+	id   string
+}
+
+// Read gives a note to an object from before there were marks. For an import it leaves that to Check, because a resource's
+// `get` sends the same request and takes nothing over.
+func (r withOwnerNote[I, O, P]) Read(ctx context.Context, req infer.ReadRequest[O]) (infer.ReadResponse[O], error) {
+	read, err := r.CustomResource.Read(ctx, req)
+	if err != nil {
+		return read, err
+	}
+	h, stamp := fleet.Current(ctx).Host, P(&read.State).stamp()
+	stamp.OwnerNote = req.State == nil || P(req.State).stamp().OwnerNote
+	switch {
+	case read.ID == "":
+		if req.State != nil && stamp.OwnerNote {
+			err = ownerNotes.Delete(ctx, h, req.ID)
+		}
+	case req.State == nil:
+		r.reads.Store(req.URN, readByID{host: h, id: read.ID})
+	case !stamp.OwnerNote && !r.resource.BearsMark(read.ID, read.State):
+		stamp.OwnerNote = true
+		err = ownerNotes.Put(ctx, h, read.ID, stackName(req.URN))
+	}
+	return read, err
+}
+
+// Check writes the note of an object that is being imported, since the engine checks only those after it has read them.
+// It cannot tell a preview, except in a stack that has no provider resource yet.
+func (r withOwnerNote[I, O, P]) Check(ctx context.Context, req infer.CheckRequest[I, O]) (infer.CheckResponse[I], error) {
+	if read, importing := r.reads.LoadAndDelete(req.URN); importing && !fleet.From(ctx).Run.IsFirstPreview() {
+		if err := ownerNotes.Put(ctx, read.(readByID).host, read.(readByID).id, stackName(req.URN)); err != nil {
+			return infer.CheckResponse[I]{}, err
+		}
+	}
+	if r.checker == nil {
+		return infer.CheckResponse[I]{Inputs: req.Inputs}, nil
+	}
+	return r.checker.Check(ctx, req)
+}
+
+// Update keeps the state's record of the note.
+func (r withOwnerNote[I, O, P]) Update(ctx context.Context, req infer.UpdateRequest[I, O]) (infer.UpdateResponse[O], error) {
+	updated, err := r.CustomResource.Update(ctx, req)
+	P(&updated.Output).stamp().OwnerNote = P(&req.State).stamp().OwnerNote
+	return updated, err
+}
+
+// Delete erases the note after the object.
+func (r withOwnerNote[I, O, P]) Delete(ctx context.Context, req infer.DeleteRequest[O]) error {
+	if err := r.CustomResource.Delete(ctx, req); err != nil || !P(&req.State).stamp().OwnerNote {
+		return err
+	}
+	return ownerNotes.Delete(ctx, fleet.Current(ctx).Host, req.ID)
+}
+
+// moveOwnerNote takes the note of an object along to another host.
+func moveOwnerNote(ctx context.Context, from, to *host.Host, urn, id string) error {
+	if err := ownerNotes.Put(ctx, to, id, stackName(urn)); err != nil {
+		return err
+	}
+	return ownerNotes.Delete(ctx, from, id)
+}
+
+// stackName makes PROJECT/STACK of urn:pulumi:STACK::PROJECT::TYPE::NAME.
+func stackName(urn string) string {
+	stack, rest, _ := strings.Cut(strings.TrimPrefix(urn, "urn:pulumi:"), "::")
+	project, _, _ := strings.Cut(rest, "::")
+	return project + "/" + stack
+}
