@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/uuid"
@@ -70,7 +71,7 @@ func TestAChangeOfHypervisorIsRefused(t *testing.T) {
 	// The user vouches for the clones.
 	s.Lab.Virsh(t, "undefine "+id+"; secret-undefine "+secretID)
 	s.SetConfig("libvirt-native:uri", other.URI)
-	s.SetConfig("libvirt-native:movedFrom", s.Output("vm", "__host.uuid"))
+	s.SetConfig("libvirt-native:movedFrom", strings.Fields(s.Output("vm", "__host"))[1])
 	s.Up()
 	s.Destroy()
 	harness.RequireEmptyHost(t, other)

@@ -161,7 +161,13 @@ func writeState(t *testing.T, s *harness.Stack, file string) {
 // anonymize takes out what tells of the machine that made the state.
 func anonymize(state *apitype.ResourceV3) {
 	state.SourcePosition, state.StackTrace = "", nil
-	if host, placed := state.Outputs["__host"].(props); placed {
-		host["hostname"], host["uuid"], host["route"] = "kvm1.example", "11111111-2222-4333-8444-555555555555", "0123456789ab"
+	const uuid, route, hostname = "11111111-2222-4333-8444-555555555555", "0123456789ab", "kvm1.example"
+	switch host := state.Outputs["__host"].(type) {
+	case props: // as the first release stores it
+		host["hostname"], host["uuid"], host["route"] = hostname, uuid, route
+	case string:
+		fields := strings.Split(host, " ")
+		fields[1], fields[2], fields[5] = uuid, route, hostname
+		state.Outputs["__host"] = strings.Join(fields[:6], " ")
 	}
 }

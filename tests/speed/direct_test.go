@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/tests/harness"
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/lab"
 )
 
@@ -76,7 +77,7 @@ func (b *bench) upload(t *testing.T) {
 		require.Regexp(t, fmt.Sprintf(`Physical: +%d bytes`, size), host.Virsh(t, "vol-info", "--bytes", "--physical", "image", pool))
 		host.Virsh(t, "vol-delete", "image", pool)
 	}
-	for range repetitions {
+	for range manyRepetitions {
 		timeUpload(&virsh, func() {
 			host.Virsh(t, fmt.Sprintf("vol-create-as %s image 0; vol-upload image %s %[1]s", pool, file.Name()))
 		})
@@ -113,8 +114,11 @@ func runFleet(t *testing.T, count int, delay time.Duration) *fleetRun {
 	r := &fleetRun{proxy: host.StartProxy(t), delay: delay}
 	r.directPlugin = startPlugin(t, host, r.proxy.URI)
 	site := r.createSite(host)
+	r.endRun()
 	overlays, vms := make([]*object, count), make([]*object, count)
-	each := func(name string, work func(i int) error) { r.phases = append(r.phases, r.measure(name, count, work)) }
+	each := func(name string, work func(i int) error) {
+		r.phases = append(r.phases, r.measure(host, name, count, work))
+	}
 
 	each("create an overlay", func(i int) (err error) {
 		overlays[i], err = r.create(fmt.Sprint("disk", i), "Volume", site.overlay())
@@ -127,9 +131,10 @@ func runFleet(t *testing.T, count int, delay time.Duration) *fleetRun {
 	each("read an overlay", func(i int) error { return r.read(overlays[i]) })
 	each("read a VM", func(i int) error { return r.read(vms[i]) })
 
-	// Another process does this, or what it learns would speed up the deletions below.
-	spare, other := r.mustCreate("spare", "Volume", site.overlay()), startPlugin(t, host, r.proxy.URI)
-	r.beside = r.measure("", 1, func(int) error { return other.delete(spare) })
+	r.directPlugin = startPlugin(t, host, r.proxy.URI)
+	spare := r.mustCreate("spare", "Volume", site.overlay())
+	r.endRun()
+	r.beside = r.measure(host, "", 1, func(int) error { return r.delete(spare) })
 
 	each("delete a VM", func(i int) error { return r.delete(vms[i]) })
 	each("delete an overlay", func(i int) error { return r.delete(overlays[i]) })
@@ -138,8 +143,10 @@ func runFleet(t *testing.T, count int, delay time.Duration) *fleetRun {
 	return r
 }
 
-func (r *fleetRun) measure(name string, count int, work func(i int) error) phase {
+// measure times one run of a new plugin, as the engine starts one for each command, from its first connection to its end.
+func (r *fleetRun) measure(host *lab.Lab, name string, count int, work func(i int) error) phase {
 	r.t.Helper()
+	r.directPlugin = startPlugin(r.t, host, r.proxy.URI)
 	r.proxy.Intercept(nil)
 	if r.delay > 0 {
 		r.proxy.Intercept(func(call lab.Call) { time.AfterFunc(r.delay, call.Forward) })
@@ -151,6 +158,7 @@ func (r *fleetRun) measure(name string, count int, work func(i int) error) phase
 		group.Go(func() error { return work(i) })
 	}
 	require.NoError(r.t, group.Wait())
+	r.endRun()
 	return phase{name: name, seconds: time.Since(start).Seconds() / float64(count), calls: float64(r.proxy.Intercept(nil)) / float64(count)}
 }
 
@@ -159,7 +167,7 @@ func (p phase) String() string { return fmt.Sprintf("%.1f ms, %.1f calls", 1000*
 func (b *bench) scale(t *testing.T) {
 	const limit = 1.5
 	few, many := runFleet(t, b.fleet, 0), runFleet(t, 10*b.fleet, 0)
-	t.Logf("%d VMs: %v; %d VMs: %v; the plugin's peak: %d MiB", b.fleet, few.phases, 10*b.fleet, many.phases, many.peakMiB())
+	t.Logf("%d VMs: %v; %d VMs: %v", b.fleet, few.phases, 10*b.fleet, many.phases)
 	compare := func(work, target string, few, many phase) {
 		slower, chattier := many.seconds/few.seconds, many.calls/few.calls
 		b.add(row{
@@ -188,5 +196,18 @@ func (b *bench) latency(t *testing.T) {
 	b.add(row{
 		work: fmt.Sprintf("With 30 ms a call: delete one volume beside %d VMs", b.fleet), runs: 1,
 		median: samples{r.beside.seconds}.String(), result: fmt.Sprintf("%.0f calls", r.beside.calls),
+	})
+}
+
+// discover lists a host of hand-made VMs, each with an overlay.
+func (b *bench) discover(t *testing.T) {
+	host, vms := lab.Start(t), 2*b.fleet
+	harness.FillByHand(t, host, vms)
+	var ours samples
+	for range repetitions {
+		ours.time(func() { require.Greater(t, len(harness.Discover(t, host).Names(t)), 2*vms) })
+	}
+	b.add(row{
+		work: fmt.Sprintf("Discover %d hand-made VMs", vms), runs: len(ours), median: ours.String(), target: "under 3 s", met: ours.median() < 3,
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/tests/harness"
@@ -56,11 +57,20 @@ func startPlugin(t *testing.T, host *lab.Lab, uri string) *directPlugin {
 	t.Cleanup(func() { require.NoError(t, connection.Close()) })
 
 	p := &directPlugin{t: t, client: pulumirpc.NewResourceProviderClient(connection), pid: process.Process.Pid}
+	_, err = p.client.Handshake(t.Context(), &pulumirpc.ProviderHandshakeRequest{SendsOldOutputsToCheck: true})
+	require.NoError(t, err)
 	config, err := structpb.NewStruct(props{"uri": uri})
 	require.NoError(t, err)
 	_, err = p.client.Configure(t.Context(), &pulumirpc.ConfigureRequest{Args: config})
 	require.NoError(t, err)
 	return p
+}
+
+// endRun has the plugin erase its journal's entries, as the engine does at the end of a run. It serves nothing after that.
+func (p *directPlugin) endRun() {
+	p.t.Helper()
+	_, err := p.client.Cancel(p.t.Context(), &emptypb.Empty{})
+	require.NoError(p.t, err)
 }
 
 func (p *directPlugin) check(o *object, inputs props) error {

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// repetitions is how often each short row runs. The long ones run once.
-const repetitions = 3
+// repetitions is how often a row runs, unless it is a long one. One that is noisy runs manyRepetitions times.
+const repetitions, manyRepetitions = 3, 5
 
 // TestSpeed is `make bench`. It is no Benchmark because the harness takes a *testing.T. It fails if the work does,
 // and never for a missed target. LIBVIRT_BENCH holds the number of VMs in a fleet.
@@ -29,7 +29,8 @@ func TestSpeed(t *testing.T) {
 	t.Run("boot", b.boot)
 	t.Run("notice", b.notice)
 	t.Run("edit", b.edit)
-	t.Run("fleet", b.createAndRefresh)
+	t.Run("fleet", b.fleetLifecycle)
+	t.Run("discover", b.discover)
 	t.Run("upload", b.upload)
 	t.Run("copy", b.moveAndBackUp)
 	t.Run("migrate", b.migrate)
@@ -63,7 +64,7 @@ func (b *bench) add(r row) {
 	b.rows = append(b.rows, strings.Join([]string{r.work, strconv.Itoa(r.runs), r.median, r.baseline, r.result, r.target, met}, "\t")+"\n")
 }
 
-// addRatio adds a row that compares ours with the sum of the baselines, either of which may be empty.
+// addRatio adds a row that compares ours with the sum of the baselines, either of which may be empty. A limit of 0 is none.
 func (b *bench) addRatio(work string, ours, virsh, engine samples, limit float64) {
 	var parts []string
 	if len(virsh) > 0 {
@@ -73,10 +74,11 @@ func (b *bench) addRatio(work string, ours, virsh, engine samples, limit float64
 		parts = append(parts, "engine "+engine.String())
 	}
 	ratio := ours.median() / (virsh.median() + engine.median())
-	b.add(row{
-		work: work, runs: len(ours), median: ours.String(), baseline: strings.Join(parts, " + "),
-		result: times(ratio), target: "at most " + times(limit), met: ratio <= limit,
-	})
+	r := row{work: work, runs: len(ours), median: ours.String(), baseline: strings.Join(parts, " + "), result: times(ratio)}
+	if limit > 0 {
+		r.target, r.met = "at most "+times(limit), ratio <= limit
+	}
+	b.add(r)
 }
 
 func times(ratio float64) string { return fmt.Sprintf("%.2f x", ratio) }

@@ -139,3 +139,30 @@ func TestMapKeepsTheOrderAndStopsAfterAnError(t *testing.T) {
 		assert.LessOrEqual(t, calls.Load(), int32(3))
 	})
 }
+
+func TestFreshReadsAgainAfterAnEarlierFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var fresh Fresh[int]
+		counter := slowCounter{err: io.EOF}
+		_, err := fresh.Get(t.Context(), "it", time.Hour, counter.read)
+		require.ErrorIs(t, err, io.EOF)
+		counter.err = nil
+		value, err := fresh.Get(t.Context(), "it", time.Hour, counter.read)
+		require.NoError(t, err)
+		assert.Equal(t, 2, value)
+	})
+}
+
+func TestAllOverlapsAndReportsTheFirstInTheList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		after := func(seconds time.Duration, err error) func() error {
+			return func() error {
+				time.Sleep(seconds * time.Second)
+				return err
+			}
+		}
+		start := time.Now()
+		require.ErrorIs(t, All(after(3, nil), after(2, io.EOF), after(1, io.ErrClosedPipe)), io.EOF)
+		assert.Equal(t, 3*time.Second, time.Since(start))
+	})
+}

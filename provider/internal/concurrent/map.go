@@ -1,6 +1,7 @@
 package concurrent
 
 import (
+	"cmp"
 	"context"
 
 	"golang.org/x/sync/errgroup"
@@ -19,4 +20,11 @@ func Map[T, R any](items []T, limit int, fn func(T) (R, error)) ([]R, error) {
 		})
 	}
 	return results, group.Wait()
+}
+
+// All calls the functions at once, so that their round trips overlap, and waits for all of them. It returns the error of the
+// first in the list that has failed.
+func All(fns ...func() error) error {
+	errs, _ := Map(fns, len(fns), func(fn func() error) (error, error) { return fn(), nil })
+	return cmp.Or(errs...)
 }

@@ -39,17 +39,17 @@ type Fresh[T any] struct {
 }
 
 // Get returns the result of a read that began at most maxAge before this call did, and makes one if there is none.
-// what names the value, for the error of a cancelled wait.
+// A failure counts only if its read began after this call. what names the value, for the error of a cancelled wait.
 func (f *Fresh[T]) Get(
 	ctx context.Context, what string, maxAge time.Duration, read func(context.Context) (T, error),
 ) (none T, _ error) {
-	oldest := time.Now().Add(-maxAge)
+	called := time.Now()
 	unlock, err := f.mu.Lock(ctx, what)
 	if err != nil {
 		return none, err
 	}
 	defer unlock()
-	if f.started.After(oldest) {
+	if f.started.After(called) || (f.err == nil && f.started.After(called.Add(-maxAge))) {
 		return f.value, f.err
 	}
 	started := time.Now()

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/note"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/query"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/usage"
 )
@@ -116,10 +116,7 @@ func (i *inventory) addNetworks(ctx context.Context, h *fleet.Host) error {
 }
 
 func (i *inventory) countSecrets(ctx context.Context, h *fleet.Host) error {
-	secrets, err := h.Secrets(ctx)
-	if host.IsRefusal(err) {
-		return nil
-	}
+	secrets, err := note.Secrets(ctx, h.Host)
 	for _, secret := range secrets {
 		if secret.HasUsage {
 			i.secrets++

@@ -43,6 +43,9 @@ func (Domain) Release(ctx context.Context, earlier DomainState) error {
 
 // placements says where the newest data of each declared disk is, in the saved definition or only in the running VM.
 func (v *vm) placements() ([]virtxml.Placement, error) {
+	if v.instance == nil {
+		return v.savedDefinition().Placements(), nil
+	}
 	latest, err := virtxml.CloneDomain(v.saved)
 	if err != nil {
 		return nil, err

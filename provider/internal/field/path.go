@@ -1,7 +1,6 @@
 package field
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,11 +32,19 @@ func Within(path, outer string) bool {
 	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
-var plainKey = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+// isPlainKey reports whether a key needs no quotes. It is no regexp, because every request calls it for every property.
+func isPlainKey(key string) bool {
+	for i, c := range []byte(key) {
+		if letter := c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); !letter && (i == 0 || c < '0' || c > '9') {
+			return false
+		}
+	}
+	return key != ""
+}
 
 // Key is the path of an object's property or a map's entry.
 func Key(path, key string) string {
-	if !plainKey.MatchString(key) {
+	if !isPlainKey(key) {
 		return path + `["` + strings.ReplaceAll(key, `"`, `\"`) + `"]`
 	}
 	return Join(path, key)

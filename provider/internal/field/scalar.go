@@ -17,6 +17,13 @@ type CredentialHolder interface {
 	SplitCredentials() (rest string, credentials []string)
 }
 
+// Packed is a pointer to a struct that a state holds as one string, because the engine copies and writes every property of
+// every resource at each step. The struct is still read from an object, as earlier releases stored it.
+type Packed interface {
+	Pack() string
+	Unpack(string)
+}
+
 // Enum is a string type with a closed set of values. Any letter case is accepted, and the listed one is stored.
 type Enum interface {
 	Values() []EnumValue

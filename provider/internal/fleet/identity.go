@@ -5,6 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 )
 
 // Identity says which daemon a connection leads to. None of its fields is proof alone: host names repeat, a daemon that
@@ -18,6 +22,21 @@ type Identity struct {
 	Address string `pulumi:"address,optional" json:"address"`
 	// FromConfig is set if the provider's uri gave the URI, and not the environment.
 	FromConfig bool `pulumi:"fromConfig,optional" json:"fromConfig"`
+}
+
+// Pack returns the fields with spaces between them. The host name is last, since it alone may have any character.
+func (i *Identity) Pack() string {
+	origin := map[bool]string{true: "config", false: "env"}[i.FromConfig]
+	return strings.Join([]string{i.Daemon, i.UUID, i.Route, i.Address, origin, i.Hostname}, " ")
+}
+
+// Unpack reads what Pack has returned.
+func (i *Identity) Unpack(text string) {
+	var origin string
+	for _, next := range []*string{&i.Daemon, &i.UUID, &i.Route, &i.Address, &origin} {
+		*next, text, _ = strings.Cut(text, " ")
+	}
+	i.FromConfig, i.Hostname = origin == "config", text
 }
 
 // IdentityFieldCount is the most that MatchingFields returns.
@@ -70,13 +89,16 @@ func (h *Host) SSHJump() string { return h.endpoint.SSHJump() }
 // Identity asks the daemon who it is, once.
 func (h *Host) Identity(ctx context.Context) (Identity, error) {
 	return h.identity.Get(ctx, "the host's identity", func(ctx context.Context) (Identity, error) {
-		caps, err := h.Capabilities(ctx)
+		identity := h.Configured()
+		var caps *libvirtxml.Caps
+		err := concurrent.All(
+			func() (err error) { caps, err = h.Capabilities(ctx); return err },
+			func() (err error) { identity.Hostname, err = h.Hostname(ctx); return err },
+		)
 		if err != nil {
 			return Identity{}, err
 		}
-		identity := h.Configured()
 		identity.UUID = caps.Host.UUID
-		identity.Hostname, err = h.Hostname(ctx)
-		return identity, err
+		return identity, nil
 	})
 }

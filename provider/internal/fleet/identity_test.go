@@ -37,3 +37,13 @@ func TestWhichHypervisorMayBeTheOneThatWasSeen(t *testing.T) {
 		assert.Equal(t, c.admitted, (&Host{MovedFrom: c.movedFrom}).Admits(was, here), name)
 	}
 }
+
+func TestAPackedIdentityIsReadBack(t *testing.T) {
+	const stored = "qemu:///system 11111111-2222-4333-8444-555555555555 0123456789ab  config kvm 1"
+	var read Identity
+	read.Unpack(stored)
+	assert.Equal(t, Identity{
+		Hostname: "kvm 1", Daemon: "qemu:///system", UUID: "11111111-2222-4333-8444-555555555555", Route: "0123456789ab", FromConfig: true,
+	}, read)
+	assert.Equal(t, stored, read.Pack())
+}

@@ -11,7 +11,9 @@ import (
 
 // connectionPool shares a bounded number of connections between calls.
 type connectionPool struct {
-	host          *Host
+	host        *Host
+	connections int
+	// perConnection is how many calls a connection takes before another is opened.
 	perConnection int
 	timeout       time.Duration
 	slots         chan struct{}
@@ -26,8 +28,8 @@ type pooledConnection struct {
 	retired bool
 }
 
-func newConnectionPool(h *Host, calls, perConnection int, timeout time.Duration) *connectionPool {
-	return &connectionPool{host: h, perConnection: perConnection, timeout: timeout, slots: make(chan struct{}, calls)}
+func newConnectionPool(h *Host, calls, connections, perConnection int, timeout time.Duration) *connectionPool {
+	return &connectionPool{host: h, connections: connections, perConnection: perConnection, timeout: timeout, slots: make(chan struct{}, calls)}
 }
 
 func (p *connectionPool) do(ctx context.Context, fn func(*libvirt.Libvirt) error) error {
@@ -48,6 +50,7 @@ func (p *connectionPool) do(ctx context.Context, fn func(*libvirt.Libvirt) error
 	return err
 }
 
+// acquire returns the first connection that has room, else a new one, and once there are enough, the least busy.
 func (p *connectionPool) acquire() *pooledConnection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -58,8 +61,11 @@ func (p *connectionPool) acquire() *pooledConnection {
 			return c
 		}
 	}
-	c := &pooledConnection{connection: p.host.connect(), calls: 1}
-	p.usable = append(p.usable, c)
+	if len(p.usable) < p.connections {
+		p.usable = append(p.usable, &pooledConnection{connection: p.host.connect()})
+	}
+	c := slices.MinFunc(p.usable, func(a, b *pooledConnection) int { return a.calls - b.calls })
+	c.calls++
 	return c
 }
 

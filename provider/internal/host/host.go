@@ -19,14 +19,18 @@ import (
 // By default libvirtd stalls a connection at its fifth call in flight, and has 20 workers for all its clients.
 const (
 	callsPerConnection = 4
-	maxQuickCalls      = 3 * callsPerConnection
-	maxSlowCalls       = 8
-	maxAgentCalls      = 6
-	maxCopies          = 4
+	quickConnections   = 3
+	// maxQuickCalls is more than the daemon works on at once. The rest are on their way, which hides a slow link.
+	maxQuickCalls = 3 * quickConnections * callsPerConnection
+	maxSlowCalls  = 8
+	maxAgentCalls = 6
+	maxCopies     = 4
 
 	// SurveyWidth is how many objects to read at once when reading all of a kind. It leaves a connection's worth of
 	// calls to other work.
-	SurveyWidth = maxQuickCalls - callsPerConnection
+	SurveyWidth = (quickConnections - 1) * callsPerConnection
+	// BurstWidth is how many calls to send at once when none of them can hang, as those on secret objects cannot.
+	BurstWidth = maxQuickCalls - quickConnections*callsPerConnection
 
 	// By default sshd starts to drop connections when ten have yet to log in, and other stacks share those ten.
 	maxHandshakes = 4
@@ -70,9 +74,9 @@ func New(config transport.Config) (*Host, error) {
 	}
 	h := &Host{endpoint: e, handshakes: make(chan struct{}, maxHandshakes)}
 	h.life, h.end = context.WithCancelCause(context.Background())
-	h.quick = newConnectionPool(h, maxQuickCalls, callsPerConnection, quickTimeout)
-	h.slow = newConnectionPool(h, maxSlowCalls, 1, slowTimeout)
-	h.agents = newConnectionPool(h, maxAgentCalls, 1, slowTimeout)
+	h.quick = newConnectionPool(h, maxQuickCalls, quickConnections, callsPerConnection, quickTimeout)
+	h.slow = newConnectionPool(h, maxSlowCalls, maxSlowCalls, 1, slowTimeout)
+	h.agents = newConnectionPool(h, maxAgentCalls, maxAgentCalls, 1, slowTimeout)
 	h.copies = make(chan struct{}, maxCopies)
 	return h, nil
 }

@@ -74,7 +74,7 @@ func TestCallsShareFewConnections(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		inFlight[l] += step
-		assert.LessOrEqual(t, inFlight[l], callsPerConnection)
+		assert.LessOrEqual(t, inFlight[l], maxQuickCalls/quickConnections)
 	}
 	var callers sync.WaitGroup
 	for range 100 {
@@ -87,7 +87,7 @@ func TestCallsShareFewConnections(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	assert.LessOrEqual(t, len(inFlight), maxQuickCalls/callsPerConnection)
+	assert.LessOrEqual(t, len(inFlight), quickConnections)
 }
 
 func TestStuckCallsSpareTheOthers(t *testing.T) {

@@ -49,6 +49,12 @@ func (h *Host) ListedVolume(ctx context.Context, key string) (Volume, error) {
 	return Volume{StorageVol: handle, host: h}, volumeError("look up", key, err)
 }
 
+// KnownFile returns a handle for the file at a path, in the pool of this name, without a call. libvirt goes by the pool and
+// the file's name alone, so check the path in what it answers.
+func (h *Host) KnownFile(poolName, file string) Volume {
+	return Volume{StorageVol: libvirt.StorageVol{Pool: poolName, Name: path.Base(file), Key: file}, host: h}
+}
+
 // PoolVolume finds a volume by its pool and name. The error is IsNotFound if the pool or the volume is missing.
 func (h *Host) PoolVolume(ctx context.Context, poolNameOrUUID, name string) (Volume, error) {
 	pool, err := h.Pool(ctx, poolNameOrUUID)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -52,16 +53,19 @@ func (d *decoder) object(path string, from property.Map, to reflect.Value) {
 			d.failf(at, "is required; give it a value")
 		}
 	}
-	for key := range from.Delete(names...).AllStable {
-		if !strings.HasPrefix(key, "__") {
+	for key := range from.AllStable {
+		if !strings.HasPrefix(key, "__") && !slices.Contains(names, key) {
 			d.failf(field.Key(path, key), "is not a known property; use one of: %s", strings.Join(names, ", "))
 		}
 	}
 }
 
 func (d *decoder) checkRange(path string, f field.Field, value property.Value) {
+	if !value.IsNumber() {
+		return
+	}
 	var low, high float64
-	if _, err := fmt.Sscanf(f.Tag.Get("range"), "%f,%f", &low, &high); err != nil || !value.IsNumber() {
+	if _, err := fmt.Sscanf(f.Tag.Get("range"), "%f,%f", &low, &high); err != nil {
 		return
 	}
 	if number := value.AsNumber(); number < low || number > high {
@@ -89,6 +93,8 @@ func (d *decoder) decodeValue(path string, from property.Value, to reflect.Value
 		if kind == reflect.String {
 			to.SetString(field.UnknownString)
 		}
+	case kind == reflect.Struct && from.IsString() && to.Addr().Type().Implements(reflect.TypeFor[field.Packed]()):
+		to.Addr().Interface().(field.Packed).Unpack(from.AsString())
 	case kind == reflect.Struct && from.IsMap():
 		d.object(path, from.AsMap(), to)
 	case kind == reflect.Map && from.IsMap():

@@ -67,6 +67,9 @@ func (e encoder) known(path string, from reflect.Value) property.Value {
 	case reflect.Uint64:
 		return property.New(float64(from.Uint()))
 	case reflect.Struct:
+		if from.CanAddr() && from.Addr().Type().Implements(reflect.TypeFor[field.Packed]()) {
+			return property.New(from.Addr().Interface().(field.Packed).Pack())
+		}
 		return property.New(e.object(path, from))
 	case reflect.Slice:
 		elements := make([]property.Value, from.Len())

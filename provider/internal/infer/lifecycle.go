@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -138,12 +139,17 @@ func (a adapter[I, O]) read(ctx context.Context, req *pulumirpc.ReadRequest) (*p
 		return &pulumirpc.ReadResponse{}, nil
 	}
 	marks := encoder{secret: topLevelPaths(slices.Concat(state.secret, inputs.secret))}
+	freshState := propertyrpc.Marshal(marks.encode(found.State))
+	if req.Inputs != nil && proto.Equal(freshState, req.Properties) {
+		// The program's inputs are far fewer than the state's, and the engine writes them at every step of a later run.
+		return &pulumirpc.ReadResponse{Id: found.ID, Properties: freshState, Inputs: req.Inputs}, nil
+	}
 	freshInputs := propertyrpc.Marshal(marks.encode(embeddedInputs[I](found.State)))
 	if isAutonamed(req.Inputs) {
 		markAutonamed(freshInputs)
 	}
 	copyComponentNames(req.Inputs, freshInputs)
-	return &pulumirpc.ReadResponse{Id: found.ID, Properties: propertyrpc.Marshal(marks.encode(found.State)), Inputs: freshInputs}, nil
+	return &pulumirpc.ReadResponse{Id: found.ID, Properties: freshState, Inputs: freshInputs}, nil
 }
 
 // hasProperties reports whether an object has any property besides the hidden ones that the engine and the SDKs add.

@@ -87,7 +87,7 @@ func (j *Journal) Repeats(note Note, inputs []byte) bool {
 func (j *Journal) EndRun(ctx context.Context) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	_, err := concurrent.Map(j.finished, host.SurveyWidth, func(id host.UUID) (struct{}, error) { return struct{}{}, j.erase(ctx, id) })
+	_, err := concurrent.Map(j.finished, host.BurstWidth, func(id host.UUID) (struct{}, error) { return struct{}{}, j.erase(ctx, id) })
 	if err == nil {
 		j.finished = nil
 	}

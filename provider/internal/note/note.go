@@ -91,18 +91,32 @@ func (k Kind[T]) decode(id, description string) (*stored[T], error) {
 	}
 }
 
-// List reads all notes of the kind, by key, but for those of the given keys.
-func (k Kind[T]) List(ctx context.Context, h *host.Host, except ...string) (map[string]T, error) {
-	secrets, err := h.Secrets(ctx)
-	if err != nil && !host.IsRefusal(err) {
+// List reads all notes of the kind, by key.
+func (k Kind[T]) List(ctx context.Context, h *host.Host) (map[string]T, error) {
+	secrets, err := Secrets(ctx, h)
+	if err != nil {
 		return nil, err
 	}
+	return k.ReadAmong(ctx, secrets)
+}
+
+// Secrets lists the secret objects that may be notes. A daemon that keeps none for this user has none.
+func Secrets(ctx context.Context, h *host.Host) ([]host.Secret, error) {
+	secrets, err := h.Secrets(ctx)
+	if host.IsRefusal(err) {
+		return nil, nil
+	}
+	return secrets, err
+}
+
+// ReadAmong is List for secrets that are listed already, and leaves out the notes of the given keys. It uses up the list.
+func (k Kind[T]) ReadAmong(ctx context.Context, secrets []host.Secret, except ...string) (map[string]T, error) {
 	prefix, unwanted := k.prefix(), map[host.UUID]bool{}
 	for _, key := range except {
 		unwanted[k.UUID(key)] = true
 	}
 	secrets = slices.DeleteFunc(secrets, func(s host.Secret) bool { return !bytes.HasPrefix(s.UUID[:], prefix) || unwanted[s.UUID] })
-	found, err := concurrent.Map(secrets, host.SurveyWidth, func(s host.Secret) (*stored[T], error) { return k.read(ctx, s) })
+	found, err := concurrent.Map(secrets, host.BurstWidth, func(s host.Secret) (*stored[T], error) { return k.read(ctx, s) })
 	values := map[string]T{}
 	for _, one := range found {
 		if one != nil {

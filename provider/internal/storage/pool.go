@@ -192,6 +192,7 @@ func (Pool) Delete(ctx context.Context, req infer.DeleteRequest[PoolState]) erro
 }
 
 func deletePool(ctx context.Context, h *host.Host, id string, state PoolState) error {
+	defer host.Local[recentPools](h).Clear() // A replacement may take its name at once.
 	pool, err := h.Pool(ctx, id)
 	if err == nil {
 		err = removePool(ctx, pool, state)

@@ -1,11 +1,13 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
 	"slices"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/note"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
@@ -70,12 +72,8 @@ func (f diskFile) successor(ctx context.Context, index *usage.Index) (successor,
 	if slices.ContainsFunc(index.Of(f.keys...), func(use usage.Use) bool { return use.Disk != nil && use.Disk.Writable }) {
 		return successor{}, nil
 	}
-	for _, key := range f.keys {
-		if found, err := f.lastSuccessor(ctx, index, key.Name); err != nil || found.File != "" {
-			return found, err
-		}
-	}
-	return successor{}, nil
+	found, err := concurrent.Map(f.keys, len(f.keys), func(key usage.Key) (successor, error) { return f.lastSuccessor(ctx, index, key.Name) })
+	return cmp.Or(found...), err
 }
 
 func (f diskFile) lastSuccessor(ctx context.Context, index *usage.Index, source string) (successor, error) {
@@ -103,13 +101,12 @@ func (f diskFile) isGone(ctx context.Context, other string) (bool, error) {
 }
 
 // forgetSuccessor erases the notes of a volume that is deleted or made anew.
-func (v *poolVolume) forgetSuccessor(ctx context.Context) error {
-	for _, key := range v.keys() {
-		if err := eraseSuccessor(ctx, v.handle.Host(), key.Name); err != nil {
-			return err
-		}
-	}
-	return nil
+func forgetSuccessor(ctx context.Context, volume host.Volume, volumePath string) error {
+	keys := VolumeKeys(volume, volumePath)
+	_, err := concurrent.Map(keys, len(keys), func(key usage.Key) (none struct{}, _ error) {
+		return none, eraseSuccessor(ctx, volume.Host(), key.Name)
+	})
+	return err
 }
 
 // eraseSuccessor looks before it erases, so that the usual case writes nothing.

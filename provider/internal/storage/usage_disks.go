@@ -44,10 +44,15 @@ func RunningUsers(ctx context.Context, volume host.Volume, volumePath string) (u
 // uses lists where definitions name the volume, also through a link to its directory. The answer is never older than
 // the call.
 func (v *poolVolume) uses(ctx context.Context) ([]usage.Use, error) {
-	index, err := usage.Domains(ctx, v.handle.Host())
+	survey, err := usage.SurveyDomains(ctx, v.handle.Host())
 	if err != nil {
 		return nil, fmt.Errorf("find the domains that use volume %q: %w", v.Name, err)
 	}
+	return v.usesIn(ctx, survey)
+}
+
+func (v *poolVolume) usesIn(ctx context.Context, survey *usage.Survey) ([]usage.Use, error) {
+	index := survey.Mentioning(v.handle.Name, path.Base(v.Path))
 	index.WarnOfUnread(ctx, fmt.Sprintf("volume %q", v.Name))
 	uses := index.Of(v.keys()...)
 	for _, key := range index.Keys(usage.File) {

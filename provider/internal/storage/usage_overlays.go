@@ -12,6 +12,7 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/note"
 )
 
 // backingMaxAge is how long a volume is trusted not to have become an overlay. Short of a rebase it can only become one
@@ -53,16 +54,23 @@ func forgetBacking(h *host.Host, pool, name string) {
 	host.Local[overlaySurvey](h).backings.Delete(pool + "/" + name)
 }
 
+// surveyOverlays returns an index that is at most maxAge old.
+func surveyOverlays(ctx context.Context, h *host.Host, maxAge time.Duration) (*overlayIndex, error) {
+	s := host.Local[overlaySurvey](h)
+	return s.index.Get(ctx, "the survey of volumes", maxAge, func(ctx context.Context) (*overlayIndex, error) { return s.indexHost(ctx, h) })
+}
+
 // overlaysOf finds the volumes that are backed by a volume, by a survey that is at most maxAge old.
 func overlaysOf(ctx context.Context, base *poolVolume, maxAge time.Duration) (overlays, error) {
-	h, basePath := base.handle.Host(), path.Clean(base.Path)
-	s := host.Local[overlaySurvey](h)
-	index, err := s.index.Get(ctx, "the survey of volumes", maxAge, func(ctx context.Context) (*overlayIndex, error) {
-		return s.indexHost(ctx, h)
-	})
+	index, err := surveyOverlays(ctx, base.handle.Host(), maxAge)
 	if err != nil {
 		return overlays{}, err
 	}
+	return index.overlaysOf(ctx, base)
+}
+
+func (index *overlayIndex) overlaysOf(ctx context.Context, base *poolVolume) (overlays, error) {
+	basePath := path.Clean(base.Path)
 	linked, err := base.overlaysThroughLinks(ctx, index.byBacking)
 	if err != nil {
 		return overlays{}, err
@@ -91,7 +99,12 @@ func overlaysOf(ctx context.Context, base *poolVolume, maxAge time.Duration) (ov
 }
 
 func (s *overlaySurvey) indexHost(ctx context.Context, h *host.Host) (*overlayIndex, error) {
-	pools, err := h.Pools(ctx)
+	var pools []host.Pool
+	var secrets []host.Secret
+	err := concurrent.All(
+		func() (err error) { pools, err = h.Pools(ctx); return err },
+		func() (err error) { secrets, err = note.Secrets(ctx, h); return err },
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +130,7 @@ func (s *overlaySurvey) indexHost(ctx context.Context, h *host.Host) (*overlayIn
 			listed = append(listed, volume.Key)
 		}
 	}
-	index.hidden, err = volumeNotes.List(ctx, h, listed...)
+	index.hidden, err = volumeNotes.ReadAmong(ctx, secrets, listed...)
 	maps.DeleteFunc(index.hidden, func(_ string, noted volumeNote) bool { return running[noted.PoolID] })
 	return index, err
 }

@@ -73,21 +73,17 @@ func (Volume) Create(
 	ctx context.Context, req infer.CreateRequest[spec.VolumeArgs],
 ) (infer.CreateResponse[VolumeState], error) {
 	creation := lifecycle.CreationFrom(ctx)
-	pool, err := poolForNewVolume(ctx, creation.Host(), req.Inputs.Pool)
+	target, err := recentPool(ctx, creation.Host(), req.Inputs.Pool)
 	if err != nil {
 		return infer.CreateResponse[VolumeState]{}, err
 	}
-	backend, err := backendOf(ctx, pool)
-	if err != nil {
-		return infer.CreateResponse[VolumeState]{}, err
-	}
-	volume, err := newVolume{creation: creation, pool: pool, backend: backend, args: req.Inputs}.create(ctx)
+	volume, err := newVolume{creation: creation, pool: target.pool, backend: target.backend, args: req.Inputs}.create(ctx)
 	if err != nil {
 		return infer.CreateResponse[VolumeState]{}, err
 	}
 	noteVolumeHost(ctx, volume.handle.Key, fleet.Current(ctx))
 	warnOfUnseenVolumeExtra(ctx, volume.handle, req.Inputs.ExtraXML)
-	return createdVolume(req.Inputs, pool, backend, volume), nil
+	return createdVolume(req.Inputs, target.pool, target.backend, volume), nil
 }
 
 func createdVolume(args spec.VolumeArgs, pool host.Pool, backend virtxml.Backend, volume *poolVolume) infer.CreateResponse[VolumeState] {

@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/usage"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
@@ -27,25 +29,42 @@ func (n newVolume) create(ctx context.Context) (*poolVolume, error) {
 	case n.args.CloneOf != "":
 		return n.fromOriginal(ctx)
 	}
-	file := virtxml.VolumeFile{
-		Name: n.args.Name, Format: n.formatOr(spec.FormatQCOW2), Capacity: n.args.Capacity(),
-	}
+	file := virtxml.VolumeFile{Name: n.args.Name, Format: n.formatOr(spec.FormatQCOW2), Capacity: n.args.Capacity()}
 	if n.args.BackingVolumeID != "" {
-		backing, err := n.origin(ctx, n.pool.Host(), "backingVolumeId", n.args.BackingVolumeID)
-		if err != nil {
-			return nil, err
-		}
-		writer, err := backing.runningWriter(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if writer != nil {
-			return nil, fmt.Errorf("backingVolumeId: the running %s writes to volume %q, so the result would be torn; stop that VM "+
-				"first, or use cloneOf", writer, backing.Name)
-		}
-		file.Backing, file.Capacity = &backing.VolumeFile, max(file.Capacity, backing.Capacity)
+		return n.overlay(ctx, file)
 	}
 	return n.make(ctx, file, nil, nil)
+}
+
+// overlay lays the volume over its base. A fleet has one for each VM, so its reads overlap.
+func (n newVolume) overlay(ctx context.Context, file virtxml.VolumeFile) (volume *poolVolume, _ error) {
+	const input = "backingVolumeId"
+	var backing *poolVolume
+	var running *usage.Index
+	var free *freeName
+	err := concurrent.All(
+		func() (err error) {
+			backing, err = n.findOrigin(ctx, n.pool.Host(), input, n.args.BackingVolumeID)
+			return err
+		},
+		func() (err error) { running, err = usage.RunningDomains(ctx, n.pool.Host()); return err },
+		func() (err error) { free, err = n.request(file).checkName(ctx); return err },
+	)
+	if err != nil {
+		return nil, err
+	}
+	if writer := backing.writerIn(running); writer != nil {
+		return nil, fmt.Errorf("%s: the running %s writes to volume %q, so the result would be torn; stop that VM first, or use cloneOf",
+			input, writer, backing.Name)
+	}
+	file.Backing, file.Capacity = &backing.VolumeFile, max(file.Capacity, backing.Capacity)
+	request := n.request(file)
+	request.free = free
+	err = concurrent.All(
+		func() (err error) { volume, err = request.make(ctx, n.creation); return err },
+		func() error { return warnOfOtherData(ctx, input, backing) },
+	)
+	return volume, err
 }
 
 func (n newVolume) formatOr(usual spec.VolumeFormat) spec.VolumeFormat {
@@ -55,17 +74,22 @@ func (n newVolume) formatOr(usual spec.VolumeFormat) spec.VolumeFormat {
 	return cmp.Or(n.args.Format, usual)
 }
 
-// make creates and fills the volume. A device gets its whole size at once, since it may not be able to grow after it is
-// filled.
+// make creates and fills the volume.
 func (n newVolume) make(
 	ctx context.Context, file virtxml.VolumeFile, original *host.Volume, fill func(*poolVolume) error,
 ) (*poolVolume, error) {
+	request := n.request(file)
+	request.original, request.fill = original, fill
+	return request.make(ctx, n.creation)
+}
+
+// request describes the volume. A device gets its whole size at once, since it may not be able to grow after it is filled.
+func (n newVolume) request(file virtxml.VolumeFile) volumeRequest {
 	if n.sizedAtOnce() {
 		file.Capacity = max(file.Capacity, n.args.Capacity())
 	}
 	file.Permissions, file.Extra = n.args.Permissions, n.args.ExtraXML
-	request := volumeRequest{resourceType: "Volume", pool: n.pool, backend: n.backend, file: file, original: original, fill: fill}
-	return request.make(ctx, n.creation)
+	return volumeRequest{resourceType: "Volume", pool: n.pool, backend: n.backend, file: file}
 }
 
 // sizedAtOnce reports whether the volume is created at its final size. That holds for devices, but not for Ceph, whose

@@ -1,11 +1,13 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
@@ -19,9 +21,36 @@ type volumeUsers struct {
 	overlays overlays
 }
 
-func (v *poolVolume) users(ctx context.Context) (users volumeUsers, err error) {
-	if users.uses, err = v.uses(ctx); err == nil {
-		users.overlays, err = overlaysOf(ctx, v, 0)
+// hostSurvey is all that may use a volume.
+type hostSurvey struct {
+	domains  *usage.Survey
+	overlays *overlayIndex
+}
+
+// beginSurvey starts a survey, and returns a function that waits for it. Call that at least once.
+func beginSurvey(ctx context.Context, h *host.Host) func() (hostSurvey, error) {
+	await := sync.OnceValues(func() (seen hostSurvey, _ error) {
+		err := concurrent.All(
+			func() (err error) { seen.domains, err = usage.SurveyDomains(ctx, h); return err },
+			func() (err error) { seen.overlays, err = surveyOverlays(ctx, h, 0); return err },
+		)
+		return seen, err
+	})
+	go func() { _, _ = await() }() // The caller gets the result.
+	return await
+}
+
+func (v *poolVolume) users(ctx context.Context) (volumeUsers, error) {
+	return v.usersIn(ctx, beginSurvey(ctx, v.handle.Host()))
+}
+
+func (v *poolVolume) usersIn(ctx context.Context, awaitSurvey func() (hostSurvey, error)) (users volumeUsers, _ error) {
+	seen, err := awaitSurvey()
+	if err != nil {
+		return users, fmt.Errorf("find what uses volume %q: %w", v.Name, err)
+	}
+	if users.uses, err = v.usesIn(ctx, seen.domains); err == nil {
+		users.overlays, err = seen.overlays.overlaysOf(ctx, v)
 	}
 	return users, err
 }
@@ -71,24 +100,48 @@ func deleteVolume(ctx context.Context, h *host.Host, known storedVolume) error {
 	return DeleteReleasedSeed(ctx, h, volume.Backing.Path)
 }
 
-// deletableVolume returns the volume that a state describes, or nil if it is gone. It refuses one that something uses.
+// deletableVolume returns the volume that a state describes, or nil if it is gone. It refuses one that something uses. It is
+// findForDeletion with its round trips overlapped, since a destroy calls it for every volume.
 func deletableVolume(ctx context.Context, h *host.Host, known storedVolume) (*poolVolume, error) {
-	known, err := known.settled(ctx, h)
+	awaitSurvey := beginSurvey(ctx, h)
+	defer func() { _, _ = awaitSurvey() }() // A call that is cut off costs its connection.
+	known, err := known.located(ctx, h)
+	if err == nil && known.Moving {
+		known, err = known.settled(ctx, h)
+		awaitSurvey = beginSurvey(ctx, h) // That may have changed what the domains use.
+	}
 	if err != nil {
 		return nil, err
 	}
-	volume, users, err := findForDeletion(ctx, h, known)
+	found, err := known.find(ctx, h)
+	if found == nil {
+		return nil, err
+	}
+	users, err := found.usersIn(ctx, awaitSurvey)
+	if err != nil {
+		return nil, err
+	}
+	var volume *poolVolume
+	var refusal error
+	err = concurrent.All(
+		func() (err error) { volume, err = known.check(ctx, h, found.handle); return err },
+		func() error { refusal = found.checkUnneeded(ctx, users); return nil },
+	)
 	if volume == nil {
 		return nil, err
 	}
-	if err := volume.refuseIfUsed(users.names(anyUse)); err != nil {
-		return nil, err
-	}
-	if err := volume.checkSuccessorSurvives(ctx); err != nil {
-		return nil, err
+	if refusal != nil {
+		return nil, refusal
 	}
 	volume.warnOfUnseenOverlays(ctx, users.overlays)
 	return volume, nil
+}
+
+func (v *poolVolume) checkUnneeded(ctx context.Context, users volumeUsers) error {
+	if err := v.refuseIfUsed(users.names(anyUse)); err != nil {
+		return err
+	}
+	return v.checkSuccessorSurvives(ctx)
 }
 
 func (v *poolVolume) refuseIfUsed(users []string) error {
@@ -132,21 +185,28 @@ func (v *poolVolume) warnOfUnseenOverlays(ctx context.Context, found overlays) {
 // delete deletes the volume and its note, whoever uses it. It only warns of snapshots that name it: a refusal would
 // block every edit of a seed for as long as its domain has one.
 func (v *poolVolume) delete(ctx context.Context) error {
-	snapshots, err := v.snapshotsNeeding(ctx)
+	var snapshots []string
+	var unread error
+	err := concurrent.All(
+		func() error { return v.handle.Delete(ctx) },
+		func() error { snapshots, unread = v.snapshotsNeeding(ctx); return nil },
+	)
 	if err != nil {
-		return err
-	}
-	if err := v.handle.Delete(ctx); err != nil {
 		return v.explainUndeleted(ctx, err)
 	}
 	if len(snapshots) > 0 {
 		infer.GetLogger(ctx).Warningf("the snapshots %s name the deleted %s; before a revert by virsh, point that disk at another "+
 			"volume with `virsh snapshot-edit`", lifecycle.ShortList(snapshots), v.Path)
 	}
-	if err := v.forgetSuccessor(ctx); err != nil || v.note == nil {
-		return err
+	return cmp.Or(concurrent.All(func() error { return forgetSuccessor(ctx, v.handle, v.Path) }, func() error { return v.eraseNotes(ctx) }), unread)
+}
+
+// eraseNotes erases the notes of a volume that has just been deleted.
+func (v *poolVolume) eraseNotes(ctx context.Context) error {
+	if v.note == nil {
+		return nil
 	}
-	if err := eraseNote(ctx, v.handle.Host(), v.handle.Key, v.note.Token); err != nil {
+	if err := volumeNotes.Delete(ctx, v.handle.Host(), v.handle.Key); err != nil {
 		return err
 	}
 	return eraseMoveNote(ctx, v.handle.Host(), v.note.ID, v.handle.Key)

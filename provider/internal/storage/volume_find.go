@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
@@ -30,49 +31,6 @@ func (v *poolVolume) storedIn(pool host.Pool) change.Stored {
 	return stored
 }
 
-// poolForNewVolume finds the running pool that a pool input names. It sets up the default pool of a system daemon.
-func poolForNewVolume(ctx context.Context, h *host.Host, nameOrUUID string) (host.Pool, error) {
-	pool, err := h.Pool(ctx, nameOrUUID)
-	if err == nil {
-		err = requireRunningPool(ctx, pool)
-	}
-	unusable := host.IsNotFound(err) || errors.Is(err, errPoolStopped)
-	switch {
-	case unusable && nameOrUUID == defaultPool && h.HasImageDir():
-		return setUpDefaultPool(ctx, h)
-	case host.IsNotFound(err):
-		return pool, noSuchPool(ctx, h, nameOrUUID)
-	default:
-		return pool, err
-	}
-}
-
-// noSuchPool returns the error for a pool input that names none, with the pools that there are.
-func noSuchPool(ctx context.Context, h *host.Host, nameOrUUID string) error {
-	pools, err := h.Pools(ctx)
-	if err != nil {
-		return err
-	}
-	fix := "create one with a Pool resource"
-	if len(pools) > 0 {
-		names := make([]string, len(pools))
-		for i, other := range pools {
-			names[i] = other.Name
-		}
-		fix += ", or use one of: " + lifecycle.ShortList(names)
-	}
-	return fmt.Errorf("pool: there is no pool %q at %s; %s", nameOrUUID, h.URI(), fix)
-}
-
-func requireRunningPool(ctx context.Context, pool host.Pool) error {
-	active, err := pool.Active(ctx)
-	if err != nil || active {
-		return err
-	}
-	return fmt.Errorf("pool %q %w; start it with `virsh pool-start`, or with `pulumi up --refresh` if it is in this stack",
-		pool.Name, errPoolStopped)
-}
-
 // storedVolume is what a state says of its volume.
 type storedVolume struct {
 	// id is the resource's, and key where the volume is. They differ after a move.
@@ -89,15 +47,20 @@ type storedVolume struct {
 // find returns the volume, or nil if it is gone or another has taken its name. A stopped pool hides its volumes, which
 // is errPoolStopped and not absence.
 func (s storedVolume) find(ctx context.Context, h *host.Host) (*poolVolume, error) {
-	pool, err := h.Pool(ctx, s.PoolID)
-	if host.IsNotFound(err) {
+	var pool host.Pool
+	var handle host.Volume
+	var err error
+	// Only a running pool lists a volume, so finding it there saves asking.
+	poolErr := concurrent.All(
+		func() (err error) { pool, err = h.Pool(ctx, s.PoolID); return err },
+		func() error { handle, err = h.ListedVolume(ctx, s.key); return nil },
+	)
+	if host.IsNotFound(poolErr) {
 		return s.findWithoutPool(ctx, h)
 	}
-	if err != nil {
-		return nil, err
+	if poolErr != nil {
+		return nil, poolErr
 	}
-	// Only a running pool lists a volume, so finding it there saves asking.
-	handle, err := h.ListedVolume(ctx, s.key)
 	if host.IsRefusal(err) || (err == nil && handle.Pool != pool.Name) {
 		if err := requireRunningPool(ctx, pool); err != nil {
 			return nil, err
@@ -210,6 +173,12 @@ type refreshedVolume struct {
 
 // refreshed is refresh for a volume that may have moved, and also returns where it is.
 func (s storedVolume) refreshed(ctx context.Context, h *host.Host) (now storedVolume, volume refreshedVolume, err error) {
+	if s.Token != "" && s.MovedTo == "" && !s.Moving {
+		found, err := describeInPlace(ctx, h, s.PoolName, s.id)
+		if err != nil || (found != nil && owns(volumeNote{Token: s.Token, Format: s.format}, found.note, found.probed)) {
+			return s, refreshedVolume{found: found, exists: err == nil}, err
+		}
+	}
 	if now, err = s.located(ctx, h); err != nil {
 		return now, volume, err
 	}

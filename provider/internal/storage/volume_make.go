@@ -6,6 +6,7 @@ import (
 
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
@@ -28,6 +29,38 @@ type volumeRequest struct {
 	filledLater bool
 	// id is that of a volume which is moving, and so may come back to that key.
 	id string
+	// free is set if the caller has just checked the name, beside its own calls.
+	free *freeName
+}
+
+// freeName is the result of checkName.
+type freeName struct {
+	// staleToken is that of a note which an earlier volume of the name has left.
+	staleToken string
+}
+
+// checkName refuses a name that a volume has, or that is a moved volume's ID.
+func (r volumeRequest) checkName(ctx context.Context) (*freeName, error) {
+	h, name, key := r.pool.Host(), string(r.file.Name), r.backend.Key(r.file.Name)
+	var stale volumeNote
+	err := concurrent.All(
+		func() error { return r.explainNameTaken(r.pool.CheckVolumeName(ctx, name)) },
+		func() error {
+			if key == r.id {
+				return nil
+			}
+			return checkKeyIsNoID(ctx, h, key)
+		},
+		func() (err error) { stale, _, err = volumeNotes.Get(ctx, h, key); return err },
+	)
+	return &freeName{staleToken: stale.Token}, err
+}
+
+func (r volumeRequest) explainNameTaken(err error) error {
+	if name := string(r.file.Name); errors.Is(err, host.ErrVolumeExists) {
+		return lifecycle.WithReplaceHint(lifecycle.NameTaken(r.resourceType, name, r.pool.Name+"/"+name))
+	}
+	return err
 }
 
 // intents is where a request records its volume before libvirt makes it, as a lifecycle.Creation does in the journal.
@@ -63,11 +96,8 @@ func (r volumeRequest) make(ctx context.Context, creation intents) (*poolVolume,
 		Capacity: file.Capacity, Filled: r.fill != nil || r.filledLater, Backing: file.BackingPath(),
 	}
 	handle, err := r.create(ctx, creation, work, definition)
-	if errors.Is(err, host.ErrVolumeExists) {
-		return nil, lifecycle.WithReplaceHint(lifecycle.NameTaken(r.resourceType, name, r.pool.Name+"/"+name))
-	}
 	if err != nil {
-		return nil, r.explainUncreated(err)
+		return nil, r.explainUncreated(r.explainNameTaken(err))
 	}
 	work.made = true
 	if handle.Key != work.Key {
@@ -77,13 +107,7 @@ func (r volumeRequest) make(ctx context.Context, creation intents) (*poolVolume,
 		}
 	}
 	noted := work.note()
-	if err := volumeNotes.Put(ctx, handle.Host(), handle.Key, noted); err != nil {
-		return nil, err
-	}
-	volume, err := probeWithNote(ctx, handle, noted)
-	if err == nil {
-		err = volume.forgetSuccessor(ctx)
-	}
+	volume, err := noteNewVolume(ctx, handle, noted)
 	if err != nil || r.fill == nil {
 		return volume, err
 	}
@@ -91,6 +115,25 @@ func (r volumeRequest) make(ctx context.Context, creation intents) (*poolVolume,
 		return nil, err
 	}
 	return probeWithNote(ctx, handle, noted)
+}
+
+// noteNewVolume writes the note of a volume that has just been made, erases those of an earlier one, and reads it.
+func noteNewVolume(ctx context.Context, handle host.Volume, noted volumeNote) (volume *poolVolume, _ error) {
+	err := concurrent.All(
+		func() error { return volumeNotes.Put(ctx, handle.Host(), handle.Key, noted) },
+		func() (err error) { volume, err = probeWithNote(ctx, handle, noted); return err },
+		func() error {
+			volumePath, err := storedVolume{key: handle.Key}.path(ctx, handle.Host())
+			if err != nil {
+				return err
+			}
+			return forgetSuccessor(ctx, handle, volumePath)
+		},
+	)
+	if err != nil {
+		return nil, err
+	}
+	return volume, nil
 }
 
 func probeWithNote(ctx context.Context, handle host.Volume, noted volumeNote) (*poolVolume, error) {
@@ -107,19 +150,12 @@ func probeWithNote(ctx context.Context, handle host.Volume, noted volumeNote) (*
 func (r volumeRequest) create(
 	ctx context.Context, creation intents, work *volumeWork, definition *libvirtxml.StorageVolume,
 ) (handle host.Volume, err error) {
-	if err := r.pool.CheckVolumeName(ctx, work.Name); err != nil {
-		return handle, err
-	}
-	if work.Key != r.id {
-		if err := checkKeyIsNoID(ctx, r.pool.Host(), work.Key); err != nil {
+	if r.free == nil {
+		if r.free, err = r.checkName(ctx); err != nil {
 			return handle, err
 		}
 	}
-	stale, _, err := volumeNotes.Get(ctx, r.pool.Host(), work.Key)
-	if err != nil {
-		return handle, err
-	}
-	work.StaleToken = stale.Token
+	work.StaleToken = r.free.staleToken
 	if err := creation.RecordIntent(ctx, work); err != nil {
 		return handle, err
 	}

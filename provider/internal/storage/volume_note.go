@@ -3,8 +3,10 @@ package storage
 import (
 	"context"
 	"fmt"
+	"path"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/note"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
@@ -90,18 +92,44 @@ type poolVolume struct {
 
 // describeVolume reads a volume and its note.
 func describeVolume(ctx context.Context, handle host.Volume) (*poolVolume, error) {
-	volume, err := probeVolume(ctx, handle)
+	var volume *poolVolume
+	var noted volumeNote
+	var exists bool
+	err := concurrent.All(
+		func() (err error) { volume, err = probeVolume(ctx, handle); return err },
+		func() (err error) { noted, exists, err = volumeNotes.Get(ctx, handle.Host(), handle.Key); return err },
+	)
 	if err != nil {
 		return nil, err
 	}
-	noted, exists, err := volumeNotes.Get(ctx, handle.Host(), handle.Key)
 	if exists {
 		volume.note = &noted
 	}
 	if volume.isNoted() {
 		volume.follow(noted)
 	}
-	return volume, err
+	return volume, nil
+}
+
+// describeInPlace reads, in one round trip, a file that the provider has made and that is still where its ID says, in the
+// pool of this name. It returns nil in any other case, which is then left to the lookups that tell the cases apart.
+func describeInPlace(ctx context.Context, h *host.Host, poolName, id string) (*poolVolume, error) {
+	if !path.IsAbs(id) {
+		return nil, nil
+	}
+	var volume *poolVolume
+	var hasMoveNote bool
+	err := concurrent.All(
+		func() (err error) { _, hasMoveNote, err = moveNotes.Get(ctx, h, id); return err },
+		func() (err error) { volume, err = describeVolume(ctx, h.KnownFile(poolName, id)); return err },
+	)
+	if err != nil && !host.IsRefusal(err) {
+		return nil, err
+	}
+	if err != nil || hasMoveNote || volume.Path != id || !volume.isNoted() || volume.note.Token == "" {
+		return nil, nil
+	}
+	return volume, nil
 }
 
 // probeVolume reads what libvirt says of a volume, and leaves its format open.

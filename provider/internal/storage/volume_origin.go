@@ -3,22 +3,42 @@ package storage
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/usage"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
-// origin finds the volume that an input refers to.
+// origin finds the volume that an input refers to, and warns if it may not hold what the program means.
 func (n newVolume) origin(ctx context.Context, h *host.Host, input, id string) (*poolVolume, error) {
-	var volume *poolVolume
-	handle, err := DueVolume(ctx, h, id)
-	if err == nil {
-		volume, err = describeVolume(ctx, handle)
+	volume, err := n.findOrigin(ctx, h, input, id)
+	if err != nil {
+		return nil, err
 	}
+	return volume, warnOfOtherData(ctx, input, volume)
+}
+
+// describeByID reads the volume that has an ID. One that is beside the new volume takes one round trip.
+func (n newVolume) describeByID(ctx context.Context, h *host.Host, id string) (*poolVolume, error) {
+	if h == n.pool.Host() && n.backend.Key(spec.Name(path.Base(id))) == id {
+		if volume, err := describeInPlace(ctx, h, n.pool.Name, id); volume != nil || err != nil {
+			return volume, err
+		}
+	}
+	handle, err := DueVolume(ctx, h, id)
+	if err != nil {
+		return nil, err
+	}
+	return describeVolume(ctx, handle)
+}
+
+func (n newVolume) findOrigin(ctx context.Context, h *host.Host, input, id string) (*poolVolume, error) {
+	volume, err := n.describeByID(ctx, h, id)
 	if err == nil {
 		err = volume.settleFormat(ctx)
 	}
@@ -32,9 +52,6 @@ func (n newVolume) origin(ctx context.Context, h *host.Host, input, id string) (
 	if volume.Format == "" {
 		return nil, fmt.Errorf("%s: %w", input, volume.unknownFormat("import it as a Volume that has format"))
 	}
-	if err := warnOfOtherData(ctx, input, volume); err != nil {
-		return nil, err
-	}
 	return volume, n.checkFits(input, volume.Capacity)
 }
 
@@ -44,12 +61,16 @@ func (v *poolVolume) runningWriter(ctx context.Context) (*usage.Use, error) {
 	if err != nil {
 		return nil, err
 	}
+	return v.writerIn(running), nil
+}
+
+func (v *poolVolume) writerIn(running *usage.Index) *usage.Use {
 	for _, use := range running.Of(v.keys()...) {
 		if use.Disk != nil && use.Disk.Writable {
-			return &use, nil
+			return &use
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 // warnOfOtherData warns where a copy of a volume, or an overlay on it, may not hold what the program means.

@@ -1,194 +1,131 @@
-// Package usage answers "who uses this?" for a host's files, networks, addresses, filters and secrets. libvirt keeps no
-// such index, so it takes a read of every domain, which the requests of one run share. Looking changes nothing.
 package usage
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"maps"
+	"regexp"
 	"slices"
+	"strings"
+	"sync"
 	"time"
-
-	"github.com/beevik/etree"
-	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
-// Use is one place in a domain's definition that names something.
-type Use struct {
-	Domain host.Domain
-	View   host.View
-	// Where says what in the definition names it, such as "disk vda" or "kernel".
-	Where string
-	// Disk is set if that is a disk.
-	Disk *DiskUse
-	// Seed is set where a Domain resource can have a seed: as its cloudInit, its ignition or a read-only disk.
-	Seed bool
+// Survey holds the definitions of a host's domains as text. Parsing one takes longer than reading it, so that waits until
+// an index needs it.
+type Survey struct {
+	texts []definitionText
+	index func() *Index
 }
 
-// Live reports whether it is the running instance that has the use.
-func (u Use) Live() bool { return u.View == host.ViewLive }
+type definitionText struct {
+	// xml is empty if libvirt would not show it.
+	xml   string
+	index func() *Index
+}
 
-// String names the user for a message.
-func (u Use) String() string {
-	if u.View == host.ViewManagedSave {
-		return fmt.Sprintf("the managed save of domain %q (%s)", u.Domain.Name, u.Where)
+func newSurvey(texts []definitionText) *Survey {
+	s := &Survey{texts: texts}
+	s.index = sync.OnceValue(func() *Index { return s.Mentioning("") })
+	return s
+}
+
+func newDefinitionText(domain host.Domain, view host.View, xml string) definitionText {
+	return definitionText{xml: xml, index: sync.OnceValue(func() *Index {
+		index := &Index{}
+		if xml == "" || index.Add(domain, view, xml) != nil {
+			index.Unread = []string{domain.Name}
+		}
+		return index
+	})}
+}
+
+// escapable matches what XML, or a QEMU argument within it, may spell in another way.
+var escapable = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+
+// Mentioning returns an index that has at least the definitions in which one of the names occurs.
+func (s *Survey) Mentioning(names ...string) *Index {
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = slices.MaxFunc(escapable.Split(name+" ", -1), func(a, b string) int { return len(a) - len(b) })
 	}
-	return fmt.Sprintf("domain %q (%s)", u.Domain.Name, u.Where)
-}
-
-// DiskUse is how a disk depends on a file.
-type DiskUse struct {
-	// Target is the disk's name in the domain, such as vda.
-	Target string
-	// Format is what the definition declares the file to be, or empty.
-	Format string
-	// Writable is set if the guest writes to this very file.
-	Writable bool
-	// Top is the file that the guest reads and writes, if that is another: one that lies over this file, or has taken
-	// its place.
-	Top string
-}
-
-// Definition is one view of one domain.
-type Definition struct {
-	Domain host.Domain
-	View   host.View
-	Def    *libvirtxml.Domain
-}
-
-// Index holds what a host's domains use. Callers share it, and must not change it.
-type Index struct {
-	uses map[Key][]Use
-	// Definitions are all that were read.
-	Definitions []Definition
-	// Unread names the domains that libvirt would not show. They may use anything.
-	Unread []string
-}
-
-// Of lists the uses of something, under any of its keys.
-func (i *Index) Of(keys ...Key) (uses []Use) {
-	for _, key := range keys {
-		uses = append(uses, i.uses[key]...)
-	}
-	return uses
-}
-
-// Keys lists the keys of one kind that something uses.
-func (i *Index) Keys(kind Kind) []Key {
-	return slices.DeleteFunc(slices.Collect(maps.Keys(i.uses)), func(key Key) bool { return key.Kind != kind })
-}
-
-// KeysByDomain lists what each domain uses, by its UUID.
-func (i *Index) KeysByDomain() map[string][]Key {
-	keys := map[string][]Key{}
-	for key, uses := range i.uses {
-		for _, use := range uses {
-			keys[use.Domain.ID()] = append(keys[use.Domain.ID()], key)
+	index := &Index{uses: map[Key][]Use{}}
+	for _, text := range s.texts {
+		if text.xml == "" || slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text.xml, part) }) {
+			index.merge(text.index())
 		}
 	}
-	return keys
-}
-
-// WarnOfUnread warns if the index may lack a use of the object, which is given as in `volume "data"`.
-func (i *Index) WarnOfUnread(ctx context.Context, object string) {
-	if len(i.Unread) > 0 {
-		infer.GetLogger(ctx).Warningf("the domains %s could not be read, and may use %s", lifecycle.ShortList(i.Unread), object)
-	}
-}
-
-// Add indexes one definition, which is libvirt's XML.
-func (i *Index) Add(domain host.Domain, view host.View, doc string) error {
-	def, err := virtxml.ParseDomain(doc)
-	tree := etree.NewDocument()
-	if err := cmp.Or(err, tree.ReadFromString(doc)); err != nil {
-		return domain.WrapError("read", err)
-	}
-	if i.uses == nil {
-		i.uses = map[Key][]Use{}
-	}
-	i.Definitions = append(i.Definitions, Definition{Domain: domain, View: view, Def: def})
-	add := func(key Key, use Use) {
-		use.Domain, use.View = domain, view
-		i.uses[key] = append(i.uses[key], use)
-	}
-	indexFiles(def, tree.Root(), add)
-	indexObjects(tree.Root(), add)
-	return nil
-}
-
-func (i *Index) merge(other *Index) {
-	for key, uses := range other.uses {
-		i.uses[key] = append(i.uses[key], uses...)
-	}
-	i.Definitions, i.Unread = append(i.Definitions, other.Definitions...), append(i.Unread, other.Unread...)
+	return index
 }
 
 // RecentAge is how old the answer of RecentDomains may be.
 const RecentAge = 30 * time.Second
 
-// surveys are a host's latest indexes.
-type surveys struct{ all, running concurrent.Fresh[*Index] }
+// surveys are a host's latest ones.
+type surveys struct{ all, running concurrent.Fresh[*Survey] }
+
+// SurveyDomains returns every definition, as it was no earlier than the call.
+func SurveyDomains(ctx context.Context, h *host.Host) (*Survey, error) { return allDomains(ctx, h, 0) }
 
 // Domains returns an index of every definition, which is never older than the call.
-func Domains(ctx context.Context, h *host.Host) (*Index, error) { return allDomains(ctx, h, 0) }
+func Domains(ctx context.Context, h *host.Host) (*Index, error) {
+	return wholeIndex(allDomains(ctx, h, 0))
+}
 
 // RecentDomains is Domains for a check that runs for every new VM, and could not afford a survey of its own.
 func RecentDomains(ctx context.Context, h *host.Host) (*Index, error) {
-	return allDomains(ctx, h, RecentAge)
-}
-
-// allDomains reads the managed saves last, so that it misses no running domain that is being saved.
-func allDomains(ctx context.Context, h *host.Host, maxAge time.Duration) (*Index, error) {
-	return host.Local[surveys](h).all.Get(ctx, "the survey of domains", maxAge, func(ctx context.Context) (*Index, error) {
-		return survey(ctx, h, host.ViewLive, host.ViewSaved, host.ViewManagedSave)
-	})
+	return wholeIndex(allDomains(ctx, h, RecentAge))
 }
 
 // RunningDomains is Domains for the running instances alone.
 func RunningDomains(ctx context.Context, h *host.Host) (*Index, error) {
-	return host.Local[surveys](h).running.Get(ctx, "the survey of running domains", 0, func(ctx context.Context) (*Index, error) {
-		return survey(ctx, h, host.ViewLive)
+	return wholeIndex(host.Local[surveys](h).running.Get(ctx, "the survey of running domains", 0, func(ctx context.Context) (*Survey, error) {
+		texts, err := readView(ctx, h, host.ViewLive)
+		return newSurvey(texts), err
+	}))
+}
+
+func wholeIndex(s *Survey, err error) (*Index, error) {
+	if err != nil {
+		return nil, err
+	}
+	return s.index(), nil
+}
+
+// allDomains reads the running instances first, so that it misses none that is being saved or defined.
+func allDomains(ctx context.Context, h *host.Host, maxAge time.Duration) (*Survey, error) {
+	return host.Local[surveys](h).all.Get(ctx, "the survey of domains", maxAge, func(ctx context.Context) (*Survey, error) {
+		live, err := readView(ctx, h, host.ViewLive)
+		if err != nil {
+			return nil, err
+		}
+		var saved, asleep []definitionText
+		err = concurrent.All(
+			func() (err error) { saved, err = readView(ctx, h, host.ViewSaved); return err },
+			func() (err error) { asleep, err = readView(ctx, h, host.ViewManagedSave); return err },
+		)
+		return newSurvey(slices.Concat(live, saved, asleep)), err
 	})
 }
 
-func survey(ctx context.Context, h *host.Host, views ...host.View) (*Index, error) {
-	index := &Index{uses: map[Key][]Use{}}
-	for _, view := range views {
-		domains, err := h.DomainsWith(ctx, view)
-		if err != nil {
-			return nil, err
-		}
-		parts, err := concurrent.Map(domains, host.SurveyWidth, func(domain host.Domain) (*Index, error) {
-			return indexOf(ctx, domain, view)
-		})
-		if err != nil {
-			return nil, err
-		}
-		for _, part := range parts {
-			index.merge(part)
-		}
-	}
-	return index, nil
-}
-
-// indexOf indexes one view of a domain. It passes over a domain that has just gone, and a managed save that has just
-// been resumed.
-func indexOf(ctx context.Context, domain host.Domain, view host.View) (*Index, error) {
-	index := &Index{}
-	doc, err := domain.PublicXML(ctx, view)
-	switch {
-	case host.IsNotFound(err), view == host.ViewManagedSave && host.HasCode(err, host.CodeOperationInvalid):
-	case err != nil && !host.IsRefusal(err):
+// readView reads one view of every domain that has it. It passes over a domain that has just gone, and a managed save that
+// has just been resumed.
+func readView(ctx context.Context, h *host.Host, view host.View) ([]definitionText, error) {
+	domains, err := h.DomainsWith(ctx, view)
+	if err != nil {
 		return nil, err
-	case err != nil || index.Add(domain, view, doc) != nil:
-		index.Unread = []string{domain.Name}
 	}
-	return index, nil
+	texts, err := concurrent.Map(domains, host.SurveyWidth, func(domain host.Domain) ([]definitionText, error) {
+		xml, err := domain.PublicXML(ctx, view)
+		switch {
+		case host.IsNotFound(err), view == host.ViewManagedSave && host.HasCode(err, host.CodeOperationInvalid):
+			return nil, nil
+		case err != nil && !host.IsRefusal(err):
+			return nil, err
+		default:
+			return []definitionText{newDefinitionText(domain, view, xml)}, nil
+		}
+	})
+	return slices.Concat(texts...), err
 }
