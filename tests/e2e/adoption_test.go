@@ -112,7 +112,7 @@ func (a adoption) refusesBadArguments(t *testing.T) {
 	require.NoError(t, help.Err)
 	assert.Contains(t, help.Stdout, "--name PATTERN")
 	for message, args := range map[string][]string{
-		"unknown flag: --nmae":             {"--nmae", "x"},
+		"unknown flag: --sort":             {"--sort", "x"},
 		`--name: "[a" is not a pattern`:    {"--name", "[a"},
 		"--exclude: the pattern is empty":  {"--exclude", ""},
 		"takes one URI":                    {"--name", "a", "b", "c"},
@@ -148,8 +148,9 @@ func (a adoption) servesFunctions(t *testing.T) {
 	assert.Equal(t, list{props{"id": uuid("pool-uuid", "stopped"), "name": "stopped", "type": "dir", "active": false, "managed": false}},
 		results["getPools"]["pools"])
 	base := a.poolDir + "/base.qcow2"
-	assert.Equal(t, list{props{"id": base, "name": "base.qcow2", "pool": "default", "path": base, "sizeBytes": 1.0 * (1 << 30), "managed": false}},
-		results["getVolumes"]["volumes"])
+	assert.Equal(t, list{
+		props{"id": base, "name": "base.qcow2", "pool": "default", "path": base, "sizeBytes": float64(1 << 30), "managed": false},
+	}, results["getVolumes"]["volumes"])
 
 	var listed []struct{ ID, Name string }
 	plugin := filepath.Join(a.Lab.Root, "bin", "pulumi-resource-"+harness.PackageName)

@@ -36,6 +36,11 @@ func TestInstallFromRelease(t *testing.T) {
 	release := buildRelease(t, host.Root)
 	release.assertChecksums(t)
 	home := release.installPlugin(t, host)
+	// The docs run the discover command from this place.
+	plugins, err := filepath.Glob(filepath.Join(home, "plugins", "resource-libvirt-native-v*", "pulumi-resource-libvirt-native"))
+	require.NoError(t, err)
+	require.Len(t, plugins, 1)
+	assert.Contains(t, runIn(t, home, plugins[0], "discover", "--help"), "pulumi import -f")
 
 	for _, language := range []struct {
 		name, runtime string

@@ -64,11 +64,14 @@ type inputEffects struct {
 func declaredEffects(parent string, inputs reflect.Type, inherited []change.Effect) []inputEffects {
 	var declared []inputEffects
 	for _, f := range field.Of(inputs) {
+		if f.Hidden() {
+			continue
+		}
 		path, effects := field.Key(parent, f.Property), change.Declared(f)
 		if len(effects) == 0 {
 			effects = inherited
 		}
-		if !f.Hidden() && !slices.Equal(effects, inherited) {
+		if !slices.Equal(effects, inherited) {
 			declared = append(declared, inputEffects{path: path, effects: effects})
 		}
 		if f.Type.Kind() == reflect.Slice {

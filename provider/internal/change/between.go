@@ -49,7 +49,8 @@ func (c *comparison) add(path string, kind Kind, effect Effect) {
 
 func (c *comparison) structs(path string, old, next reflect.Value, inherited Effect) {
 	for _, f := range field.Of(old.Type()) {
-		if f.Hidden() {
+		// Most inputs are omitted on both sides, and a refresh compares every resource.
+		if f.Hidden() || (len(c.unknown) == 0 && f.In(old).IsZero() && f.In(next).IsZero()) {
 			continue
 		}
 		effect := inherited

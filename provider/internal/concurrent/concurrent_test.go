@@ -155,14 +155,14 @@ func TestFreshReadsAgainAfterAnEarlierFailure(t *testing.T) {
 
 func TestAllOverlapsAndReportsTheFirstInTheList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		after := func(seconds time.Duration, err error) func() error {
+		after := func(pause time.Duration, err error) func() error {
 			return func() error {
-				time.Sleep(seconds * time.Second)
+				time.Sleep(pause)
 				return err
 			}
 		}
 		start := time.Now()
-		require.ErrorIs(t, All(after(3, nil), after(2, io.EOF), after(1, io.ErrClosedPipe)), io.EOF)
+		require.ErrorIs(t, All(after(3*time.Second, nil), after(2*time.Second, io.EOF), after(time.Second, io.ErrClosedPipe)), io.EOF)
 		assert.Equal(t, 3*time.Second, time.Since(start))
 	})
 }

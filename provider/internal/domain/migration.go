@@ -151,7 +151,7 @@ func (m *migration) handOver(ctx context.Context) error {
 	if err := m.vm.readSaved(ctx); err != nil {
 		return err
 	}
-	saved, err := m.definitionThere(ctx, m.vm.savedXML, m.vm.record, moves)
+	saved, live, err := m.definitionsThere(ctx, moves)
 	if err != nil {
 		return err
 	}
@@ -164,14 +164,18 @@ func (m *migration) handOver(ctx context.Context) error {
 		m.work.defineCutOff = host.IsConnection(err)
 		return err
 	}
-	live, err := m.vm.MigratableXML(ctx)
-	if err == nil {
+	return m.migrateLive(ctx, live, saved)
+}
+
+// definitionsThere returns the domain's definitions as the destination is to have them. A cold move has no live one.
+func (m *migration) definitionsThere(ctx context.Context, moves []virtxml.Relocation) (saved, live virtxml.DomainXML, err error) {
+	if saved, err = m.definitionThere(ctx, m.vm.savedXML, m.vm.record, moves); err != nil || !m.live {
+		return saved, "", err
+	}
+	if live, err = m.vm.MigratableXML(ctx); err == nil {
 		live, err = m.definitionThere(ctx, live, m.vm.instanceRecord, moves)
 	}
-	if err != nil {
-		return err
-	}
-	return m.migrateLive(ctx, live, saved)
+	return saved, live, err
 }
 
 // definitionThere returns one of the domain's definitions as the destination is to have it.

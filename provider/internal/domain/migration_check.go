@@ -123,19 +123,12 @@ func (m *migration) checkSnapshots(ctx context.Context) error {
 
 // checkDefinitions drafts the destination's definitions, and looks there for all that they name besides files.
 func (m *migration) checkDefinitions(ctx context.Context) error {
-	saved, err := m.definitionThere(ctx, m.vm.savedXML, m.vm.record, nil)
+	saved, live, err := m.definitionsThere(ctx, nil)
 	if err != nil {
 		return err
 	}
 	drafts := []virtxml.DomainXML{saved}
 	if m.live {
-		live, err := m.vm.MigratableXML(ctx)
-		if err == nil {
-			live, err = m.definitionThere(ctx, live, m.vm.instanceRecord, nil)
-		}
-		if err != nil {
-			return err
-		}
 		drafts = append(drafts, live)
 	}
 	var named usage.Index

@@ -29,7 +29,9 @@ type pooledConnection struct {
 }
 
 func newConnectionPool(h *Host, calls, connections, perConnection int, timeout time.Duration) *connectionPool {
-	return &connectionPool{host: h, connections: connections, perConnection: perConnection, timeout: timeout, slots: make(chan struct{}, calls)}
+	return &connectionPool{
+		host: h, connections: connections, perConnection: perConnection, timeout: timeout, slots: make(chan struct{}, calls),
+	}
 }
 
 func (p *connectionPool) do(ctx context.Context, fn func(*libvirt.Libvirt) error) error {

@@ -122,16 +122,6 @@ func (v Volume) Open(ctx context.Context) io.ReadCloser {
 	return reader
 }
 
-// CopyBytesFrom fills a volume that has just been created with another's bytes, by way of this process. Unlike
-// libvirt's own copy, it takes no notice of what they look like.
-func (v Volume) CopyBytesFrom(ctx context.Context, original Volume) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	content := original.Open(ctx)
-	defer content.Close()
-	return v.Upload(ctx, content)
-}
-
 // VolumeTimes says when a volume's file, and its backing file, were last changed in any way. They count from the epoch, and
 // are zero where libvirt does not show them.
 type VolumeTimes struct{ Own, Backing time.Duration }

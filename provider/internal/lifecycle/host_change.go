@@ -57,9 +57,8 @@ func describeHost(i fleet.Identity) string { return fmt.Sprintf("%s, UUID %s", i
 func onAnotherHypervisor(was, here fleet.Identity, uri string) error {
 	return fmt.Errorf("%s seems to be another hypervisor (%s) than the one that the resource is on (%s), and changing a provider "+
 		"or its uri moves nothing; change it back. To move a VM, give each hypervisor a name of its own in the provider's "+
-		"hosts, and change "+
-		"the host of the VM and its volumes. If the resource is there already, set the provider's movedFrom to %q; "+
-		"if its host is gone for good, run `pulumi state delete`", uri, describeHost(here), describeHost(was), was.UUID)
+		"hosts, and change the host of the VM and its volumes. If the resource is there already, set the provider's movedFrom "+
+		"to %q; if its host is gone for good, run `pulumi state delete`", uri, describeHost(here), describeHost(was), was.UUID)
 }
 
 func wouldSplitStack(was, here fleet.Identity, uri string) error {

@@ -13,7 +13,7 @@ type LoadBalancerArgs struct {
 	// A label for the balancer. Defaults to the resource's name with a random suffix.
 	Name Name `pulumi:"name,optional" provider:"autoname" effect:"live"`
 	// The ID or name of a running domain that has HAProxy and the QEMU guest agent. A domain holds one balancer.
-	DomainID string `pulumi:"domainId" provider:"follows" effect:"replace"`
+	DomainID string `pulumi:"domainId" provider:"follows" effect:"replace,none"`
 }
 
 // BalancerPoolArgs are the inputs of a balancer's Pool.

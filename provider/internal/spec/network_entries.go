@@ -9,7 +9,7 @@ import (
 // DhcpReservationArgs is a DhcpReservation's inputs.
 type DhcpReservationArgs struct {
 	// The name or UUID of the network.
-	Network string `pulumi:"network" effect:"replace"`
+	Network string `pulumi:"network" effect:"replace,none"`
 	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
 	HostName string `pulumi:"host,optional" effect:"replace,none"`
 	// The address to reserve, inside one of the network's subnets.
@@ -41,7 +41,7 @@ func (a DhcpReservationArgs) Validate(r field.Report) {
 // DNSRecordArgs is a DnsRecord's inputs.
 type DNSRecordArgs struct {
 	// The name or UUID of the network.
-	Network string `pulumi:"network" effect:"replace"`
+	Network string `pulumi:"network" effect:"replace,none"`
 	// One of the provider's `hosts`. Defaults to the host of its `uri`. Another name for the same hypervisor changes nothing.
 	HostName string `pulumi:"host,optional" effect:"replace,none"`
 	// The IPv4 or IPv6 address, which may be outside the network.

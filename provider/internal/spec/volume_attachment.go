@@ -5,7 +5,7 @@ import "github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 // VolumeAttachmentArgs is a VolumeAttachment's inputs.
 type VolumeAttachmentArgs struct {
 	// The ID of the Domain, or the name of one that the stack does not own.
-	DomainID string `pulumi:"domainId" provider:"follows" effect:"replace"`
+	DomainID string `pulumi:"domainId" provider:"follows" effect:"replace,none"`
 	// The ID of the Volume to attach.
 	VolumeID string `pulumi:"volumeId" effect:"replace"`
 	// The device's name in libvirt, such as `vdb`. The first free one is chosen when it is omitted. It is only a hint to

@@ -183,7 +183,7 @@ func (m *move) copyCold(ctx context.Context, copied *poolVolume) error {
 	h := m.pool.Host()
 	if isRaw(m.from.Format) && m.from.Length%sectorBytes != 0 {
 		// This is no disk, but a file such as a kernel, which QEMU would pad.
-		if err := copied.handle.CopyBytesFrom(ctx, m.from.handle); err != nil {
+		if err := (stream{from: m.from}).into(ctx, copied.handle); err != nil {
 			return err
 		}
 	} else {

@@ -15,7 +15,8 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/waiter"
 )
 
-// stream sends a volume's bytes to another host by way of this process, so that the two need not reach each other.
+// stream copies a volume's bytes by way of this process. Unlike libvirt's own copy, it takes no notice of what they look like,
+// and two hosts need not reach each other.
 type stream struct {
 	from *poolVolume
 	// backing is the path to put in a qcow2 overlay's header, or empty.

@@ -136,7 +136,7 @@ func (n newVolume) fromBytesOf(ctx context.Context, original *poolVolume, file v
 			"be converted; remove format, or use backingVolumeId", original.Name)
 	}
 	return n.make(ctx, file, nil, func(volume *poolVolume) error {
-		if err := volume.handle.CopyBytesFrom(ctx, original.handle); err != nil {
+		if err := (stream{from: original}).into(ctx, volume.handle); err != nil {
 			return err
 		}
 		return n.growFrom(ctx, volume, original.Capacity)

@@ -198,7 +198,8 @@ func (v *poolVolume) delete(ctx context.Context) error {
 		infer.GetLogger(ctx).Warningf("the snapshots %s name the deleted %s; before a revert by virsh, point that disk at another "+
 			"volume with `virsh snapshot-edit`", lifecycle.ShortList(snapshots), v.Path)
 	}
-	return cmp.Or(concurrent.All(func() error { return forgetSuccessor(ctx, v.handle, v.Path) }, func() error { return v.eraseNotes(ctx) }), unread)
+	err = concurrent.All(func() error { return forgetSuccessor(ctx, v.handle, v.Path) }, func() error { return v.eraseNotes(ctx) })
+	return cmp.Or(err, unread)
 }
 
 // eraseNotes erases the notes of a volume that has just been deleted.

@@ -57,7 +57,8 @@ func (r volumeRequest) checkName(ctx context.Context) (*freeName, error) {
 }
 
 func (r volumeRequest) explainNameTaken(err error) error {
-	if name := string(r.file.Name); errors.Is(err, host.ErrVolumeExists) {
+	name := string(r.file.Name)
+	if errors.Is(err, host.ErrVolumeExists) {
 		return lifecycle.WithReplaceHint(lifecycle.NameTaken(r.resourceType, name, r.pool.Name+"/"+name))
 	}
 	return err

@@ -126,7 +126,7 @@ func describeInPlace(ctx context.Context, h *host.Host, poolName, id string) (*p
 	if err != nil && !host.IsRefusal(err) {
 		return nil, err
 	}
-	if err != nil || hasMoveNote || volume.Path != id || !volume.isNoted() || volume.note.Token == "" {
+	if volume == nil || hasMoveNote || volume.Path != id || !volume.isNoted() || volume.note.Token == "" {
 		return nil, nil
 	}
 	return volume, nil
