@@ -309,3 +309,23 @@ func TestAVolumeOutlivesThePoolThatWasUndefined(t *testing.T) {
 	s.Destroy()
 	assert.Empty(t, s.Lab.Exec(t, "ls", dir))
 }
+
+func TestAVolumeThatIsWrittenThroughALinkIsNoBase(t *testing.T) {
+	t.Parallel()
+	s := harness.NewStack(t)
+	pool, dir := harness.HandMadePool(t, s)
+	s.Set("base", "Volume", props{"pool": pool, "name": "written", "size": "1MiB"})
+	s.Up()
+	link, name := filepath.Join(lab.SharedTempDir(t), "link"), lab.UniqueName("writer")
+	require.NoError(t, os.Symlink(dir, link))
+	s.Lab.Virsh(t, "create", "--paused", harness.XMLFile(t, fmt.Sprintf(`<domain type='qemu'><name>%s</name><memory>32768</memory>
+		<os><type>hvm</type></os><devices><disk><driver type='qcow2'/><source file='%s/written'/><target dev='vda'/></disk></devices>
+		</domain>`, name, link)))
+	t.Cleanup(func() { s.Lab.Virsh(t, "destroy", name) })
+
+	for _, input := range []string{"backingVolumeId", "cloneOf"} {
+		s.Set("copy", "Volume", props{"pool": pool, input: "${base.id}"})
+		s.UpFails(link + `/written, which seems to be the same file) writes to volume "written"`)
+	}
+	assert.Equal(t, "written", s.Lab.Exec(t, "ls", dir))
+}

@@ -54,12 +54,17 @@ func (v *poolVolume) uses(ctx context.Context) ([]usage.Use, error) {
 func (v *poolVolume) usesIn(ctx context.Context, survey *usage.Survey) ([]usage.Use, error) {
 	index := survey.Mentioning(v.handle.Name, path.Base(v.Path))
 	index.WarnOfUnread(ctx, fmt.Sprintf("volume %q", v.Name))
-	uses := index.Of(v.keys()...)
+	linked, err := v.linkedUsesIn(ctx, index, anyUse)
+	return append(index.Of(v.keys()...), linked...), err
+}
+
+// linkedUsesIn lists those of the wanted uses that may name the volume through a link to its directory.
+func (v *poolVolume) linkedUsesIn(ctx context.Context, index *usage.Index, wanted func(usage.Use) bool) (uses []usage.Use, _ error) {
 	for _, key := range index.Keys(usage.File) {
 		if !v.mayBeLinkedAs(key.Name) {
 			continue
 		}
-		linked, err := v.usesThroughLink(ctx, key.Name, index.Of(key))
+		linked, err := v.usesThroughLink(ctx, key.Name, slices.DeleteFunc(index.Of(key), func(use usage.Use) bool { return !wanted(use) }))
 		if err != nil {
 			return nil, err
 		}

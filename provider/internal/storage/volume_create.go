@@ -53,7 +53,11 @@ func (n newVolume) overlay(ctx context.Context, file virtxml.VolumeFile) (volume
 	if err != nil {
 		return nil, err
 	}
-	if writer := backing.writerIn(running); writer != nil {
+	writer, err := backing.writerIn(ctx, running)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", input, err)
+	}
+	if writer != nil {
 		return nil, fmt.Errorf("%s: the running %s writes to volume %q, so the result would be torn; stop that VM first, or use cloneOf",
 			input, writer, backing.Name)
 	}

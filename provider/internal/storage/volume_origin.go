@@ -61,16 +61,21 @@ func (v *poolVolume) runningWriter(ctx context.Context) (*usage.Use, error) {
 	if err != nil {
 		return nil, err
 	}
-	return v.writerIn(running), nil
+	return v.writerIn(ctx, running)
 }
 
-func (v *poolVolume) writerIn(running *usage.Index) *usage.Use {
-	for _, use := range running.Of(v.keys()...) {
-		if use.Disk != nil && use.Disk.Writable {
-			return &use
-		}
+// writerIn refuses a writer that has the volume through a link, since its disk is not sure enough to be copied in the volume's place.
+func (v *poolVolume) writerIn(ctx context.Context, running *usage.Index) (*usage.Use, error) {
+	writes := func(use usage.Use) bool { return use.Disk != nil && use.Disk.Writable }
+	uses := running.Of(v.keys()...)
+	if i := slices.IndexFunc(uses, writes); i >= 0 {
+		return &uses[i], nil
 	}
-	return nil
+	linked, err := v.linkedUsesIn(ctx, running, writes)
+	if len(linked) > 0 {
+		return nil, fmt.Errorf("the running %s writes to volume %q, so the result would be torn; stop that VM first", linked[0], v.Name)
+	}
+	return nil, err
 }
 
 // warnOfOtherData warns where a copy of a volume, or an overlay on it, may not hold what the program means.
