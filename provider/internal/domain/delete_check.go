@@ -132,7 +132,7 @@ func (v *vm) warnOfOthersDisks(ctx context.Context) {
 		}
 	}
 	if len(files) > 0 {
-		infer.GetLogger(ctx).Warningf("domain %q has disks that are not in disks, so attach those of other stacks and tools to its "+
+		infer.GetLogger(ctx).Warningf("domain %q has more than is in disks, so attach those of other stacks and tools to its "+
 			"replacement again: %s", v.Name, lifecycle.ShortList(files))
 	}
 }

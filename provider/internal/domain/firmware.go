@@ -29,7 +29,7 @@ func (p updatePlan) warnOfLostState(ctx context.Context, unknown field.Paths) {
 		logger.Warningf("domain %q has Secure Boot, which this turns off; to keep it, set firmware.secureBoot", p.state.Name)
 	}
 	if tpm := p.state.TPM; tpm != nil && !unknown.Touches("tpm") && (p.next.TPM == nil || p.next.TPM.Version != tpm.Version) {
-		logger.Warningf("domain %q loses its TPM %s, and cannot unlock disks whose keys are sealed to it", p.state.Name, tpm.Version)
+		logger.Warningf("domain %q loses its TPM %s, and cannot unlock a disk whose key is sealed to it", p.state.Name, tpm.Version)
 	}
 }
 

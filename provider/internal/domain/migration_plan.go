@@ -80,7 +80,7 @@ func (p updatePlan) moveNotices(unknown field.Paths) []string {
 	}
 	notices := []string{fmt.Sprintf("%sdomain %q will move live %s with its disks", lifecycle.MoveRequired, p.state.Name, route)}
 	if field.OrDefaults(p.next.Migration).TLS == nil && !unknown.Covers("migration.tls") {
-		notices = append(notices, fmt.Sprintf("the memory and the disks of domain %q will cross the network in the clear; set "+
+		notices = append(notices, fmt.Sprintf("domain %q will send its memory and its disks over the network in the clear; set "+
 			"migration.tls to true to encrypt them, or to false if that is meant", p.state.Name))
 	}
 	return append(notices, p.addressNotice()...)

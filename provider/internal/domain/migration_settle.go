@@ -78,7 +78,7 @@ type migrationFacts struct {
 
 var (
 	errOnBoth    = errors.New("both hosts have the domain, and it has been started on the source since; undefine the copy that is to go")
-	errOnNeither = errors.New("neither host has the domain any more, so nothing shows which has its newer disks")
+	errOnNeither = errors.New("neither host has the domain any more, so nothing shows which has its newer data")
 )
 
 // verdict decides which host the domain belongs on. libvirt saves the definition on the destination before it lets the guest run

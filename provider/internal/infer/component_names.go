@@ -43,8 +43,9 @@ func (n componentNames) of(path string) string {
 	return n[longest] + path[len(longest):]
 }
 
-// wordOrQuotation matches each quoted text and each word of a message.
-var wordOrQuotation = regexp.MustCompile("\"(?:[^\"\\\\]|\\\\.)*\"|`[^`]*`|[^\\s(),;]+")
+// wordOrQuotation matches each quoted text and each word of a message. A word after "its" is prose, as in "its disks", so
+// the two match together, and are no input's name.
+var wordOrQuotation = regexp.MustCompile("\\bits [a-z]+\\b[^\\w\\[]|\"(?:[^\"\\\\]|\\\\.)*\"|`[^`]*`|[^\\s(),;]+")
 
 // rename puts the component's names in a message. It leaves quoted text, and a path or a URL that contains a name.
 func (n componentNames) rename(message string) string {

@@ -11,6 +11,7 @@ func TestMessagesGetTheComponentsNames(t *testing.T) {
 	for message, want := range map[string]string{
 		"size: it is below source; raise size.":       "diskSize: it is below image; raise diskSize.",
 		"change disks[1], disks[1].bus (disks[10])":   "change dataDisks[0], dataDisks[0].bus (disks[10])",
+		"its size, and its disks[1]; fits size":       "its size, and its dataDisks[0]; fits diskSize",
 		"disks[1].serial: bad":                        "dataDisks[0].name: bad",
 		"open source.img, /a/size or sizeBytes":       "open source.img, /a/size or sizeBytes",
 		"volume \"a \\\" size b\", `du size x`, size": "volume \"a \\\" size b\", `du size x`, diskSize",
