@@ -122,6 +122,13 @@ func TestStateOfVersion1HasNoDiff(t *testing.T) {
 	s.RequireNoDiff()
 }
 
+func TestAStateWithItsHostAsAnObjectHasNoDiff(t *testing.T) {
+	t.Parallel()
+	s := newStackFrom(t, "../testdata/state-host-as-object.json")
+	declareEveryResource(s, fixtureImage, fixtureURI)
+	s.RequireNoDiff()
+}
+
 func TestRemakeStateFixture(t *testing.T) {
 	t.Parallel()
 	if os.Getenv("LIBVIRT_REMAKE_FIXTURE") == "" {

@@ -103,14 +103,16 @@ func breaks(old, next map[string]promise) []string {
 	return found
 }
 
-func TestSchemaKeepsItsBaseline(t *testing.T) {
-	baseline, err := os.ReadFile("testdata/schema-baseline.json")
-	require.NoError(t, err)
+func TestSchemaKeepsItsBaselines(t *testing.T) {
 	current, err := os.ReadFile(filepath.Join(root, schemaFile))
 	require.NoError(t, err)
-	old := promisesOf(t, string(baseline))
-	require.Contains(t, old, "libvirt-native:index:Domain input disks.limits.iops")
-	assert.Empty(t, breaks(old, promisesOf(t, string(current))), "this would break existing programs; see CONTRIBUTING.md")
+	for _, file := range []string{"schema-baseline-v1.json", "schema-baseline.json"} {
+		baseline, err := os.ReadFile(filepath.Join("testdata", file))
+		require.NoError(t, err)
+		old := promisesOf(t, string(baseline))
+		require.Contains(t, old, "libvirt-native:index:Domain input disks.limits.iops")
+		assert.Empty(t, breaks(old, promisesOf(t, string(current))), "this would break programs for %s; see CONTRIBUTING.md", file)
+	}
 }
 
 const toySchema = `{
