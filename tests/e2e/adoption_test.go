@@ -41,6 +41,7 @@ func TestAdoptingAHost(t *testing.T) {
 		{Name: "refuses bad arguments", Run: adoption.refusesBadArguments},
 		{Name: "serves the functions and List", Run: adoption.servesFunctions},
 		{Name: "imports with no diff", Run: adoption.imports},
+		{Name: "adopts more later", Run: adoption.adoptsMore},
 		{Name: "is destroyed in a workable order", Run: adoption.isDestroyed},
 	})
 }
@@ -66,6 +67,7 @@ func (a adoption) addAwkwardObjects(t *testing.T) {
 		}
 	}
 	a.Lab.Virsh(t, "create", "--paused", harness.XMLFile(t, fmt.Sprintf(idle, "fleeting")))
+	a.Lab.Virsh(t, "define "+harness.XMLFile(t, fmt.Sprintf(idle, "paused"))+"; start --paused paused")
 	a.Lab.Virsh(t, "pool-define-as", "stopped", "dir", "--target", lab.PoolPath())
 }
 
@@ -89,14 +91,14 @@ func (a adoption) lists(t *testing.T) {
 	found := harness.Discover(t, a.Lab, a.Lab.URI)
 	names := found.Names(t)
 	assert.Len(t, names, a.handMade())
-	assert.Subset(t, names, []string{"poolDefault", "networkDefault", "filterNoTelnet", "domain1Caf", "domainVm1", "volumeVm1Qcow2"})
+	assert.Subset(t, names, []string{"poolDefault", "networkDefault", "filterNoTelnet", "domain1Cafe", "domainVm1", "volumeVm1Qcow2"})
 	assert.NotContains(t, found.Stdout, "Theirs")
 	for _, reason := range []string{
 		`domain "theirs": a stack manages it`, `pool "theirs": a stack manages it`, `network "theirs": a stack manages it`,
 		`filter "theirs": a stack manages it`, `volume "theirs/theirs": a stack manages it`, `domain "fleeting": it is transient`,
 		`network "macvtap": network "macvtap" hands out host devices`, `filter "clean-traffic": libvirt comes with it`,
 		`volume "default/lost+found": it is a directory`, `pool "stopped": it is not running`, `the volumes of pool "stopped"`, "1 secret: ",
-		"2 secret objects without a usage",
+		"2 secret objects without a usage", `domain "paused": it is paused`,
 	} {
 		assert.Contains(t, found.Stderr, "skipped "+reason)
 	}
@@ -115,6 +117,7 @@ func (a adoption) refusesBadArguments(t *testing.T) {
 		"unknown flag: --sort":             {"--sort", "x"},
 		`--name: "[a" is not a pattern`:    {"--name", "[a"},
 		"--exclude: the pattern is empty":  {"--exclude", ""},
+		"--state: open":                    {"--state", filepath.Join(a.project, "none.json")},
 		"takes one URI":                    {"--name", "a", "b", "c"},
 		"cannot be the name of a host":     {"--host", a.Lab.URI},
 		filepath.Join(a.project, "absent"): {"qemu:///system?socket=" + filepath.Join(a.project, "absent")},
@@ -176,13 +179,28 @@ func (a adoption) imports(t *testing.T) {
 	again := harness.Discover(t, a.Lab)
 	assert.Empty(t, again.Names(t))
 	assert.Contains(t, again.Stderr, `skipped domain "vm-0": stack adopter/test manages it`)
-	assert.Equal(t, lab.Read(t, file), harness.Discover(t, a.Lab, "--imported-by", "adopter/test").Stdout)
+}
+
+// adoptsMore adds a VM on the base image that the stack has, and one that the stack has let go of.
+func (a adoption) adoptsMore(t *testing.T) {
+	a.Lab.Virsh(t, "vol-create-as default late.qcow2 1G --format qcow2 --backing-vol vm-1.qcow2 --backing-vol-format qcow2; define "+
+		harness.XMLFile(t, harness.HandMadeVM("late", a.poolDir, "")))
+	a.Pulumi("state", "delete", "--yes", a.URN("domainVm1"))
+	assert.Contains(t, harness.Discover(t, a.Lab).Stderr, "of stack adopter/test; to import into that stack, add --state")
+
+	state, file := filepath.Join(a.project, "state.json"), filepath.Join(a.project, "more.json")
+	a.Pulumi("stack", "export", "--file", state)
+	found := harness.Discover(t, a.Lab, "--state", state)
+	assert.Equal(t, []string{"volumeLateQcow2", "domainLate", "domainVm1"}, found.Names(t))
+	require.NoError(t, os.WriteFile(file, []byte(found.Stdout), 0o600))
+	a.Pulumi("import", "-f", file, "--yes", "--skip-preview", "--protect=false", "--out", file+".txt")
+	assert.Contains(t, lab.Read(t, file+".txt"), "parent: ${volumeVm1Qcow2}")
 }
 
 func (a adoption) isDestroyed(t *testing.T) {
 	a.Destroy()
 	a.other.Destroy()
-	assert.Equal(t, "fleeting", a.Lab.Virsh(t, "list", "--all", "--name"))
+	assert.ElementsMatch(t, []string{"fleeting", "paused"}, strings.Fields(a.Lab.Virsh(t, "list", "--all", "--name")))
 	assert.Equal(t, "macvtap", a.Lab.Virsh(t, "net-list", "--all", "--name"))
 	assert.Equal(t, "stopped", a.Lab.Virsh(t, "pool-list", "--all", "--name"))
 	assert.Equal(t, "lost+found", a.Lab.Exec(t, "ls", a.poolDir))

@@ -24,17 +24,16 @@ Usage:
 
 URI is a libvirt connection URI, and defaults to LIBVIRT_DEFAULT_URI, else qemu:///system. Give the stack the same one.
 What a stack manages already is left out, and so is what cannot be imported. Standard error says what and why.
-A PATTERN has *, ? and [a-z] as in a shell, so put it in quotes. A flag that takes a PATTERN or a STACK may be repeated.
+A PATTERN has *, ? and [a-z] as in a shell, so put it in quotes. A flag that takes one may be repeated.
 
 Flags:
 `
 
 // options are the command's flags.
 type options struct {
-	names, excluded []string
-	importedBy      []string
-	all, flat       bool
-	hostName        string
+	names, excluded     []string
+	all, flat           bool
+	hostName, stateFile string
 }
 
 func (o *options) flags() *pflag.FlagSet {
@@ -42,7 +41,7 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.SortFlags, flags.Usage = false, func() {}
 	flags.StringArrayVar(&o.names, "name", nil, "list only the objects whose names match `PATTERN`")
 	flags.StringArrayVar(&o.excluded, "exclude", nil, "leave out the objects whose names match `PATTERN`")
-	flags.StringArrayVar(&o.importedBy, "imported-by", nil, "also list what `STACK` has imported; write it as project/stack")
+	flags.StringVar(&o.stateFile, "state", "", "add to a stack that has resources; `FILE` is from its \"pulumi stack export\"")
 	flags.BoolVar(&o.all, "all", false, "also list what any stack manages, and the filters that libvirt comes with")
 	flags.BoolVar(&o.flat, "flat", false, "give no resource a parent; parents make \"pulumi destroy\" delete a VM before its disks")
 	flags.StringVar(&o.hostName, "host", "", "import from the entry `NAME` of the provider's hosts")
@@ -82,6 +81,13 @@ func Run(ctx context.Context, pkg string, args []string, stdout, stderr io.Write
 	if err := chosen.validate(); err != nil {
 		return err
 	}
+	var into stack
+	if chosen.stateFile != "" {
+		var err error
+		if into, err = readStack(chosen.stateFile, pkg, chosen.hostName); err != nil {
+			return err
+		}
+	}
 	hosts, err := fleet.New(transport.Config{URI: flags.Arg(0)}, fleet.Defaults{})
 	if err != nil {
 		return err
@@ -90,7 +96,7 @@ func Run(ctx context.Context, pkg string, args []string, stdout, stderr io.Write
 	if err = errors.Join(err, hosts.Close()); err != nil {
 		return err
 	}
-	file, report := plan(pkg, found, chosen)
+	file, report := plan(pkg, found, into, chosen)
 	encoder := json.NewEncoder(stdout)
 	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(file); err != nil {

@@ -4,27 +4,31 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
-var word = regexp.MustCompile(`[A-Za-z0-9]+`)
+var word, accent = regexp.MustCompile(`[A-Za-z0-9]+`), regexp.MustCompile(`\p{Mn}`)
 
-// resourceNames returns a name for each object, such as domainWeb01, that is a variable's name in every language.
+// resourceNames returns a name for each object, such as domainWeb01, that is a variable's name in every language and
+// is not among those that are taken. With a host's name, it is such as domainEastWeb01.
 //
 // The kind in front keeps it from being a keyword or beginning with a digit. Names that differ only in case count as one,
 // since Python's are made lower case. Those that clash end in a hash of the ID, which does not depend on their order.
-func resourceNames(objects []object) []string {
+func resourceNames(objects []object, hostName string, taken []string) []string {
 	names := make([]string, len(objects))
 	for i, o := range objects {
 		names[i] = o.kind.noun
-		for _, part := range word.FindAllString(o.Name, -1) {
+		for _, part := range word.FindAllString(accent.ReplaceAllString(norm.NFD.String(hostName+" "+o.Name), ""), -1) {
 			names[i] += strings.ToUpper(part[:1]) + part[1:]
 		}
 	}
 	for clashes := true; clashes; {
 		clashes = false
 		bearers := map[string]int{}
-		for _, name := range names {
+		for _, name := range slices.Concat(names, taken) {
 			bearers[strings.ToLower(name)]++
 		}
 		for i, o := range objects {

@@ -4,11 +4,18 @@ import "github.com/libvirt-native/pulumi-libvirt-native/provider/internal/usage"
 
 const noParent = -1
 
+// member is an object that the stack will have after the import. It has a URN if the stack has it already.
+type member struct {
+	object
+	existingResource
+	name string
+}
+
 // parents returns the index of each object's parent, or noParent.
 //
 // An import file cannot state dependencies, but it can state parents, and the engine deletes resources level by level, the
 // deepest first. So each object is the child of the deepest one that it uses, and is then deleted before all that it uses.
-func parents(objects []object) []int {
+func parents(objects []member) []int {
 	byKey := map[usage.Key]int{}
 	for i, o := range objects {
 		for _, key := range o.Keys {
@@ -19,12 +26,15 @@ func parents(objects []object) []int {
 	}
 	// A depth is 0 until the object is placed, and -1 while that goes on, so that a cycle of backing files ends.
 	parent, depth := make([]int, len(objects)), make([]int, len(objects))
+	for i, o := range objects {
+		parent[i], depth[i] = noParent, o.depth
+	}
 	var place func(int)
 	place = func(i int) {
 		if depth[i] != 0 {
 			return
 		}
-		depth[i], parent[i] = -1, noParent
+		depth[i] = -1
 		deepest := 0
 		for _, key := range objects[i].Uses {
 			used, listed := byKey[key]

@@ -5,15 +5,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/query"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/usage"
 )
 
 // This file decides what goes into the file, and explains the rest. It is pure.
 
 // importFile is what `pulumi import -f` reads.
 type importFile struct {
-	Resources []importedResource `json:"resources"`
+	// NameTable has the URNs of the parents that the stack has already.
+	NameTable map[string]resource.URN `json:"nameTable,omitempty"`
+	Resources []importedResource      `json:"resources"`
 }
 
 type importedResource struct {
@@ -34,21 +39,39 @@ func (o options) picks(name string) bool {
 	return (len(o.names) == 0 || slices.ContainsFunc(o.names, matches)) && !slices.ContainsFunc(o.excluded, matches)
 }
 
-// whySkipped returns the reason to leave out an object whose name was picked, or nothing.
-func (o options) whySkipped(found object) string {
+// whyManaged returns the reason to leave out an object that is someone's already, or nothing.
+func whyManaged(found object, into stack) string {
 	switch {
-	case o.all, slices.Contains(o.importedBy, found.Owner) && found.Owner != "":
+	case found.Owner != "" && found.Owner == into.name:
+		return "" // The stack only previewed its import, or has let it go.
 	case found.Owner != "":
-		return fmt.Sprintf("stack %s manages it; if that only previewed an import, or has let it go, add --imported-by %[1]s", found.Owner)
+		return fmt.Sprintf("stack %s manages it; if that only previewed an import, or has let it go, add --state", found.Owner)
 	case found.Created:
 		return "a stack manages it; if none does any more, add --all"
 	case found.kind == filterKind && slices.Contains(stockFilters, found.Name):
 		return "libvirt comes with it; domains can name it without an import"
+	default:
+		return ""
 	}
-	if found.stopped && found.Obstacle == "" {
+}
+
+// whySkipped returns the reason to leave out an object whose name was picked, or nothing.
+func (o options) whySkipped(found object, into stack) string {
+	_, inStack := into.has[found.ID]
+	switch managed := whyManaged(found, into); {
+	case inStack:
+		return "the stack has it"
+	case managed != "" && !o.all:
+		return managed
+	case found.Obstacle != "":
+		return found.Obstacle
+	case found.stopped:
 		return "it is not running, and the stack's next update would start it; to adopt it, start it first"
+	case found.halted:
+		return "it is paused or suspended, and the stack's next update would resume it; to adopt it, resume or stop it first"
+	default:
+		return ""
 	}
-	return found.Obstacle
 }
 
 func (o object) String() string {
@@ -59,33 +82,83 @@ func (o object) String() string {
 }
 
 // plan returns the import file, and the text for standard error.
-func plan(pkg string, found inventory, chosen options) (file importFile, report string) {
+func plan(pkg string, found inventory, into stack, chosen options) (importFile, string) {
 	// Every object takes part in the naming, so that two runs with other flags never give one name to two objects.
-	names := resourceNames(found.objects)
-	var lines, listedNames []string
+	names := resourceNames(found.objects, chosen.hostName, into.names)
+	var lines []string
+	var members []member
 	var listed []object
 	unpicked := 0
 	for i, candidate := range found.objects {
-		switch reason := chosen.whySkipped(candidate); {
+		switch reason := chosen.whySkipped(candidate, into); {
 		case !chosen.picks(candidate.Name):
 			unpicked++
 		case reason != "":
 			lines = append(lines, fmt.Sprintf("skipped %s: %s", candidate, reason))
 		default:
-			listed, listedNames = append(listed, candidate), append(listedNames, names[i])
+			listed, members = append(listed, candidate), append(members, member{object: candidate, name: names[i]})
+		}
+		if existing, inStack := into.has[candidate.ID]; inStack {
+			members = append(members, member{object: candidate, name: existing.urn.Name(), existingResource: existing})
 		}
 	}
-	file.Resources = make([]importedResource, len(listed))
-	for i, parent := range parents(listed) {
-		file.Resources[i] = importedResource{
-			Type: pkg + ":index:" + listed[i].kind.resource, Name: listedNames[i], ID: query.ImportID(chosen.hostName, listed[i].ID),
+	lines = append(lines, found.remarks(unpicked)...)
+	if user, used := found.firstUseOfImported(listed); user != nil && chosen.stateFile == "" {
+		lines = append(lines, fmt.Sprintf("warning: %s uses %s of stack %s; to import into that stack, add --state, or a destroy "+
+			"may try to delete them in the wrong order", user, used, used.Owner))
+	}
+	return fileOf(pkg, members, chosen), strings.Join(append(lines, summary(listed)), "\n") + "\n"
+}
+
+// fileOf lists the members that the stack does not have yet.
+func fileOf(pkg string, members []member, chosen options) importFile {
+	file := importFile{NameTable: map[string]resource.URN{}, Resources: []importedResource{}}
+	for i, parent := range parents(members) {
+		m := members[i]
+		if m.urn != "" {
+			continue
 		}
+		imported := importedResource{Type: pkg + ":index:" + m.kind.resource, Name: m.name, ID: query.ImportID(chosen.hostName, m.ID)}
 		if parent != noParent && !chosen.flat {
-			file.Resources[i].Parent = listedNames[parent]
+			imported.Parent = file.nameOf(members[parent])
+		}
+		file.Resources = append(file.Resources, imported)
+	}
+	return file
+}
+
+// nameOf returns what the file calls a member. One that the stack has goes in the name table, where two resources of one name,
+// such as a pool and a network, need two entries.
+func (f importFile) nameOf(m member) string {
+	if m.urn == "" {
+		return m.name
+	}
+	name := m.name
+	for f.NameTable[name] != "" && f.NameTable[name] != m.urn {
+		name += m.kind.resource
+	}
+	f.NameTable[name] = m.urn
+	return name
+}
+
+// firstUseOfImported finds a listed object that uses one which a stack has imported, or returns nil.
+func (i inventory) firstUseOfImported(listed []object) (user, used *object) {
+	imported := map[usage.Key]*object{}
+	for n, o := range i.objects {
+		for _, key := range o.Keys {
+			if o.Owner != "" && key.Name != "" {
+				imported[key] = &i.objects[n]
+			}
 		}
 	}
-	lines = append(append(lines, found.remarks(unpicked)...), summary(listed))
-	return file, strings.Join(lines, "\n") + "\n"
+	for n, o := range listed {
+		for _, key := range o.Uses {
+			if imported[key] != nil && o.Owner == "" {
+				return &listed[n], imported[key]
+			}
+		}
+	}
+	return nil, nil
 }
 
 // remarks tells of what is left out without being named.

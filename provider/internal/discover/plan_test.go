@@ -3,12 +3,15 @@ package discover
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/query"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/usage"
@@ -23,36 +26,69 @@ func TestWhySkipped(t *testing.T) {
 	created, imported := entry(query.Entry[struct{}]{Created: true}), entry(query.Entry[struct{}]{Owner: "p/dev"})
 	for name, c := range map[string]struct {
 		found  object
+		into   stack
 		chosen options
 		want   string
 	}{
 		"hand-made":                  {found: named(domainKind, "clean-traffic")},
 		"stock filter":               {found: named(filterKind, "clean-traffic"), want: "libvirt comes with it"},
 		"created":                    {found: created, want: "a stack manages it"},
-		"created, any stack":         {found: created, chosen: options{all: true}},
-		"created, a nameless stack":  {found: created, chosen: options{importedBy: []string{""}}, want: "a stack manages it"},
+		"created, with --all":        {found: created, chosen: options{all: true}},
 		"imported":                   {found: imported, want: "stack p/dev manages it"},
-		"imported by that stack":     {found: imported, chosen: options{importedBy: []string{"p/dev"}}},
-		"imported by another":        {found: imported, chosen: options{importedBy: []string{"p/prod"}}, want: "stack p/dev manages it"},
+		"let go by this stack":       {found: imported, into: stack{name: "p/dev"}},
+		"imported by another":        {found: imported, into: stack{name: "p/prod"}, want: "stack p/dev manages it"},
 		"an obstacle outlasts --all": {found: entry(query.Entry[struct{}]{Obstacle: "broken"}), chosen: options{all: true}, want: "broken"},
+		"in the state, with --all": {
+			found: named(poolKind, "a"), into: stack{has: map[string]existingResource{"id of a": {}}}, chosen: options{all: true},
+			want: "the stack has it",
+		},
 	} {
-		reason, _, _ := strings.Cut(c.chosen.whySkipped(c.found), ";")
+		reason, _, _ := strings.Cut(c.chosen.whySkipped(c.found, c.into), ";")
 		assert.Equal(t, c.want, reason, name)
 	}
 }
 
 func TestPlanGivesParentsAndHosts(t *testing.T) {
-	pool, disk := named(poolKind, "vms"), named(volumeKind, "web.img")
+	pool, disk := named(poolKind, "vms"), named(volumeKind, "wéb.img")
 	pool.Keys = []usage.Key{{Kind: usage.Pool, Name: "vms"}}
 	disk.Uses = pool.Keys
 	volumeIn := func(chosen options) importedResource {
-		file, _ := plan("p", inventory{objects: []object{pool, disk}}, chosen)
+		file, _ := plan("p", inventory{objects: []object{pool, disk}}, stack{}, chosen)
 		return file.Resources[len(file.Resources)-1]
 	}
-	assert.Equal(t, importedResource{Type: "p:index:Volume", Name: "volumeWebImg", ID: "east::id of web.img", Parent: "poolVms"},
+	assert.Equal(t, importedResource{Type: "p:index:Volume", Name: "volumeEastWebImg", ID: "east::id of wéb.img", Parent: "poolEastVms"},
 		volumeIn(options{hostName: "east"}))
 	assert.Empty(t, volumeIn(options{flat: true}).Parent)
 	assert.Empty(t, volumeIn(options{excluded: []string{"vms"}}).Parent)
+}
+
+func TestAStateIsReadHoweverItWasSaved(t *testing.T) {
+	const state = `{"version": 3, "deployment": {"resources": [
+		{"urn": "urn:pulumi:dev::p::pulumi:pulumi:Stack::p-dev", "type": "pulumi:pulumi:Stack"},
+		{"urn": "urn:pulumi:dev::p::x:index:Pool::a", "type": "x:index:Pool", "id": "1",
+			"parent": "urn:pulumi:dev::p::pulumi:pulumi:Stack::p-dev"},
+		{"urn": "urn:pulumi:dev::p::x:index:Volume::b", "type": "x:index:Volume", "id": "2",
+			"dependencies": ["urn:pulumi:dev::p::x:index:Pool::a"]},
+		{"urn": "urn:pulumi:dev::p::x:index:Volume::c", "type": "x:index:Volume", "id": "3", "outputs": {"host": "east"}},
+		{"urn": "urn:pulumi:dev::p::x:index:Volume::d", "type": "x:index:Volume", "id": "4", "external": true}]}}`
+	read := func(text string) (stack, error) {
+		file := filepath.Join(t.TempDir(), "state.json")
+		require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
+		return readStack(file, "x", "")
+	}
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(state)
+	require.NoError(t, err)
+	for _, text := range []string{state, "\ufeff" + strings.ReplaceAll(state, "\n", "\r\n"), wide} {
+		got, err := read(text)
+		require.NoError(t, err)
+		assert.Equal(t, stack{name: "p/dev", names: []string{"p-dev", "a", "b", "c", "d"}, has: map[string]existingResource{
+			"1": {urn: "urn:pulumi:dev::p::x:index:Pool::a", depth: 1}, "2": {urn: "urn:pulumi:dev::p::x:index:Volume::b", depth: 2},
+		}}, got)
+	}
+	for _, text := range []string{"", state[:100], `{"resources": []}`, `{"deployment": {"resources": [{"urn": "a"}]}}`} {
+		_, err := read(text)
+		assert.ErrorContains(t, err, "pulumi stack export")
+	}
 }
 
 func TestNamesAreVariablesAndDoNotDependOnTheOrder(t *testing.T) {
@@ -67,7 +103,7 @@ func TestNamesAreVariablesAndDoNotDependOnTheOrder(t *testing.T) {
 			objects[i] = named(kinds[random.IntN(2)], name.String())
 			objects[i].ID = fmt.Sprint(i)
 		}
-		names, seen := resourceNames(objects), map[string]bool{}
+		names, seen := resourceNames(objects, "", []string{"poola"}), map[string]bool{"poola": true}
 		for _, name := range names {
 			require.Regexp(t, `^(pool|volume)[A-Z0-9][A-Za-z0-9]*$`, name)
 			require.NotContains(t, seen, strings.ToLower(name))
@@ -75,14 +111,14 @@ func TestNamesAreVariablesAndDoNotDependOnTheOrder(t *testing.T) {
 		}
 		slices.Reverse(objects)
 		slices.Reverse(names)
-		require.Equal(t, names, resourceNames(objects))
+		require.Equal(t, names, resourceNames(objects, "", []string{"poola"}))
 	}
 }
 
 func TestEachObjectIsDeeperThanAllThatItUses(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 200 {
-		objects, order := make([]object, 20), random.Perm(20)
+		objects, order := make([]member, 20), random.Perm(20)
 		for rank, i := range order {
 			objects[i].Keys = []usage.Key{usage.FileKey(fmt.Sprint(i))}
 			for range min(rank, random.IntN(4)) {
@@ -105,6 +141,7 @@ func TestEachObjectIsDeeperThanAllThatItUses(t *testing.T) {
 
 func TestACycleOfBackingFilesGivesNoCycleOfParents(t *testing.T) {
 	a, b := []usage.Key{usage.FileKey("a")}, []usage.Key{usage.FileKey("b")}
-	objects := []object{{Entry: query.Entry[struct{}]{Keys: a, Uses: b}}, {Entry: query.Entry[struct{}]{Keys: b, Uses: slices.Concat(a, b)}}}
+	objects := make([]member, 2)
+	objects[0].Keys, objects[0].Uses, objects[1].Keys, objects[1].Uses = a, b, b, slices.Concat(a, b)
 	assert.Equal(t, []int{1, noParent}, parents(objects))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/note"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/query"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/usage"
 )
 
@@ -33,8 +34,8 @@ type object struct {
 	kind kind
 	// pool is that of a volume.
 	pool string
-	// stopped is set for a pool or a network that is not running.
-	stopped bool
+	// stopped is set for a pool or a network that is not running, and halted for a domain that is neither running nor off.
+	stopped, halted bool
 }
 
 // inventory is all that a host has.
@@ -70,7 +71,9 @@ func (i *inventory) addDomains(ctx context.Context, h *fleet.Host) error {
 	domains, err := query.Domains(ctx, h, "")
 	for _, domain := range domains {
 		domain.Uses = uses[domain.ID]
-		i.objects = append(i.objects, objectOf(domainKind, domain))
+		listed := objectOf(domainKind, domain)
+		listed.halted = slices.Contains([]spec.PowerState{spec.Paused, spec.Suspended}, domain.Details.State)
+		i.objects = append(i.objects, listed)
 	}
 	return err
 }
