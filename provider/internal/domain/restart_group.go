@@ -24,10 +24,9 @@ const unreadyTimeout = 30 * time.Second
 
 // groupMember is a domain that asks for a turn.
 type groupMember struct {
-	name       string
-	runStarted time.Time // no longer read
-	restarts   bool
-	unready    bool // an earlier update did not see it ready
+	name     string
+	restarts bool
+	unready  bool // an earlier update did not see it ready
 }
 
 // restartTurn is one domain's turn to restart within its group. Each provider is a process of its own, so turns are

@@ -20,8 +20,7 @@ import (
 func (Domain) Update(
 	ctx context.Context, req infer.UpdateRequest[spec.DomainArgs, DomainState],
 ) (infer.UpdateResponse[DomainState], error) {
-	hosts := fleet.From(ctx)
-	plan := planFor(hosts, req)
+	plan := planFor(fleet.From(ctx), req)
 	plan.warnOfLostState(ctx, req.Unknown)
 	warning, err := plan.restartNotice()
 	if err != nil {
@@ -39,7 +38,7 @@ func (Domain) Update(
 	if req.Inputs.RestartGroup == "" || (!disturbs && !req.State.Unfinished) {
 		return updateOnItsHost(ctx, req, plan)
 	}
-	member := groupMember{name: string(req.State.Name), runStarted: hosts.Started, restarts: disturbs, unready: req.State.Unfinished}
+	member := groupMember{name: string(req.State.Name), restarts: disturbs, unready: req.State.Unfinished}
 	turn, err := awaitTurn(ctx, req.Inputs.RestartGroup, member)
 	if err != nil {
 		return infer.UpdateResponse[DomainState]{}, err
