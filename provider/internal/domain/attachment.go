@@ -181,10 +181,14 @@ func (*attachmentWork) Kind() string { return "attachment" }
 
 func (w *attachmentWork) CreatedID() string { return w.Domain + "/" + w.Target }
 
+func (w *attachmentWork) recorded() virtxml.RecordedAttachment {
+	return virtxml.RecordedAttachment{Target: w.Target, Source: w.Source, Alias: w.Alias}
+}
+
 // recordedIn returns the attachment, which has an alias only if one of the definitions has the work's disk. The work of
 // an earlier release names no alias, so its disk is one with its source that some attachment has made.
 func (w *attachmentWork) recordedIn(defs ...*libvirtxml.Domain) virtxml.RecordedAttachment {
-	recorded := virtxml.RecordedAttachment{Target: w.Target, Source: w.Source, Alias: w.Alias}
+	recorded := w.recorded()
 	for _, def := range defs {
 		if disk := recorded.In(def); disk != nil && virtxml.IsAttachment(disk) {
 			recorded.Alias = virtxml.AliasOf(disk)
@@ -200,7 +204,7 @@ func (w *attachmentWork) Undo(ctx context.Context, h *host.Host) error {
 		if recorded := w.recordedIn(v.definitions()...); recorded.Alias != "" {
 			return v.detach(ctx, recorded)
 		}
-		return v.unlistAttachment(ctx, virtxml.RecordedAttachment{Target: w.Target, Source: w.Source, Alias: w.Alias})
+		return v.unlistAttachment(ctx, w.recorded())
 	}))
 }
 

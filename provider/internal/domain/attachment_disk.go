@@ -217,7 +217,7 @@ func (v *vm) importAttachment(ctx context.Context, target string) (state VolumeA
 		if disk == nil {
 			continue
 		}
-		if _, managed := v.record.Disk(disk); managed || (v.record.Seed != nil && v.record.Seed.Target == target) {
+		if _, managed := v.record.Disk(disk); managed || hasSeedAt(v.record, target) {
 			return state, fmt.Errorf("disk %s of domain %q belongs to its Domain resource; remove it there, and "+
 				"then create the attachment", target, v.Name)
 		}

@@ -77,7 +77,7 @@ func (v *vm) checkDeletion(ctx context.Context, name spec.Name) error {
 		return err
 	}
 	has := holdings{
-		nvram: len(v.ownNVRAM()) > 0, tpm: virtxml.HasTPMState(v.saved), managedSave: v.power == spec.ShutOff && v.instance != nil,
+		nvram: len(v.ownNVRAM()) > 0, tpm: virtxml.HasTPMState(v.saved), managedSave: v.hasManagedSave(),
 		snapshots: slices.Collect(maps.Keys(snapshots)),
 	}
 	if planned, replaced := plannedReplacementOf(v.Host(), name); replaced {

@@ -51,9 +51,8 @@ func recordImportedDisk(
 	imported := virtxml.RecordedDisk{Target: disk.Target.Dev, Source: virtxml.SourceKey(disk.Source)}
 	declared := slices.IndexFunc(known, func(d spec.DomainDisk) bool { return string(d.Target) == imported.Target })
 	_, managed := record.Disk(disk)
-	isSeed := record.Seed != nil && record.Seed.Target == imported.Target
 	wanted := declared >= 0 || (importing && !virtxml.IsAttachment(disk))
-	if managed || isSeed || !wanted || !virtxml.Modelled(disk) {
+	if managed || hasSeedAt(*record, imported.Target) || !wanted || !virtxml.Modelled(disk) {
 		return nil
 	}
 	if imported.VolumeID, err = storage.VolumeIDAt(ctx, h, imported.Source); err != nil {
@@ -79,6 +78,10 @@ func recordImportedDisk(
 	return nil
 }
 
+func hasSeedAt(record virtxml.Record, target string) bool {
+	return record.Seed != nil && record.Seed.Target == target
+}
+
 // recordOfDeclared returns the record that a disk's inputs had before another file took their slot.
 func recordOfDeclared(ctx context.Context, h *host.Host, args spec.DomainDisk) (virtxml.RecordedDisk, error) {
 	recorded := virtxml.RecordedDisk{Target: string(args.Target), Source: args.Source(), VolumeID: args.VolumeID}
@@ -102,8 +105,7 @@ func (v *vm) checkImport(ctx context.Context) error {
 		disk := &v.saved.Devices.Disks[i]
 		imported := virtxml.RecordedDisk{Target: disk.Target.Dev, Source: virtxml.SourceKey(disk.Source)}
 		_, managed := v.record.Disk(disk)
-		isSeed := v.record.Seed != nil && v.record.Seed.Target == imported.Target
-		if managed || isSeed || virtxml.IsAttachment(disk) || !virtxml.Modelled(disk) {
+		if managed || hasSeedAt(v.record, imported.Target) || virtxml.IsAttachment(disk) || !virtxml.Modelled(disk) {
 			continue
 		}
 		volume, err := storage.VolumeAt(ctx, v.Host(), imported.Source)

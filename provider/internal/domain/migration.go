@@ -34,6 +34,8 @@ type migration struct {
 	transit  *lifecycle.Transit
 	// live is set if the guest runs on. A VM that is on and does not move live is shut down first.
 	live bool
+	// releases end the domain's lock and the hold on its disks. They are called only once the move has settled.
+	releases []func()
 }
 
 // migrate moves the domain from the request's host to another.
@@ -48,16 +50,14 @@ func migrate(ctx context.Context, id string, plan updatePlan, to *fleet.Host) er
 	if m.work.Transfer, err = storage.NewTransfer(ctx, from, to); err != nil {
 		return err
 	}
-	var releases []func()
-	release := func() {
-		for _, one := range releases {
-			one()
+	defer func() {
+		for _, release := range m.releases {
+			release()
 		}
-	}
-	defer release()
+	}()
 	err = lifecycle.RunTransit(ctx, from.Host, m.work, func(transit *lifecycle.Transit) error {
 		m.transit = transit
-		return m.run(ctx, func(one func()) { releases = append(releases, one) })
+		return m.run(ctx)
 	})
 	if err != nil {
 		return fmt.Errorf("host: move domain %q to %s: %w", plan.state.Name, to, err)
@@ -65,8 +65,8 @@ func migrate(ctx context.Context, id string, plan updatePlan, to *fleet.Host) er
 	return nil
 }
 
-// run makes the move. keep takes what must be released only once the move has settled.
-func (m *migration) run(ctx context.Context, keep func(release func())) error {
+// run checks the move, copies the files and hands the domain over.
+func (m *migration) run(ctx context.Context) error {
 	domain, err := m.from.Domain(ctx, m.work.Domain)
 	if host.IsNotFound(err) {
 		return lifecycle.NoLongerExists("domain", m.plan.state.Name)
@@ -78,7 +78,7 @@ func (m *migration) run(ctx context.Context, keep func(release func())) error {
 	if err != nil {
 		return err
 	}
-	keep(unlock)
+	m.releases = append(m.releases, unlock)
 	m.work.locked = true
 	if m.vm, err = readVM(ctx, domain, m.plan.state.DomainArgs, false); err != nil {
 		return err
@@ -97,7 +97,7 @@ func (m *migration) run(ctx context.Context, keep func(release func())) error {
 		if err != nil {
 			return err
 		}
-		keep(release)
+		m.releases = append(m.releases, release)
 	}
 	if err := m.carrier.Copy(ctx); err != nil {
 		return err
@@ -212,9 +212,9 @@ func (m *migration) entriesThere(
 	ctx context.Context, def *libvirtxml.Domain, nics []spec.DomainInterface,
 ) ([]virtxml.RecordedEntry, error) {
 	var had []virtxml.RecordedEntry
-	for i, nic := range nics {
+	for _, nic := range nics {
 		if len(nic.Addresses) == 0 && nic.Hostname != "" {
-			had = addressesThere(had, m.vm.record.Entries, virtxml.NetworkOf(def, string(nic.MAC)), nics[i])
+			had = addressesThere(had, m.vm.record.Entries, virtxml.NetworkOf(def, string(nic.MAC)), nic)
 		}
 	}
 	return plannedEntries(ctx, m.to.Host, def, spec.DomainArgs{Interfaces: nics}, had)

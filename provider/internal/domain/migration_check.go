@@ -42,7 +42,7 @@ func (m *migration) chooseMode(ctx context.Context) error {
 	switch {
 	case v.transient:
 		return errors.New("it has no saved definition; define it again with an update that leaves host as it was")
-	case v.power == spec.ShutOff && v.instance != nil:
+	case v.hasManagedSave():
 		return errors.New("it has a managed save, which cannot move; start it first, or discard that with `virsh managedsave-remove`")
 	case v.power == spec.ShutOff:
 		return nil

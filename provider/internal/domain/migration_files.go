@@ -88,8 +88,8 @@ func (m *migration) mayTakeAlong(def *libvirtxml.Domain, disk *libvirtxml.Domain
 	if recorded, declared := record.Disk(disk); declared {
 		return !slices.ContainsFunc(next.Disks, func(d spec.DomainDisk) bool { return recorded.SpelledAs(d.Source()) })
 	}
-	if seed := record.Seed; seed != nil && seed.Target == disk.Target.Dev {
-		return !seed.SpelledAs(next.CloudInit)
+	if hasSeedAt(record, disk.Target.Dev) {
+		return !record.Seed.SpelledAs(next.CloudInit)
 	}
 	listed := slices.ContainsFunc(virtxml.AttachmentsOf(m.vm.saved), func(a virtxml.RecordedAttachment) bool { return a.Is(disk) })
 	return listed || virtxml.IsAttachment(disk)

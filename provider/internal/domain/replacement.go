@@ -38,13 +38,17 @@ func (r replacement) erases() string {
 	return strings.Join(lost, " and ")
 }
 
+func allowsReplace(defaults fleet.Defaults, args spec.DomainArgs) bool {
+	return *cmp.Or(args.AllowReplace, &defaults.AllowReplace)
+}
+
 // refusal says why these inputs do not allow the replacement, or nothing if they do.
 func (r replacement) refusal(defaults fleet.Defaults, inputs spec.DomainArgs) string {
 	const (
 		volumeGoesFirst = "a volume of domain %q must be deleted before it can be replaced, which takes the VM with it"
 		keepTheVM       = "give the new volume another name, and only that disk changes"
 	)
-	allowed, policy := *cmp.Or(inputs.AllowReplace, &defaults.AllowReplace), restartPolicyOf(defaults, inputs)
+	allowed, policy := allowsReplace(defaults, inputs), restartPolicyOf(defaults, inputs)
 	switch {
 	case r.forVolume() && !allowed && r.erases() != "":
 		return fmt.Sprintf(volumeGoesFirst+" and erases its %s; %s; or first set allowReplace on the domain in an update of its own",
@@ -80,7 +84,7 @@ func (r replacement) announce(ctx context.Context, hosts *fleet.Fleet, next spec
 	h := fleet.Current(ctx).Host
 	infer.GetLogger(ctx).Warningf("%s", r.warning())
 	noteSnapshotLoss(h, r.old.Name, snapshotLoss{replaced: true})
-	planned := plannedReplacement{next: next, allowed: *cmp.Or(next.AllowReplace, &hosts.Defaults.AllowReplace)}
+	planned := plannedReplacement{next: next, allowed: allowsReplace(hosts.Defaults, next)}
 	host.Local[plannedReplacements](h).Store(r.old.Name, planned)
 }
 

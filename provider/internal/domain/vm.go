@@ -75,6 +75,8 @@ func (v *vm) readInstance(ctx context.Context) (err error) {
 	return err
 }
 
+func (v *vm) hasManagedSave() bool { return v.power == spec.ShutOff && v.instance != nil }
+
 // state returns the resource's outputs.
 func (v *vm) state(seen observedAddresses) DomainState {
 	state := DomainState{
@@ -82,7 +84,7 @@ func (v *vm) state(seen observedAddresses) DomainState {
 		State:          v.power,
 		PendingRestart: v.withPendingName(v.instanceRecord.PendingInputs()).Inputs(),
 		Unfinished:     v.record.Unfinished || v.transient,
-		ManagedSave:    v.power == spec.ShutOff && v.instance != nil,
+		ManagedSave:    v.hasManagedSave(),
 		Instance:       seen.instance,
 	}
 	state.setAddresses(seen.statuses)

@@ -148,11 +148,9 @@ func tail(output []byte) string {
 }
 
 func awaitExit(ctx context.Context, d host.Domain, pid int64) (Result, error) {
-	for pause := firstExitPoll; ; pause = min(2*pause, lastExitPoll) {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return Result{}, context.Cause(ctx)
+	for delay := firstExitPoll; ; delay = min(2*delay, lastExitPoll) {
+		if err := pause(ctx, delay); err != nil {
+			return Result{}, err
 		}
 		status, err := agentCommand[struct {
 			Exited           bool

@@ -21,6 +21,10 @@ type demand struct {
 	Group       string   `json:"group,omitempty"`
 }
 
+func (d demand) allows(hostName string) bool {
+	return len(d.Hosts) == 0 || slices.Contains(d.Hosts, hostName)
+}
+
 // candidate is a host, with what has been placed on it.
 type candidate struct {
 	name string
@@ -72,7 +76,7 @@ func (c *candidate) String() string {
 func choose(candidates []*candidate, key string, d demand) (*candidate, error) {
 	var allowed, fitting []*candidate
 	for _, c := range candidates {
-		if len(d.Hosts) == 0 || slices.Contains(d.Hosts, c.name) {
+		if d.allows(c.name) {
 			allowed = append(allowed, c)
 			if c.fits(d) {
 				fitting = append(fitting, c)

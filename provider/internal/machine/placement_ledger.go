@@ -88,7 +88,7 @@ func (l *ledger) place(ctx context.Context, placed placementNote, leaving string
 
 func warnOfChoice(ctx context.Context, candidates []*candidate, chosen *candidate, key string, d demand) {
 	for _, c := range candidates {
-		if h, _ := fleet.From(ctx).Named(c.name); c.unavailable != "" && !h.Drain && (len(d.Hosts) == 0 || slices.Contains(d.Hosts, c.name)) {
+		if h, _ := fleet.From(ctx).Named(c.name); c.unavailable != "" && !h.Drain && d.allows(c.name) {
 			infer.GetLogger(ctx).Warningf("host %s, and so is not chosen", c)
 		}
 	}
@@ -127,14 +127,12 @@ func (l *ledger) reserveForDrain(hosts *fleet.Fleet, candidates []*candidate, ke
 func (l *ledger) record(ctx context.Context, key string, placed placementNote, chosen string) error {
 	for _, name := range fleet.From(ctx).Names() {
 		h, _ := fleet.From(ctx).Named(name)
-		var err error
 		if _, has := l.noted[name][key]; has && name != chosen {
 			delete(l.candidates[name].groups, key)
 			delete(l.noted[name], key)
-			err = placementNotes.Delete(ctx, h.Host, key)
-		}
-		if err != nil {
-			return err
+			if err := placementNotes.Delete(ctx, h.Host, key); err != nil {
+				return err
+			}
 		}
 	}
 	h, _ := fleet.From(ctx).Named(chosen)

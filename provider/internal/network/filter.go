@@ -207,11 +207,8 @@ func (NetworkFilter) Read(
 func (NetworkFilter) Delete(ctx context.Context, req infer.DeleteRequest[NetworkFilterState]) error {
 	h := fleet.Current(ctx).Host
 	filter, err := h.Filter(ctx, req.ID)
-	if host.IsNotFound(err) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return host.IgnoreNotFound(err)
 	}
 	users, err := usersOfFilter(ctx, h, filter.Name)
 	if err != nil {

@@ -22,6 +22,7 @@ const (
 	FileSystem   Script = "file_system.sh"
 	InstallAgent Script = "install_agent.sh"
 	Interfaces   Script = "interfaces.sh"
+	job          Script = "job.sh"
 )
 
 // Variables are a script's parameters. They are part of its text, since arguments would show in the guest's process list
@@ -31,16 +32,12 @@ type Variables map[string]string
 // With returns a script's text with its variables set. It runs in a subshell that reads no input, so the text can be a
 // shell's standard input, or a part of a longer script.
 func (s Script) With(variables Variables) string {
-	source, err := sources.ReadFile(string(s))
-	if err != nil {
-		panic(err)
-	}
 	var text strings.Builder
 	text.WriteString("(\nset -eu\nexport LC_ALL=C PATH=" + rootPath + ":$PATH\n")
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		text.WriteString(name + "=" + Quote(variables[name]) + "\n")
 	}
-	text.Write(source)
+	text.WriteString(s.source())
 	text.WriteString(") </dev/null\n")
 	return text.String()
 }
@@ -48,11 +45,16 @@ func (s Script) With(variables Variables) string {
 // Job returns the script that script.Command starts in a job's directory. It runs argv in dir after the exports, both of
 // which are shell text.
 func Job(jobDir, dir, exports, argv string) string {
-	source, err := sources.ReadFile("job.sh")
+	return "job=" + Quote(jobDir) + " dir=" + Quote(dir) + "\nset -- " + argv + "\nexport_all() {\n:\n" + exports + "\n}\n" + job.source()
+}
+
+// source returns the text of an embedded script.
+func (s Script) source() string {
+	source, err := sources.ReadFile(string(s))
 	if err != nil {
 		panic(err)
 	}
-	return "job=" + Quote(jobDir) + " dir=" + Quote(dir) + "\nset -- " + argv + "\nexport_all() {\n:\n" + exports + "\n}\n" + string(source)
+	return string(source)
 }
 
 // rootPath is where root finds programs.

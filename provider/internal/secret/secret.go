@@ -149,12 +149,13 @@ func (Secret) Read(ctx context.Context, req infer.ReadRequest[SecretState]) (inf
 	if err != nil {
 		return read, host.IgnoreNotFound(err)
 	}
-	args := virtxml.SecretArgs(def, field.OrDefaults(req.State).SecretArgs)
+	known := field.OrDefaults(req.State).SecretArgs
+	args := virtxml.SecretArgs(def, known)
 	if args.Name == "" {
 		return read, fmt.Errorf("secret %s has no usage, so it cannot be a Secret; "+
 			"the provider's own notes of unfinished work are such objects", def.UUID)
 	}
-	if isAnother(field.OrDefaults(req.State).SecretArgs, args) {
+	if isAnother(known, args) {
 		return read, nil
 	}
 	if !args.Private && args.HasValue() {
