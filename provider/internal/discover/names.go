@@ -27,12 +27,12 @@ func resourceNames(objects []object, hostName string, taken []string) []string {
 	}
 	for clashes := true; clashes; {
 		clashes = false
-		bearers := map[string]int{}
+		counts := map[string]int{}
 		for _, name := range slices.Concat(names, taken) {
-			bearers[strings.ToLower(name)]++
+			counts[strings.ToLower(name)]++
 		}
 		for i, o := range objects {
-			if bearers[strings.ToLower(names[i])] > 1 || names[i] == o.kind.noun {
+			if counts[strings.ToLower(names[i])] > 1 || names[i] == o.kind.noun {
 				sum := sha256.Sum256([]byte(names[i] + o.pool + "/" + o.Name + o.ID))
 				names[i], clashes = fmt.Sprintf("%s%X", names[i], sum[:3]), true
 			}

@@ -108,7 +108,7 @@ func (VolumeAttachment) Create(
 	ctx context.Context, req infer.CreateRequest[spec.VolumeAttachmentArgs],
 ) (created infer.CreateResponse[VolumeAttachmentState], _ error) {
 	creation := lifecycle.CreationFrom(ctx)
-	err := withDomainDisks(ctx, creation.Host(), req.Inputs.DomainID, func(v *vm) error {
+	err := withLockedVM(ctx, creation.Host(), req.Inputs.DomainID, func(v *vm) error {
 		planned, err := v.planAttachment(ctx, req.URN, req.Inputs, nil)
 		if err != nil {
 			return err
@@ -140,7 +140,7 @@ func (VolumeAttachment) Adopt(
 	if !ok {
 		return adopted, nil
 	}
-	err := withDomainDisks(ctx, fleet.Current(ctx).Host, work.Domain, func(v *vm) error {
+	err := withLockedVM(ctx, fleet.Current(ctx).Host, work.Domain, func(v *vm) error {
 		if work.recordedIn(v.definitions()...).Alias == "" {
 			return nil
 		}
@@ -200,7 +200,7 @@ func (w *attachmentWork) recordedIn(defs ...*libvirtxml.Domain) virtxml.Recorded
 }
 
 func (w *attachmentWork) Undo(ctx context.Context, h *host.Host) error {
-	return host.IgnoreNotFound(withDomainDisks(ctx, h, w.Domain, func(v *vm) error {
+	return host.IgnoreNotFound(withLockedVM(ctx, h, w.Domain, func(v *vm) error {
 		if recorded := w.recordedIn(v.definitions()...); recorded.Alias != "" {
 			return v.detach(ctx, recorded)
 		}
@@ -219,7 +219,7 @@ func (VolumeAttachment) Read(
 		return read, fmt.Errorf("%q is not the ID of a VolumeAttachment; write DOMAIN/TARGET, such as \"web/vdb\"", req.ID)
 	}
 	refreshing := req.State != nil && req.State.Source != ""
-	err := withDomainDisks(ctx, fleet.Current(ctx).Host, domain, func(v *vm) (err error) {
+	err := withLockedVM(ctx, fleet.Current(ctx).Host, domain, func(v *vm) (err error) {
 		if refreshing {
 			read.State = *req.State
 			err = read.State.followMove(ctx, v)
@@ -273,7 +273,7 @@ func (VolumeAttachment) Update(
 	if req.DryRun || req.State.Attached {
 		return infer.UpdateResponse[VolumeAttachmentState]{Output: state}, nil
 	}
-	err := withDomainDisks(ctx, fleet.Current(ctx).Host, lifecycle.ParentOf(req.ID), func(v *vm) error {
+	err := withLockedVM(ctx, fleet.Current(ctx).Host, lifecycle.ParentOf(req.ID), func(v *vm) error {
 		if err := state.followMove(ctx, v); err != nil {
 			return err
 		}
@@ -290,7 +290,7 @@ func (VolumeAttachment) Update(
 // Delete detaches the disk, if it is provably the resource's. A disk or a domain that is already gone counts as detached.
 func (VolumeAttachment) Delete(ctx context.Context, req infer.DeleteRequest[VolumeAttachmentState]) error {
 	h := fleet.Current(ctx).Host
-	return host.IgnoreNotFound(withDomainDisks(ctx, h, lifecycle.ParentOf(req.ID), func(v *vm) error {
+	return host.IgnoreNotFound(withLockedVM(ctx, h, lifecycle.ParentOf(req.ID), func(v *vm) error {
 		if err := req.State.followMove(ctx, v); err != nil {
 			return err
 		}

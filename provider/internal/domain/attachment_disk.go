@@ -15,8 +15,8 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
-// withDomainDisks runs fn under the domain's lock, so that attachments made in parallel choose different targets.
-func withDomainDisks(ctx context.Context, h *host.Host, nameOrUUID string, fn func(*vm) error) error {
+// withLockedVM runs fn under the domain's lock, so that attachments made in parallel choose different targets.
+func withLockedVM(ctx context.Context, h *host.Host, nameOrUUID string, fn func(*vm) error) error {
 	domain, err := h.Domain(ctx, nameOrUUID)
 	if err != nil {
 		return err

@@ -51,7 +51,7 @@ func (v *vm) planAttachment(
 	if earlier != nil {
 		planned.recorded = *planned.earlier
 		has := virtxml.DiskOptions(earlier, spec.DomainDisk{})
-		options = continuing(has, options)
+		options = inheritOptions(has, options)
 		if err := v.continueDisk(ctx, planned.disk, earlier, options); err != nil {
 			return planned, err
 		}
@@ -84,9 +84,9 @@ func (v *vm) continueDisk(ctx context.Context, disk, earlier *libvirtxml.DomainD
 	return nil
 }
 
-// continuing fills in the target and the bus that next omits from a disk that it replaces, as far as they still fit,
+// inheritOptions fills in the target and the bus that next omits from a disk that it replaces, as far as they still fit,
 // and the options that an attachment has no input for.
-func continuing(has, next spec.DomainDisk) spec.DomainDisk {
+func inheritOptions(has, next spec.DomainDisk) spec.DomainDisk {
 	if next.Target == "" && (next.Bus == "" || spec.TargetPrefix(next.Bus) == spec.TargetPrefix(has.Bus)) {
 		next.Target = has.Target
 	}

@@ -33,15 +33,15 @@ func plannedReplacementOf(h *host.Host, name spec.Name) (plannedReplacement, boo
 	return planned, found
 }
 
-// holdings is what a domain has that a new one would not get.
-type holdings struct {
+// domainData is what a domain has that a new one would not get.
+type domainData struct {
 	nvram, tpm, managedSave bool
 	snapshots               []string
 	placements              []virtxml.Placement
 }
 
-// refusal says why the replacement must not delete a domain that has these holdings, or nothing if it may.
-func (p plannedReplacement) refusal(has holdings) string {
+// refusal says why the replacement must not delete a domain that has this data, or nothing if it may.
+func (p plannedReplacement) refusal(has domainData) string {
 	for _, placed := range has.placements {
 		declared := virtxml.RecordedDisk{Source: placed.Declared}
 		writes := func(d spec.DomainDisk) bool { return declared.SpelledAs(d.Source()) && !d.ReadOnly }
@@ -76,7 +76,7 @@ func (v *vm) checkDeletion(ctx context.Context, name spec.Name) error {
 	if err != nil {
 		return err
 	}
-	has := holdings{
+	has := domainData{
 		nvram: len(v.ownNVRAM()) > 0, tpm: virtxml.HasTPMState(v.saved), managedSave: v.hasManagedSave(),
 		snapshots: slices.Collect(maps.Keys(snapshots)),
 	}
@@ -103,7 +103,7 @@ func (v *vm) checkDeletion(ctx context.Context, name spec.Name) error {
 }
 
 // checkDisksCarryOver fails if a new domain would refuse one of this one's disks, or take it for another format.
-func (v *vm) checkDisksCarryOver(ctx context.Context, next []spec.DomainDisk, has holdings) error {
+func (v *vm) checkDisksCarryOver(ctx context.Context, next []spec.DomainDisk, has domainData) error {
 	for _, disk := range next {
 		i := slices.IndexFunc(has.placements, func(p virtxml.Placement) bool {
 			return virtxml.RecordedDisk{Source: p.Current}.SpelledAs(disk.Source())

@@ -10,20 +10,20 @@ import (
 )
 
 func TestWhatAReplacementMayDelete(t *testing.T) {
-	in := func(current string) holdings {
-		return holdings{placements: []virtxml.Placement{{Displacement: virtxml.Displacement{Declared: "/a", Current: current}}}}
+	in := func(current string) domainData {
+		return domainData{placements: []virtxml.Placement{{Displacement: virtxml.Displacement{Declared: "/a", Current: current}}}}
 	}
 	for name, c := range map[string]struct {
-		has     holdings
+		has     domainData
 		disk    spec.DomainDisk
 		allowed bool
 		refusal string
 	}{
 		"nothing of its own":    {has: in("/a"), disk: spec.DomainDisk{VolumeID: "/a"}},
-		"an identity":           {has: holdings{nvram: true, tpm: true}, refusal: "erases its UEFI variables and TPM state;"},
-		"snapshots":             {has: holdings{snapshots: []string{"b", "a"}}, refusal: "erases its snapshots a, b;"},
-		"a managed save":        {has: holdings{managedSave: true}, refusal: "erases its managed save;"},
-		"with consent":          {has: holdings{tpm: true, snapshots: []string{"a"}}, allowed: true},
+		"an identity":           {has: domainData{nvram: true, tpm: true}, refusal: "erases its UEFI variables and TPM state;"},
+		"snapshots":             {has: domainData{snapshots: []string{"b", "a"}}, refusal: "erases its snapshots a, b;"},
+		"a managed save":        {has: domainData{managedSave: true}, refusal: "erases its managed save;"},
+		"with consent":          {has: domainData{tpm: true, snapshots: []string{"a"}}, allowed: true},
 		"a stale file":          {has: in("/top"), disk: spec.DomainDisk{VolumeID: "/a"}, allowed: true, refusal: "is in /top"},
 		"a stale file, to read": {has: in("/top"), disk: spec.DomainDisk{VolumeID: "/a", ReadOnly: true}},
 		"the newer file":        {has: in("/top"), disk: spec.DomainDisk{Path: "/top"}},

@@ -36,9 +36,9 @@ func (v *vm) followInstance(ctx context.Context) error {
 	})
 }
 
-// checkBootGoesOn refuses a restart that would leave the file that the guest has been writing to. The other may be an old
+// checkNoDivergedDisk refuses a restart that would leave the file that the guest has been writing to. The other may be an old
 // copy, or a disk that someone means the VM to have next, and nothing tells which.
-func (v *vm) checkBootGoesOn() error {
+func (v *vm) checkNoDivergedDisk() error {
 	diverged := v.savedDefinition().DivergencesFrom(v.instanceDefinition())
 	if len(diverged) == 0 {
 		return nil

@@ -112,7 +112,7 @@ func (Domain) Diff(ctx context.Context, req infer.DiffRequest[spec.DomainArgs, D
 	if req.Unknown.Covers("disks") && !req.Inputs.DisksUnknownAtCheck {
 		diff, err := diffForDeletedVolume(hosts.Defaults, req.State)
 		if err == nil {
-			replacement{old: req.State, input: "disks"}.goAheadEarly(ctx, hosts, req)
+			replacement{old: req.State, input: "disks"}.announceEarly(ctx, hosts, req)
 		}
 		return diff, err
 	}
@@ -121,8 +121,8 @@ func (Domain) Diff(ctx context.Context, req infer.DiffRequest[spec.DomainArgs, D
 	notePlannedDomain(hosts, req.ID, plan)
 	holdBackReplacement(ctx, hosts, req, plan.changes)
 	diff := lifecycle.DiffOf(plan.changes, true)
-	undefers := slices.Contains(req.State.PendingRestart, "host")
-	diff.HasChanges = req.State.Unfinished || plan.restarts() || plan.renamesStoppedVM() || undefers || seenElsewhere(ctx, req.ID)
+	hasDeferredMove := slices.Contains(req.State.PendingRestart, "host")
+	diff.HasChanges = req.State.Unfinished || plan.restarts() || plan.renamesStoppedVM() || hasDeferredMove || seenElsewhere(ctx, req.ID)
 	if !seenElsewhere(ctx, req.ID) {
 		noteHost(ctx, req.ID, req.State.Name)
 	}

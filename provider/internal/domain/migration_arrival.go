@@ -69,8 +69,8 @@ func updateOnItsHost(ctx context.Context, req updateRequest, plan updatePlan) (u
 type arrival struct {
 	// instance is libvirt's number for the guest on the destination.
 	instance int
-	// kept lists the interfaces that go on with their addresses, and strayed those whose new network cannot have them.
-	kept, strayed []spec.MAC
+	// kept lists the interfaces that go on with their addresses, and stranded those whose new network cannot have them.
+	kept, stranded []spec.MAC
 }
 
 // updateAfterArrival plans the update again from what the move has made of the domain, and makes it.
@@ -125,7 +125,7 @@ func (v *vm) arrival(ctx context.Context, state DomainState) (*arrival, error) {
 			stranded = virtxml.LeavesSubnets(def, held) || (len(held) > 0 && len(nic.Addresses) > 0 && !slices.ContainsFunc(nic.Addresses, isHeld))
 		}
 		if stranded {
-			came.strayed = append(came.strayed, nic.MAC)
+			came.stranded = append(came.stranded, nic.MAC)
 		} else {
 			came.kept = append(came.kept, nic.MAC)
 		}
@@ -133,7 +133,7 @@ func (v *vm) arrival(ctx context.Context, state DomainState) (*arrival, error) {
 	return came, nil
 }
 
-// renewLeases unplugs and plugs each interface that has strayed and whose address is awaited, since nothing else makes every guest
+// renewLeases unplugs and plugs each stranded interface whose address is awaited, since nothing else makes every guest
 // ask for a lease. It reports whether there was one.
 func (u *update) renewLeases(ctx context.Context) (renewed bool, _ error) {
 	if u.arrival == nil || u.started {
@@ -144,7 +144,7 @@ func (u *update) renewLeases(ctx context.Context) (renewed bool, _ error) {
 		switch {
 		case slices.Contains(u.arrival.kept, nic.MAC) && !u.previewed.mayChangeAddress(nic):
 			u.lagging = append(u.lagging, nic.MAC) // Its lease is on the old host.
-		case !slices.Contains(u.arrival.strayed, nic.MAC):
+		case !slices.Contains(u.arrival.stranded, nic.MAC):
 		case nic.WaitsForAddress():
 			renewed = true
 			errs = append(errs, planHotplug(u.vm, &u.before, u.want).replugInterface(ctx, string(nic.MAC)))
@@ -156,4 +156,4 @@ func (u *update) renewLeases(ctx context.Context) (renewed bool, _ error) {
 	return renewed, errors.Join(errs...)
 }
 
-func (a *arrival) hasStrayed(mac spec.MAC) bool { return a != nil && slices.Contains(a.strayed, mac) }
+func (a *arrival) isStranded(mac spec.MAC) bool { return a != nil && slices.Contains(a.stranded, mac) }

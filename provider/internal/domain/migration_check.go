@@ -50,7 +50,7 @@ func (m *migration) chooseMode(ctx context.Context) error {
 		if err := v.followInstance(ctx); err != nil {
 			return err
 		}
-		return v.checkBootGoesOn()
+		return v.checkNoDivergedDisk()
 	}
 	now := DomainState{DomainArgs: virtxml.DomainArgs(v.instance, v.instanceRecord, v.args)}
 	if obstacle := obstacleToLiveMove(now, m.plan.next, nil); obstacle != "" {

@@ -133,13 +133,13 @@ func holdBackReplacement(ctx context.Context, hosts *fleet.Fleet, req infer.Diff
 		case r.refusal(hosts.Defaults, req.Inputs) != "":
 			plan.Set(c.Path, change.None, "")
 		default:
-			r.goAheadEarly(ctx, hosts, req)
+			r.announceEarly(ctx, hosts, req)
 		}
 	}
 }
 
-// goAheadEarly notes and announces a replacement that Check has not judged.
-func (r replacement) goAheadEarly(ctx context.Context, hosts *fleet.Fleet, req infer.DiffRequest[spec.DomainArgs, DomainState]) {
+// announceEarly notes and announces a replacement that Check has not judged.
+func (r replacement) announceEarly(ctx context.Context, hosts *fleet.Fleet, req infer.DiffRequest[spec.DomainArgs, DomainState]) {
 	next := r.old.DomainArgs
 	if !req.Unknown.Touches("firmware") {
 		next.Firmware = req.Inputs.Firmware // From 9.2 on, the state has an NVRAM path that the program does not ask for.

@@ -15,7 +15,7 @@ func (u *update) restart(ctx context.Context) error {
 	if err := u.vm.followInstance(ctx); err != nil {
 		return err
 	}
-	if err := u.vm.checkBootGoesOn(); err != nil {
+	if err := u.vm.checkNoDivergedDisk(); err != nil {
 		return err
 	}
 	if err := u.vm.requireNetworks(ctx, virtxml.ModelledInterfaces(u.vm.saved)...); err != nil {

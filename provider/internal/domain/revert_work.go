@@ -27,7 +27,7 @@ func (*revertWork) CreatedID() string { return "" }
 // Undo gives the domain back its power state and the sizes of its disks, however far the revert has come.
 func (w *revertWork) Undo(ctx context.Context, h *host.Host) error {
 	return host.IgnoreNotFound(errors.Join(storage.RemoveHelper(ctx, h, w.Token),
-		withDomainDisks(ctx, h, w.Domain, func(v *vm) error { return w.restore(ctx, v) })))
+		withLockedVM(ctx, h, w.Domain, func(v *vm) error { return w.restore(ctx, v) })))
 }
 
 // restore grows the disks back, and starts a VM that is to run.

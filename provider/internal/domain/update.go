@@ -268,7 +268,7 @@ func (u *update) finalAddresses() observedAddresses {
 	old := u.previewed.state
 	seen := u.seen.ordered(u.want.Interfaces)
 	for i, nic := range u.want.Interfaces {
-		looked := (u.started || u.arrival.hasStrayed(nic.MAC)) && (nic.WaitsForAddress() || len(seen.statuses[i].Addresses) > 0)
+		looked := (u.started || u.arrival.isStranded(nic.MAC)) && (nic.WaitsForAddress() || len(seen.statuses[i].Addresses) > 0)
 		if !u.previewed.mayChangeAddress(nic) && !looked {
 			seen.statuses[i] = old.statusOf(nic.MAC)
 		}

@@ -81,7 +81,7 @@ func (AuthorizedKeys) Read(
 		}
 		state.User = spec.UserName(user)
 	}
-	d, err := lookInside(ctx, fleet.Current(ctx).Host, req.ID, req.State == nil, func(d host.Domain) error {
+	d, err := readInGuest(ctx, fleet.Current(ctx).Host, req.ID, req.State == nil, func(d host.Domain) error {
 		if state.OnlyRevokes {
 			return nil
 		}
@@ -141,7 +141,7 @@ func (AuthorizedKeys) Update(
 // Delete removes the keys, unless another resource has taken the account over.
 func (AuthorizedKeys) Delete(ctx context.Context, req infer.DeleteRequest[AuthorizedKeysState]) error {
 	left := fmt.Sprintf("the keys of %s stay valid in its guest", req.State.User)
-	return deleteInside(ctx, fleet.Current(ctx).Host, req.ID, left, func(d host.Domain) error {
+	return deleteInGuest(ctx, fleet.Current(ctx).Host, req.ID, left, func(d host.Domain) error {
 		return account{domain: d, user: req.State.User}.release(ctx, req.State.Token, req.State.Keys)
 	})
 }

@@ -159,7 +159,7 @@ func (Command) Delete(ctx context.Context, req infer.DeleteRequest[CommandState]
 	if req.State.Delete == "" {
 		return nil
 	}
-	return deleteInside(ctx, fleet.Current(ctx).Host, req.ID, "the delete command is not run", func(d host.Domain) error {
+	return deleteInGuest(ctx, fleet.Current(ctx).Host, req.ID, "the delete command is not run", func(d host.Domain) error {
 		_, err := req.State.runAgain(ctx, d, "delete", req.State.Delete, req.State.CommandArgs)
 		return err
 	})

@@ -89,7 +89,7 @@ func (File) Read(ctx context.Context, req infer.ReadRequest[FileState]) (read in
 		}
 		state.Path = spec.GuestPath(path)
 	}
-	d, err := lookInside(ctx, fleet.Current(ctx).Host, req.ID, req.State == nil, func(d host.Domain) error {
+	d, err := readInGuest(ctx, fleet.Current(ctx).Host, req.ID, req.State == nil, func(d host.Domain) error {
 		found, err := guestFile{domain: d, args: state.FileArgs}.describe(ctx)
 		if err == nil {
 			state, exists = found.correct(state), found.sha256 != ""
@@ -131,7 +131,7 @@ func (File) Update(
 
 // Delete removes the file or puts the earlier one back, unless another resource has taken it over.
 func (File) Delete(ctx context.Context, req infer.DeleteRequest[FileState]) error {
-	return deleteInside(ctx, fleet.Current(ctx).Host, req.ID, string(req.State.Path)+" stays in its guest", func(d host.Domain) error {
+	return deleteInGuest(ctx, fleet.Current(ctx).Host, req.ID, string(req.State.Path)+" stays in its guest", func(d host.Domain) error {
 		return withAgent(ctx, d, func() error {
 			_, err := guestFile{domain: d, args: req.State.FileArgs, token: req.State.Token}.do(ctx, "delete", "")
 			return err

@@ -63,7 +63,7 @@ func (FileSystem) Read(ctx context.Context, req infer.ReadRequest[FileSystemStat
 		return read, errors.New("a FileSystem cannot be imported; declare it, and it takes the disk over as it is")
 	}
 	state := *req.State
-	d, err := lookInside(ctx, fleet.Current(ctx).Host, req.ID, false, func(d host.Domain) error {
+	d, err := readInGuest(ctx, fleet.Current(ctx).Host, req.ID, false, func(d host.Domain) error {
 		if state.Mount == "" {
 			return nil
 		}
@@ -113,7 +113,7 @@ func (FileSystem) Delete(ctx context.Context, req infer.DeleteRequest[FileSystem
 		return nil
 	}
 	left := "disk " + string(req.State.Serial) + " stays in its /etc/fstab"
-	return deleteInside(ctx, fleet.Current(ctx).Host, req.ID, left, func(d host.Domain) error { return req.State.unmount(ctx, d) })
+	return deleteInGuest(ctx, fleet.Current(ctx).Host, req.ID, left, func(d host.Domain) error { return req.State.unmount(ctx, d) })
 }
 
 func (s FileSystemState) owned(d host.Domain) ownedThing {

@@ -149,9 +149,9 @@ func pause(ctx context.Context, length time.Duration) error {
 	}
 }
 
-// lookInside runs look for a refresh, which never waits. It returns the domain, or none if that is gone. If the guest
+// readInGuest runs look for a refresh, which never waits. It returns the domain, or none if that is gone. If the guest
 // cannot be asked, a resource that has a state keeps it.
-func lookInside(ctx context.Context, h *host.Host, id string, importing bool, look func(host.Domain) error) (*host.Domain, error) {
+func readInGuest(ctx context.Context, h *host.Host, id string, importing bool, look func(host.Domain) error) (*host.Domain, error) {
 	d, err := h.Domain(ctx, lifecycle.ParentOf(id))
 	if err != nil {
 		return nil, host.IgnoreNotFound(err)
@@ -174,9 +174,9 @@ func lookInside(ctx context.Context, h *host.Host, id string, importing bool, lo
 // deleteTimeout is how long a deletion waits for the agent of a running VM, which may be booting.
 const deleteTimeout = 2 * time.Minute
 
-// deleteInside runs remove if the VM is running. Otherwise it only warns of what is left, so that the VM's own deletion
+// deleteInGuest runs remove if the VM is running. Otherwise it only warns of what is left, so that the VM's own deletion
 // can follow.
-func deleteInside(ctx context.Context, h *host.Host, id, left string, remove func(host.Domain) error) error {
+func deleteInGuest(ctx context.Context, h *host.Host, id, left string, remove func(host.Domain) error) error {
 	d, err := h.Domain(ctx, lifecycle.ParentOf(id))
 	if err == nil {
 		err = awaitAgent(ctx, d, deleteTimeout)

@@ -115,8 +115,8 @@ func (Placement) Update(
 
 // Delete erases the placement's note. That of a host which is down does little harm, so it only warns of that.
 func (Placement) Delete(ctx context.Context, req infer.DeleteRequest[PlacementState]) error {
-	h, unknown := fleet.From(ctx).Named(req.State.Host)
-	if unknown != nil {
+	h, err := fleet.From(ctx).Named(req.State.Host)
+	if err != nil {
 		return nil //nolint:nilerr // The note has gone with its host.
 	}
 	key := placementKey(ctx, req.URN)

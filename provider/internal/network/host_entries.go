@@ -138,13 +138,13 @@ func (n *openNetwork) plan(ctx context.Context, c EntryChange) (entryPlan, error
 	}
 	plan, err := planEntries(before, c)
 	if err != nil {
-		return plan, fmt.Errorf("on network %q, %w", n.Name, n.namingDomains(ctx, err))
+		return plan, fmt.Errorf("on network %q, %w", n.Name, n.withDomainNames(ctx, err))
 	}
 	return plan, n.checkNoOtherGuest(ctx, c.Owner, plan.joined)
 }
 
-// namingDomains puts the names of domains in a refusal, in place of their UUIDs.
-func (n *openNetwork) namingDomains(ctx context.Context, refusal error) error {
+// withDomainNames puts the names of domains in a refusal, in place of their UUIDs.
+func (n *openNetwork) withDomainNames(ctx context.Context, refusal error) error {
 	if taken, ok := errors.AsType[*takenError](refusal); ok {
 		for i, owner := range taken.owners {
 			if !isDomain(owner) {
@@ -187,7 +187,7 @@ func (n *openNetwork) prepare(ctx context.Context, c EntryChange) (edit entryEdi
 	add := n.displacedToRestore(edit.remove)
 	for _, entry := range c.Want {
 		if parts := entry.Parts(); c.Shares && entry.Reserved && hasPart(edit.shared, parts[0]) {
-			add = append(append(add, n.reservationAsItIs(parts[0])), parts[1:]...)
+			add = append(append(add, n.existingReservation(parts[0])), parts[1:]...)
 		} else {
 			add = append(add, entry)
 		}
@@ -206,8 +206,8 @@ func (n *openNetwork) displacedToRestore(remove []virtxml.HostEntry) []virtxml.H
 	})
 }
 
-// reservationAsItIs returns a reservation with the host name that its first owner gave it.
-func (n *openNetwork) reservationAsItIs(part virtxml.HostEntry) virtxml.HostEntry {
+// existingReservation returns a reservation with the host name that its first owner gave it.
+func (n *openNetwork) existingReservation(part virtxml.HostEntry) virtxml.HostEntry {
 	for _, def := range n.definitions() {
 		if held, found := virtxml.ReservationAt(def, part.IP); found && part.SameGuest(held) {
 			return held

@@ -55,8 +55,8 @@ func (o ownerships) heldBy(owner string) (parts []virtxml.HostEntry) {
 	return parts
 }
 
-// worthNoting leaves out what goes without saying.
-func (o ownerships) worthNoting() ownerships {
+// withoutUnmarked leaves out what goes without saying.
+func (o ownerships) withoutUnmarked() ownerships {
 	noted := maps.Clone(o)
 	maps.DeleteFunc(noted, func(_ string, held ownership) bool { return len(without(held.Owners, unmarked)) == 0 })
 	return noted

@@ -43,7 +43,7 @@ func readEntryNote(ctx context.Context, network host.Network) (entryNote, error)
 
 // writeNote brings the network's note up to date, and erases one that says nothing.
 func (n *openNetwork) writeNote(ctx context.Context, parts ownerships, displaced []virtxml.HostEntry) (err error) {
-	next := entryNote{Network: n.ID(), Parts: parts.worthNoting(), Displaced: displaced}
+	next := entryNote{Network: n.ID(), Parts: parts.withoutUnmarked(), Displaced: displaced}
 	switch {
 	case n.Host().RefusesSecrets() || reflect.DeepEqual(next, n.note):
 		return nil

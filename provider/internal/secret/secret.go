@@ -97,7 +97,7 @@ func checkFree(ctx context.Context, h *host.Host, args spec.SecretArgs) error {
 	if err := lifecycle.CheckNameFree("Secret", args.Name, namesake.ID(), err); err != nil {
 		return err
 	}
-	_, err = withID(h, string(args.UUID)).Definition(ctx)
+	_, err = secretByUUID(h, string(args.UUID)).Definition(ctx)
 	if err == nil {
 		return fmt.Errorf("uuid: a Secret with the UUID %s already exists; choose another, or adopt it with "+
 			"`pulumi import libvirt-native:index:Secret RESOURCE_NAME %[1]s`", args.UUID)
@@ -112,8 +112,8 @@ func setValue(ctx context.Context, secret host.Secret, args spec.SecretArgs) err
 	return secret.SetValue(ctx, args.Bytes())
 }
 
-// withID returns the secret whose ID is known to be a UUID.
-func withID(h *host.Host, id string) host.Secret {
+// secretByUUID returns the secret whose ID is known to be a UUID.
+func secretByUUID(h *host.Host, id string) host.Secret {
 	parsed, _ := host.ParseUUID(id)
 	return h.KnownSecret(parsed)
 }
@@ -132,7 +132,7 @@ func (w *secretWork) CreatedID() string { return w.UUID }
 
 func (w *secretWork) Undo(ctx context.Context, h *host.Host) error {
 	secret, err := h.SecretFor(ctx, w.Usage, w.Name)
-	if err != nil || secret != withID(h, w.UUID) {
+	if err != nil || secret != secretByUUID(h, w.UUID) {
 		return host.IgnoreNotFound(err)
 	}
 	return secret.Undefine(ctx)
@@ -155,7 +155,7 @@ func (Secret) Read(ctx context.Context, req infer.ReadRequest[SecretState]) (inf
 		return read, fmt.Errorf("secret %s has no usage, so it cannot be a Secret; "+
 			"the provider's own notes of unfinished work are such objects", def.UUID)
 	}
-	if isAnother(known, args) {
+	if hasOtherUsage(known, args) {
 		return read, nil
 	}
 	if !args.Private && args.HasValue() {
@@ -194,9 +194,9 @@ func (Secret) Update(
 		return updated, nil
 	}
 	h := fleet.Current(ctx).Host
-	secret := withID(h, req.ID)
+	secret := secretByUUID(h, req.ID)
 	old, err := secret.Definition(ctx)
-	if host.IsNotFound(err) || (err == nil && isAnother(req.State.SecretArgs, virtxml.SecretArgs(old, spec.SecretArgs{}))) {
+	if host.IsNotFound(err) || (err == nil && hasOtherUsage(req.State.SecretArgs, virtxml.SecretArgs(old, spec.SecretArgs{}))) {
 		return updated, lifecycle.NoLongerExists("secret", req.State.Name)
 	}
 	if err != nil {
@@ -233,13 +233,13 @@ func redefine(ctx context.Context, h *host.Host, def *libvirtxml.Secret, old, ne
 // Delete removes the secret and its value, unless something still needs it.
 func (Secret) Delete(ctx context.Context, req infer.DeleteRequest[SecretState]) error {
 	h := fleet.Current(ctx).Host
-	secret := withID(h, req.ID)
+	secret := secretByUUID(h, req.ID)
 	def, err := secret.Definition(ctx)
 	if err != nil {
 		return host.IgnoreNotFound(err)
 	}
 	found := virtxml.SecretArgs(def, req.State.SecretArgs)
-	if isAnother(req.State.SecretArgs, found) {
+	if hasOtherUsage(req.State.SecretArgs, found) {
 		infer.GetLogger(ctx).Warningf("the secret with the UUID %s is now %q, not this stack's, so it is left alone", req.ID, found.Name)
 		return nil
 	}

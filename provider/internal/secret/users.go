@@ -20,8 +20,8 @@ type redeclared struct{ byUsage sync.Map }
 
 func usageKey(args spec.SecretArgs) string { return string(args.Usage) + "/" + args.Name }
 
-// isAnother reports whether a secret has only a state's UUID, which programs often fix. libvirt never changes a secret's usage.
-func isAnother(state, found spec.SecretArgs) bool {
+// hasOtherUsage reports whether a secret has only a state's UUID, which programs often fix. libvirt never changes a secret's usage.
+func hasOtherUsage(state, found spec.SecretArgs) bool {
 	return state.Name != "" && usageKey(state) != usageKey(found)
 }
 
