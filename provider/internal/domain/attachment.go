@@ -71,7 +71,7 @@ func (s *VolumeAttachmentState) isMovedEntry(listed virtxml.RecordedAttachment) 
 	return listed.Target == string(s.Target) && listed.MovedTo != ""
 }
 
-// recordedIn is recorded, with the alias that the disk has if the state lacks that.
+// recordedIn returns the state's attachment. If the state has no alias, it takes that of the disk in the definitions.
 func (s *VolumeAttachmentState) recordedIn(urn string, defs ...*libvirtxml.Domain) virtxml.RecordedAttachment {
 	recorded := s.recorded()
 	for _, def := range defs {

@@ -15,7 +15,8 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
-// withLockedVM runs fn under the domain's lock, so that attachments made in parallel choose different targets.
+// withLockedVM reads a domain under its lock and runs fn. The lock makes attachments that are made in parallel choose
+// different targets.
 func withLockedVM(ctx context.Context, h *host.Host, nameOrUUID string, fn func(*vm) error) error {
 	domain, err := h.Domain(ctx, nameOrUUID)
 	if err != nil {
@@ -56,7 +57,7 @@ func (v *vm) likelyDisks(recorded virtxml.RecordedAttachment) (saved, live *libv
 	return in(v.savedDefinition()), in(v.instanceDefinition())
 }
 
-// checkPluggable says why the instance can neither gain nor lose a disk.
+// checkPluggable fails if the instance can neither gain nor lose the disk: it is a managed save, or the bus has no hot-plug.
 func (v *vm) checkPluggable(disk *libvirtxml.DomainDisk) error {
 	switch bus := spec.Token(disk.Target.Bus); {
 	case v.power == spec.ShutOff:
@@ -96,8 +97,8 @@ func (v *vm) attach(ctx context.Context, planned attachmentPlan) error {
 	})
 }
 
-// saveAttachment puts the disk in the saved definition, and returns it as libvirt has it there. It is listed first, so
-// that it is never attached without a word of which volume it stands for.
+// saveAttachment puts the disk in the saved definition, and returns it as libvirt has it there. It lists the disk in the
+// metadata first, so that an attached disk always has a record of its volume.
 func (v *vm) saveAttachment(ctx context.Context, planned attachmentPlan) (_ *libvirtxml.DomainDisk, err error) {
 	if err := v.listAttachment(ctx, planned.recorded); err != nil {
 		return nil, err

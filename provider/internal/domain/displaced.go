@@ -22,7 +22,8 @@ func (v *vm) instanceDefinition() virtxml.Definition {
 	return virtxml.Definition{XML: v.instance, Record: v.instanceRecord}
 }
 
-// followInstance saves the files that the running VM alone has moved on to, which would be forgotten when it stops.
+// followInstance writes to the saved definition the disk sources that only the running VM has moved on to. They would
+// otherwise be lost when it stops.
 func (v *vm) followInstance(ctx context.Context) error {
 	// The saved definition is read first, so that a snapshot between the two reads makes the instance the newer one.
 	if err := v.readSaved(ctx); err != nil {
@@ -36,8 +37,8 @@ func (v *vm) followInstance(ctx context.Context) error {
 	})
 }
 
-// checkNoDivergedDisk refuses a restart that would leave the file that the guest has been writing to. The other may be an old
-// copy, or a disk that someone means the VM to have next, and nothing tells which.
+// checkNoDivergedDisk refuses a restart if the saved definition has another file for a disk than the guest is writing to.
+// That file may be an old copy, or one that someone means the VM to have next, and nothing tells which.
 func (v *vm) checkNoDivergedDisk() error {
 	diverged := v.savedDefinition().DivergencesFrom(v.instanceDefinition())
 	if len(diverged) == 0 {
@@ -62,7 +63,8 @@ func (v *vm) warnOfDisplacedDisks(ctx context.Context) {
 	}
 }
 
-// warnOfDisplacedAttachment goes by the disks themselves, since the metadata may not list them yet. One may be nil.
+// warnOfDisplacedAttachment warns if another file is in an attachment's slot. It compares the disks themselves, since the
+// metadata may not list them yet. One of saved and live may be nil.
 func (v *vm) warnOfDisplacedAttachment(ctx context.Context, slot virtxml.RecordedAttachment, saved, live *libvirtxml.DomainDisk) {
 	var diverged []virtxml.Divergence
 	if saved != nil && live != nil && fileOf(saved) != fileOf(live) {

@@ -76,7 +76,8 @@ func (p updatePlan) changingFirmwareOutputs() field.Paths {
 	return changing
 }
 
-// restoreRetiredTPM gives a domain that is about to be deleted its removed TPM back, so that the state of that goes too.
+// restoreRetiredTPM gives a domain that is about to be deleted its removed TPM back, so that libvirt deletes that TPM's
+// state too.
 func (v *vm) restoreRetiredTPM(ctx context.Context) error {
 	def, err := virtxml.WithRetiredTPM(v.saved)
 	if def == nil {

@@ -113,7 +113,8 @@ func (m *migration) run(ctx context.Context) error {
 	return nil
 }
 
-// begin records what a settling must put back or carry over, and keeps a restart of the source from starting a second copy.
+// begin records what settling the move must restore or carry over. It then turns autostart off, so that a reboot of the
+// source cannot start a second copy.
 func (m *migration) begin(ctx context.Context) error {
 	v, w := m.vm, m.work
 	w.Live, w.Autostart, w.Entries = m.live, v.args.Autostart, v.record.Entries
@@ -142,7 +143,8 @@ func (m *migration) stopAndHold(ctx context.Context) (release func(), _ error) {
 	return m.carrier.Hold(ctx)
 }
 
-// handOver has the destination take the domain. A definition there is what says that it has.
+// handOver defines the domain on the destination, or migrates it there live. Once the destination has a definition, the
+// domain counts as moved.
 func (m *migration) handOver(ctx context.Context) error {
 	moves, err := m.work.Relocations(ctx, m.to.Host)
 	if err != nil {

@@ -106,7 +106,7 @@ func updateAfterArrival(ctx context.Context, req updateRequest) (updated infer.U
 	return updated, err
 }
 
-// arrival judges each interface by the addresses that the state has for it.
+// arrival sorts the interfaces of a moved guest into kept and stranded, by the addresses that the state has for them.
 func (v *vm) arrival(ctx context.Context, state DomainState) (*arrival, error) {
 	came := &arrival{}
 	live, err := v.Live(ctx)

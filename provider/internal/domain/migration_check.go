@@ -36,7 +36,8 @@ func (m *migration) check(ctx context.Context) error {
 	return nil
 }
 
-// chooseMode goes by what the VM is doing now, and never stops one unless the preview has said so.
+// chooseMode decides between a live and a cold move by the VM's present power state. It fails if the VM would have to stop
+// and the preview has not said so.
 func (m *migration) chooseMode(ctx context.Context) error {
 	v := m.vm
 	switch {

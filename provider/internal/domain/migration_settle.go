@@ -81,8 +81,8 @@ var (
 	errOnNeither = errors.New("neither host has the domain any more, so nothing shows which has its newer data")
 )
 
-// verdict decides which host the domain belongs on. libvirt saves the definition on the destination before it lets the guest run
-// there, so where there is none the guest has not, and where there is one it may have.
+// verdict decides which host the domain belongs on. libvirt saves the definition on the destination before it lets the guest
+// run there. So without that definition the guest has never run there, and with it the guest may have.
 func (f migrationFacts) verdict() (outcome, error) {
 	sourceWentOn := f.source.runs() || (!f.live && f.source.power.On())
 	switch {
@@ -103,7 +103,7 @@ func (f migrationFacts) verdict() (outcome, error) {
 	}
 }
 
-// settling is a migrationWork on its way to its end.
+// settling finishes or undoes one migrationWork, with the domain's handle on each host.
 type settling struct {
 	*migrationWork
 	source, destination host.Domain
@@ -160,7 +160,7 @@ func (w *migrationWork) endRehearsal(ctx context.Context, from, to *host.Host) e
 	return nil
 }
 
-// decide records the outcome.
+// decide looks at both hosts, works out which one the domain belongs on, and records that outcome.
 func (s *settling) decide(ctx context.Context) (err error) {
 	s.facts = migrationFacts{recorded: s.Outcome, live: s.Live}
 	if err := s.endReceiving(ctx); err != nil {

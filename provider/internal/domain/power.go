@@ -67,7 +67,8 @@ func (v *vm) setUnfinished(ctx context.Context, unfinished bool) error {
 	return v.SetRecord(ctx, v.record, host.InSaved)
 }
 
-// shutDown asks the guest until it obeys. After the timeout it forces the VM off if it may, and otherwise fails.
+// shutDown asks the guest to shut down until the VM is off. After the timeout it forces the VM off if it may, and otherwise
+// fails.
 func (v *vm) shutDown(ctx context.Context, timeout spec.Duration, mayForce bool) error {
 	if v.power == spec.ShutOff {
 		return nil

@@ -116,7 +116,7 @@ func checkReplacement(ctx context.Context, hosts *fleet.Fleet, req infer.CheckRe
 	return failures
 }
 
-// failures is the refusal as Check reports it. Consent that is unknown is judged when it is known.
+// failures returns the refusal, if there is one, as a Check failure. An unknown allowReplace is judged when it is known.
 func (r replacement) failures(defaults fleet.Defaults, req infer.CheckRequest[spec.DomainArgs, DomainState]) []field.Failure {
 	if reason := r.refusal(defaults, req.Inputs); reason != "" && !req.Unknown.Covers("allowReplace") {
 		return []field.Failure{{Property: r.input, Reason: reason}}

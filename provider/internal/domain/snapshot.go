@@ -49,8 +49,8 @@ func (s *SnapshotState) observe(domain host.Domain, snapshot virtxml.Snapshot) {
 	s.Token, s.Sources = snapshot.Token(), snapshot.Sources()
 }
 
-// is tells the snapshot from a later one of the same name, since a snapshot has no UUID. The time counts beside the
-// token, because one that is taken after a revert to this one has the same token.
+// is reports whether the snapshot is the state's, and not a later one of the same name. A snapshot has no UUID, so it
+// compares the token. It compares the time too, because one that is taken after a revert to this one has the same token.
 func (s *SnapshotState) is(snapshot virtxml.Snapshot) bool {
 	return (s.Token == "" || s.Token == snapshot.Token()) && s.CreatedAt == snapshot.Created().Format(time.RFC3339)
 }

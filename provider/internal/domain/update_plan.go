@@ -44,7 +44,7 @@ func planUpdate(defaults fleet.Defaults, state DomainState, inputs spec.DomainAr
 	return p
 }
 
-// keepsRunning reports whether one and the same guest is in memory before and after.
+// keepsRunning reports whether the guest is running or has a managed save before the update, and is to run after it.
 func (p updatePlan) keepsRunning() bool {
 	return (p.state.Running || p.state.ManagedSave) && p.next.Running
 }

@@ -17,7 +17,8 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-// jobsDir is in memory, so that a command's secrets never reach the guest's disk.
+// jobsDir holds each job's directory in the guest. It is in memory, so that a command's secrets never reach the guest's
+// disk.
 const jobsDir = "/run/pulumi-libvirt-native"
 
 // job is one run of a Command's command. It lives in a directory in the guest, apart from the agent, which forgets a
@@ -26,7 +27,7 @@ type job struct {
 	domain host.Domain
 	// token is the resource's.
 	token string
-	// input is the one that holds the command.
+	// input names the input that holds the command: create, update or delete.
 	input   string
 	command spec.CommandText
 	args    spec.CommandArgs

@@ -147,7 +147,7 @@ func ReleaseDisks(ctx context.Context, d host.Domain, serials []string) error {
 	return changeMounts(ctx, d, spec.DiskMount{Serial: spec.DiskSerial(strings.Join(serials, " "))}.Script("release", 0))
 }
 
-// fstabTurns has the edits of each guest's /etc/fstab take turns.
+// fstabTurns holds a lock for each guest, so that the edits of its /etc/fstab run one at a time.
 type fstabTurns struct {
 	concurrent.PerKey[host.UUID, concurrent.Mutex]
 }

@@ -27,7 +27,8 @@ type guestFile struct {
 	imported bool
 }
 
-// stage is beside the file, because only a rename within one file system is atomic.
+// stage returns the directory that the new content is uploaded to. It is beside the file, because only a rename within one
+// file system is atomic.
 func (f guestFile) stage() string {
 	return path.Join(path.Dir(string(f.args.Path)), ".pulumi-"+digestOf([]byte(f.args.Path))[:32])
 }

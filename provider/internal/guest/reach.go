@@ -124,7 +124,7 @@ func wasInterrupted(err error) bool {
 	return errors.Is(err, host.ErrNoAgent) || errors.Is(err, host.ErrAgentForgot) || host.IsConnection(err)
 }
 
-// withAgent waits for the agent, and calls work until that is not interrupted. It must be safe to repeat.
+// withAgent waits for the agent and calls work, and does both again if work is interrupted. So work must be safe to repeat.
 func withAgent(ctx context.Context, d host.Domain, work func() error) error {
 	const attempts = 60
 	for attempt := 1; ; attempt++ {

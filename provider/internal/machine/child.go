@@ -17,8 +17,8 @@ type child struct {
 	names map[string]string
 }
 
-// newChild begins a child whose name is the component's with a suffix. Programs name their children in aliases, and so
-// does every state, so no suffix ever changes.
+// newChild begins a child whose name is the component's with a suffix. No suffix may ever change, because every state has
+// the children's names, and so do programs' aliases.
 func (m *machine) newChild(token, suffix string) *child {
 	return &child{machine: m, token: token, name: m.Name + suffix, inputs: pulumi.Map{}, names: map[string]string{}}
 }

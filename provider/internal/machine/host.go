@@ -49,7 +49,7 @@ func (m *machine) hostOutput() pulumi.Input {
 	return cmp.Or[pulumi.Input](m.Given.Input("host"), pulumi.String(""))
 }
 
-// isOnSession reports whether the VM's host is a session daemon. While the host is open, that takes all that it could be.
+// isOnSession reports whether the VM's host is a session daemon. If the host is not chosen yet, every possible one must be.
 func isOnSession(ctx context.Context, req machineRequest) bool {
 	hosts, names := fleet.From(ctx), []string{req.Inputs.HostName}
 	if req.Given.Has("placement") || !field.Known(req.Inputs.HostName) {

@@ -113,7 +113,7 @@ func (Placement) Update(
 	return updated, err
 }
 
-// Delete erases the placement's note. That of a host which is down does little harm, so it only warns of that.
+// Delete erases the placement's note. If the host is down it only warns, since a note that is left does little harm.
 func (Placement) Delete(ctx context.Context, req infer.DeleteRequest[PlacementState]) error {
 	h, err := fleet.From(ctx).Named(req.State.Host)
 	if err != nil {

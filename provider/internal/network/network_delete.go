@@ -36,9 +36,10 @@ func deleteNetwork(ctx context.Context, h *host.Host, id, name string, check fun
 // followers holds the UUIDs of the domains that this run will update once it has replaced their network.
 type followers struct{ sync.Map }
 
-// FollowsReplacement says that the engine has asked what a domain would do with unknown interfaces. Outside a preview it
-// asks so only just before it deletes something that they refer to in order to replace it, and it then updates the domain.
-// That is the only sign that a deletion is half of a replacement, and that the guest is the stack's own.
+// FollowsReplacement notes that this run will update a domain once its network is replaced, so that the domain does not
+// block the network's deletion. Call it when the engine diffs the domain with unknown interfaces. Outside a preview the
+// engine does that only just before it deletes something that they refer to in order to replace it, which is the only sign
+// of a replacement.
 func FollowsReplacement(h *host.Host, domainID string) { host.Local[followers](h).Store(domainID, nil) }
 
 // checkNoGuests refuses if a guest is running on the network, by its name or by its bridge, and warns of other domains

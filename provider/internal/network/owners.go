@@ -55,7 +55,7 @@ func (o ownerships) heldBy(owner string) (parts []virtxml.HostEntry) {
 	return parts
 }
 
-// withoutUnmarked leaves out what goes without saying.
+// withoutUnmarked returns the parts that have an owner besides unmarked. A note need not list the others.
 func (o ownerships) withoutUnmarked() ownerships {
 	noted := maps.Clone(o)
 	maps.DeleteFunc(noted, func(_ string, held ownership) bool { return len(without(held.Owners, unmarked)) == 0 })

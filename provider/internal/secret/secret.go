@@ -112,7 +112,7 @@ func setValue(ctx context.Context, secret host.Secret, args spec.SecretArgs) err
 	return secret.SetValue(ctx, args.Bytes())
 }
 
-// secretByUUID returns the secret whose ID is known to be a UUID.
+// secretByUUID returns the handle of a secret, without a call. id must be a UUID.
 func secretByUUID(h *host.Host, id string) host.Secret {
 	parsed, _ := host.ParseUUID(id)
 	return h.KnownSecret(parsed)
@@ -170,7 +170,7 @@ func (Secret) Read(ctx context.Context, req infer.ReadRequest[SecretState]) (inf
 	return infer.ReadResponse[SecretState]{ID: def.UUID, State: SecretState{SecretArgs: args}}, nil
 }
 
-// find takes a UUID, or USAGE/NAME.
+// find looks a secret up by its UUID, or by USAGE/NAME.
 func find(ctx context.Context, h *host.Host, importID string) (host.Secret, error) {
 	if id, ok := host.ParseUUID(importID); ok {
 		return h.KnownSecret(id), nil
@@ -217,7 +217,8 @@ func (Secret) Update(
 	return updated, setValue(ctx, secret, args)
 }
 
-// redefine makes in a definition the changes that lead from the old inputs to the next, and returns what it then stands for.
+// redefine applies to a secret's definition the changes from the old inputs to the next. It returns the inputs that the
+// secret then has.
 func redefine(ctx context.Context, h *host.Host, def *libvirtxml.Secret, old, next spec.SecretArgs) (spec.SecretArgs, error) {
 	actual := virtxml.SecretArgs(def, old)
 	next, err := change.Rebase(old, actual, next)

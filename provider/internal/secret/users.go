@@ -20,7 +20,8 @@ type redeclared struct{ byUsage sync.Map }
 
 func usageKey(args spec.SecretArgs) string { return string(args.Usage) + "/" + args.Name }
 
-// hasOtherUsage reports whether a secret has only a state's UUID, which programs often fix. libvirt never changes a secret's usage.
+// hasOtherUsage reports whether the secret that was found has another usage or name than the state's. libvirt never changes
+// those, so it is another secret with the same UUID, which programs often choose themselves.
 func hasOtherUsage(state, found spec.SecretArgs) bool {
 	return state.Name != "" && usageKey(state) != usageKey(found)
 }
