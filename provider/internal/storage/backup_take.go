@@ -119,10 +119,8 @@ func takeBackup(ctx context.Context, creation *lifecycle.Creation, args spec.Bac
 }
 
 func (b *newBackup) choosePool(ctx context.Context, nameOrUUID string) (err error) {
-	if b.pool, err = poolForNewVolume(ctx, b.creation.Host(), nameOrUUID); err != nil {
-		return err
-	}
-	if b.backend, err = backendOf(ctx, b.pool); err == nil && !b.backend.Type.HoldsFiles() {
+	b.pool, b.backend, err = poolForNewVolume(ctx, b.creation.Host(), nameOrUUID)
+	if err == nil && !b.backend.Type.HoldsFiles() {
 		return fmt.Errorf("pool: a backup is made of qcow2 files, and the %s pool %q holds none; use a dir or netfs pool",
 			b.backend.Type, b.pool.Name)
 	}

@@ -70,10 +70,7 @@ func moveVolume(ctx context.Context, h *host.Host, known storedVolume, to destin
 	case m.from.Format == "":
 		return known, fmt.Errorf("pool: %w", m.from.unknownFormat("set format"))
 	}
-	if m.pool, err = poolForNewVolume(ctx, h, to.pool); err != nil {
-		return known, err
-	}
-	if m.backend, err = backendOf(ctx, m.pool); err != nil {
+	if m.pool, m.backend, err = poolForNewVolume(ctx, h, to.pool); err != nil {
 		return known, err
 	}
 	m.noted = moveNote{

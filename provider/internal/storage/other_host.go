@@ -139,12 +139,7 @@ func stagingPool(ctx context.Context, h *host.Host, beside *poolVolume) (host.Po
 	if beside != nil && !beside.Block {
 		name = beside.handle.Pool
 	}
-	pool, err := poolForNewVolume(ctx, h, name)
-	if err != nil {
-		return pool, virtxml.Backend{}, err
-	}
-	backend, err := backendOf(ctx, pool)
-	return pool, backend, err
+	return poolForNewVolume(ctx, h, name)
 }
 
 // fromStream makes the volume of the bytes of one on another host, which has the format already.

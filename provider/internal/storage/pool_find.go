@@ -13,7 +13,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
-// This file finds the pool for a new volume.
+// This file finds pools, above all the one for a new volume.
 
 // targetPool is a running pool, with what its type and place mean for a new volume.
 type targetPool struct {
@@ -24,21 +24,44 @@ type targetPool struct {
 // recentPools holds a *concurrent.Fresh[targetPool] for each pool input.
 type recentPools struct{ sync.Map }
 
-// recentPool is poolForNewVolume and backendOf, shared by the volumes that are made within a moment. If the pool has gone
-// since, libvirt refuses the volume.
+// recentPool is poolForNewVolume, with one lookup for all volumes that are made within a moment. If the pool has gone since,
+// libvirt refuses the volume.
 func recentPool(ctx context.Context, h *host.Host, nameOrUUID string) (targetPool, error) {
 	const maxAge = 2 * time.Second
 	fresh, _ := host.Local[recentPools](h).LoadOrStore(nameOrUUID, new(concurrent.Fresh[targetPool]))
 	return fresh.(*concurrent.Fresh[targetPool]).Get(ctx, "pool "+nameOrUUID, maxAge, func(ctx context.Context) (found targetPool, err error) {
-		if found.pool, err = poolForNewVolume(ctx, h, nameOrUUID); err == nil {
-			found.backend, err = backendOf(ctx, found.pool)
-		}
+		found.pool, found.backend, err = poolForNewVolume(ctx, h, nameOrUUID)
 		return found, err
 	})
 }
 
-// poolForNewVolume finds the running pool that a pool input names. It sets up the default pool of a system daemon.
-func poolForNewVolume(ctx context.Context, h *host.Host, nameOrUUID string) (host.Pool, error) {
+// poolForNewVolume returns the running pool that a pool input names, and its backend.
+func poolForNewVolume(ctx context.Context, h *host.Host, nameOrUUID string) (host.Pool, virtxml.Backend, error) {
+	pool, err := runningPool(ctx, h, nameOrUUID)
+	if err != nil {
+		return pool, virtxml.Backend{}, err
+	}
+	backend, err := backendOf(ctx, pool)
+	return pool, backend, err
+}
+
+// poolAndBackend returns a pool, which need not be running, and its backend.
+func poolAndBackend(ctx context.Context, h *host.Host, nameOrUUID string) (host.Pool, virtxml.Backend, error) {
+	pool, err := h.Pool(ctx, nameOrUUID)
+	if err != nil {
+		return pool, virtxml.Backend{}, err
+	}
+	backend, err := backendOf(ctx, pool)
+	return pool, backend, err
+}
+
+func backendOf(ctx context.Context, pool host.Pool) (virtxml.Backend, error) {
+	definition, err := pool.Live(ctx)
+	return virtxml.BackendOf(definition), err
+}
+
+// runningPool finds the running pool that a pool input names. It sets up the default pool of a system daemon.
+func runningPool(ctx context.Context, h *host.Host, nameOrUUID string) (host.Pool, error) {
 	pool, err := h.Pool(ctx, nameOrUUID)
 	if err == nil {
 		err = requireRunningPool(ctx, pool)

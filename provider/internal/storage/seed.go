@@ -30,11 +30,7 @@ type seedFile struct {
 // storeSeed creates a volume that holds the content.
 func storeSeed(ctx context.Context, creation *lifecycle.Creation, seed seedFile) (*poolVolume, change.Stored, error) {
 	h := creation.Host()
-	pool, err := poolForNewVolume(ctx, h, seed.pool)
-	if err != nil {
-		return nil, change.Stored{}, err
-	}
-	backend, err := backendOf(ctx, pool)
+	pool, backend, err := poolForNewVolume(ctx, h, seed.pool)
 	if err != nil {
 		return nil, change.Stored{}, err
 	}

@@ -150,11 +150,7 @@ func (c *Carrier) proveCopy(ctx context.Context, p *parcel, handle host.Volume) 
 
 // flatten has libvirt merge an overlay with what lies under it, into a new volume beside it.
 func (c *Carrier) flatten(ctx context.Context, p *parcel) (*poolVolume, error) {
-	pool, err := c.From.Pool(ctx, p.From.PoolID)
-	if err != nil {
-		return nil, err
-	}
-	backend, err := backendOf(ctx, pool)
+	pool, backend, err := poolAndBackend(ctx, c.From.Host, p.From.PoolID)
 	if err != nil {
 		return nil, err
 	}

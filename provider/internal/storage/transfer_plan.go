@@ -176,10 +176,7 @@ func (c *Carrier) placeUnasked(ctx context.Context, p *parcel) error {
 
 // placeIn plans a volume that moves into one of the destination's pools.
 func (c *Carrier) placeIn(ctx context.Context, p *parcel, poolNameOrUUID string, permissions *spec.VolumePermissions) (err error) {
-	if p.pool, err = poolForNewVolume(ctx, c.To.Host, poolNameOrUUID); err != nil {
-		return err
-	}
-	if p.backend, err = backendOf(ctx, p.pool); err != nil {
+	if p.pool, p.backend, err = poolForNewVolume(ctx, c.To.Host, poolNameOrUUID); err != nil {
 		return err
 	}
 	p.Owned, p.Way, p.permissions, p.path = true, byCopy, permissions, p.backend.Path(p.source.Name)

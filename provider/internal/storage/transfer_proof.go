@@ -94,13 +94,12 @@ func (c *Carrier) sharesPool(ctx context.Context, here, there host.Volume) (bool
 	if same, known := c.sharedPools[pools]; known {
 		return same, nil
 	}
-	pool, err := c.From.Pool(ctx, here.Pool)
+	pool, backend, err := poolAndBackend(ctx, c.From.Host, here.Pool)
 	if err != nil {
 		return false, err
 	}
-	backend, err := backendOf(ctx, pool)
-	if err != nil || backend.Type.HasFixedVolumes() {
-		return here.Key == there.Key && strings.HasPrefix(string(backend.Type), string(spec.PoolISCSI)), err
+	if backend.Type.HasFixedVolumes() {
+		return here.Key == there.Key && strings.HasPrefix(string(backend.Type), string(spec.PoolISCSI)), nil
 	}
 	same, err := c.showsMarker(ctx, pool, backend, there.Pool)
 	if err != nil {

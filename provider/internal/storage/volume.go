@@ -106,11 +106,7 @@ func (Volume) Adopt(
 	if volume == nil || work.authorshipOf(volume.probed, volume.note) != proven {
 		return none, err
 	}
-	pool, err := h.Pool(ctx, work.PoolID)
-	if err != nil {
-		return none, err
-	}
-	backend, err := backendOf(ctx, pool)
+	pool, backend, err := poolAndBackend(ctx, h, work.PoolID)
 	if err != nil {
 		return none, err
 	}

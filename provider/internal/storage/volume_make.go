@@ -12,11 +12,6 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
-func backendOf(ctx context.Context, pool host.Pool) (virtxml.Backend, error) {
-	definition, err := pool.Live(ctx)
-	return virtxml.BackendOf(definition), err
-}
-
 // volumeRequest is a volume to make: as a copy of original unless that is nil, and then filled unless fill is nil.
 type volumeRequest struct {
 	resourceType string

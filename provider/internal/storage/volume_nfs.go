@@ -26,11 +26,7 @@ func (v *poolVolume) explainUndeleted(ctx context.Context, refusal error) error 
 	if !host.HasCode(refusal, host.CodeSystemError) {
 		return refusal
 	}
-	pool, err := v.handle.Host().Pool(ctx, v.handle.Pool)
-	if err != nil {
-		return refusal
-	}
-	if backend, err := backendOf(ctx, pool); err != nil || backend.Type != spec.PoolNetFS {
+	if _, backend, err := poolAndBackend(ctx, v.handle.Host(), v.handle.Pool); err != nil || backend.Type != spec.PoolNetFS {
 		return refusal
 	}
 	return fmt.Errorf("%w; on NFS libvirt deletes a file as its owner, who is QEMU's user once a VM has used it, so let that "+

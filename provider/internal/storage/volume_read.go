@@ -28,11 +28,7 @@ func (s *VolumeState) takePlace(ctx context.Context, h *host.Host, known storedV
 	if !moved {
 		return nil
 	}
-	pool, err := h.Pool(ctx, known.PoolID)
-	if err != nil {
-		return err
-	}
-	backend, err := backendOf(ctx, pool)
+	_, backend, err := poolAndBackend(ctx, h, known.PoolID)
 	if err != nil {
 		return err
 	}
@@ -80,11 +76,7 @@ func readImportedVolume(ctx context.Context, h *host.Host, req infer.ReadRequest
 	}
 	state := VolumeState{VolumeArgs: spec.VolumeArgs{Name: volume.Name, Pool: stored.PoolName}, Stored: stored}
 	state.observe(volume)
-	pool, err := h.Pool(ctx, stored.PoolID)
-	if err != nil {
-		return infer.ReadResponse[VolumeState]{}, err
-	}
-	backend, err := backendOf(ctx, pool)
+	_, backend, err := poolAndBackend(ctx, h, stored.PoolID)
 	if err != nil {
 		return infer.ReadResponse[VolumeState]{}, err
 	}
