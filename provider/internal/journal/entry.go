@@ -85,10 +85,7 @@ func (e *Entry) Finish(ctx context.Context) error {
 		return nil
 	}
 	j, note := e.journal, e.note.asFinished()
-	err := j.write(ctx, e.id, note)
-	if host.IsConnection(err) {
-		err = j.write(ctx, e.id, note) // A connection that has just dropped is dialed afresh.
-	}
+	err := retryIfDisconnected(func() error { return j.write(ctx, e.id, note) })
 	_ = e.lock.Close()
 	if err != nil {
 		return err

@@ -78,12 +78,17 @@ func (j *Journal) write(ctx context.Context, id host.UUID, note Note) error {
 	return err
 }
 
-// erase removes an entry and its lock file. It tries twice, since a connection that has just dropped is dialed afresh.
-func (j *Journal) erase(ctx context.Context, id host.UUID) error {
-	err := j.host.KnownSecret(id).Undefine(ctx)
-	if host.IsConnection(err) {
-		err = j.host.KnownSecret(id).Undefine(ctx)
+// retryIfDisconnected makes a call, and repeats it once after a connection error. The second try dials afresh.
+func retryIfDisconnected(call func() error) error {
+	if err := call(); !host.IsConnection(err) {
+		return err
 	}
+	return call()
+}
+
+// erase removes an entry and its lock file.
+func (j *Journal) erase(ctx context.Context, id host.UUID) error {
+	err := retryIfDisconnected(func() error { return j.host.KnownSecret(id).Undefine(ctx) })
 	if err == nil {
 		_ = os.Remove(j.lockFile(id)) // It may be on another machine, and an empty file does no harm.
 	}

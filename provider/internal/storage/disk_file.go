@@ -49,7 +49,7 @@ func (f diskFile) checkWritableAt(ctx context.Context, maxAge time.Duration) err
 		return err
 	}
 	for _, use := range index.Of(f.keys...) {
-		if use.View == host.ViewManagedSave && use.Disk != nil && use.Disk.Writable {
+		if use.View == host.ViewManagedSave && use.Writes() {
 			return fmt.Errorf("%s is still a disk in %s, whose guest would damage it when it resumes; start that VM and shut it "+
 				"down, or discard its memory with `virsh managedsave-remove`", f.name, use)
 		}

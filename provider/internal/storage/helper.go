@@ -7,6 +7,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
@@ -25,6 +26,13 @@ func startHelper(ctx context.Context, h *host.Host, token string, disks ...libvi
 		return helper, nil, fmt.Errorf("open the disk for copying, which no VM may have started on: %w", err)
 	}
 	return helper, release, nil
+}
+
+// rawDisk returns a helper's disk that has the volume's bytes as they are, whatever its format.
+func (v *poolVolume) rawDisk() libvirtxml.DomainDisk {
+	file := v.VolumeFile
+	file.Format = spec.FormatRaw
+	return *virtxml.DiskWith(virtxml.ImageOf(file))
 }
 
 // StopHelper ends the helper of the work that has this token, if there is one.

@@ -184,9 +184,7 @@ func (m *move) copyCold(ctx context.Context, copied *poolVolume) error {
 			return err
 		}
 	} else {
-		bytes := m.from.VolumeFile
-		bytes.Format = spec.FormatRaw
-		helper, release, err := startHelper(ctx, h, m.noted.Copy.Token, *virtxml.DiskWith(virtxml.ImageOf(bytes)))
+		helper, release, err := startHelper(ctx, h, m.noted.Copy.Token, m.from.rawDisk())
 		if err != nil {
 			return err
 		}

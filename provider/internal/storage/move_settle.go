@@ -190,7 +190,7 @@ func endMirrors(ctx context.Context, uses []usage.Use, file string) error {
 // relocation describes the step from one place of a volume to the next.
 func relocation(ctx context.Context, from place, to *poolVolume) (moved virtxml.Relocation, err error) {
 	// A logical volume's key is not its path, so the path is looked up while the old volume is there.
-	moved = virtxml.Relocation{From: []string{path.Clean(from.Key), from.PoolName + "/" + to.handle.Name}, To: virtxml.ImageOf(to.VolumeFile)}
+	moved = virtxml.Relocation{From: []string{path.Clean(from.Key), from.PoolName + "/" + to.handle.Name}}
 	if old, err := to.handle.Host().ListedVolume(ctx, from.Key); err == nil {
 		file, err := old.Path(ctx)
 		if err != nil {
@@ -200,9 +200,7 @@ func relocation(ctx context.Context, from place, to *poolVolume) (moved virtxml.
 	} else if !host.IsRefusal(err) {
 		return moved, err
 	}
-	if to.Backing != nil && !isRaw(to.Format) {
-		moved.To.Chain, err = chainToDeclare(ctx, to.handle.Host(), func() (*poolVolume, error) { return to, nil })
-	}
+	moved.To, err = to.diskImage(ctx)
 	return moved, err
 }
 

@@ -69,7 +69,7 @@ func noteAsRaw(ctx context.Context, h *host.Host, source string) error {
 // successor returns the noted file that has this one's newer data, or the zero value. It goes on to the next if that file
 // is gone in its turn. A note counts for nothing once a domain writes to the older file again.
 func (f diskFile) successor(ctx context.Context, index *usage.Index) (successor, error) {
-	if slices.ContainsFunc(index.Of(f.keys...), func(use usage.Use) bool { return use.Disk != nil && use.Disk.Writable }) {
+	if slices.ContainsFunc(index.Of(f.keys...), usage.Use.Writes) {
 		return successor{}, nil
 	}
 	found, err := concurrent.Map(f.keys, len(f.keys), func(key usage.Key) (successor, error) { return f.lastSuccessor(ctx, index, key.Name) })

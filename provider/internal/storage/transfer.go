@@ -113,13 +113,11 @@ func (t *Transfer) Relocations(ctx context.Context, to *host.Host) (moves []virt
 		if err != nil {
 			return nil, err
 		}
-		moved := virtxml.Relocation{From: p.Sources, To: virtxml.ImageOf(volume.VolumeFile)}
-		if volume.Backing != nil && !isRaw(volume.Format) {
-			if moved.To.Chain, err = chainToDeclare(ctx, to, func() (*poolVolume, error) { return volume, nil }); err != nil {
-				return nil, err
-			}
+		disk, err := volume.diskImage(ctx)
+		if err != nil {
+			return nil, err
 		}
-		moves = append(moves, moved)
+		moves = append(moves, virtxml.Relocation{From: p.Sources, To: disk})
 	}
 	return moves, nil
 }

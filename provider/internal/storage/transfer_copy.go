@@ -58,11 +58,9 @@ func (c *Carrier) Hold(ctx context.Context) (release func(), _ error) {
 	var disks []libvirtxml.DomainDisk
 	for _, p := range c.Transfer.Parcels {
 		if p.Way == byCopy && p.need.Writable && p.source.Length > 0 {
-			bytes := p.source.VolumeFile
-			bytes.Format = spec.FormatRaw
-			disk := virtxml.DiskWith(virtxml.ImageOf(bytes))
+			disk := p.source.rawDisk()
 			disk.ReadOnly = &libvirtxml.DomainDiskReadOnly{}
-			disks = append(disks, *disk)
+			disks = append(disks, disk)
 		}
 	}
 	if len(disks) == 0 {

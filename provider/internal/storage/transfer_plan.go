@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
@@ -126,7 +127,7 @@ func newParcel(ctx context.Context, volume *poolVolume, need Need) (*parcel, err
 		return nil, err
 	}
 	p := &parcel{ID: volume.id(), From: at, parcelPlan: parcelPlan{source: volume, need: need, chainBytes: volume.Allocation}}
-	p.Note = noteOf(volume.probed, volume.Format, moveNote{}.volumeAt(at).Stored)
+	p.Note = noteOf(volume.probed, volume.Format, change.Stored{PoolID: at.PoolID})
 	if volume.isNoted() {
 		p.Note = *volume.note
 	}
@@ -182,8 +183,7 @@ func (c *Carrier) placeIn(ctx context.Context, p *parcel, poolNameOrUUID string,
 	p.Owned, p.Way, p.permissions, p.path = true, byCopy, permissions, p.backend.Path(p.source.Name)
 	p.To = place{Key: p.path, PoolID: p.pool.ID(), PoolName: p.pool.Name}
 	if handle, err := p.pool.Volume(ctx, string(p.source.Name)); err == nil {
-		err = c.placeOnNamesake(ctx, p, handle)
-		if err != nil {
+		if err := c.placeOnNamesake(ctx, p, handle); err != nil {
 			return err
 		}
 	} else if !host.IsNotFound(err) {
@@ -252,7 +252,7 @@ func (c *Carrier) checkSoleWriter(ctx context.Context, p *parcel) error {
 		return err
 	}
 	conflicts := func(use usage.Use) bool {
-		return use.Domain.UUID != p.need.Domain && (p.need.Writable || (use.Disk != nil && use.Disk.Writable))
+		return use.Domain.UUID != p.need.Domain && (p.need.Writable || use.Writes())
 	}
 	if !p.need.Writable {
 		users.overlays.users = nil

@@ -151,7 +151,7 @@ func sameContent(ctx context.Context, volume, other *poolVolume) (bool, error) {
 		return false, nil
 	}
 	uses, err := other.uses(ctx)
-	if err != nil || slices.ContainsFunc(uses, func(use usage.Use) bool { return use.Disk != nil && use.Disk.Writable }) {
+	if err != nil || slices.ContainsFunc(uses, usage.Use.Writes) {
 		return false, err
 	}
 	infer.GetLogger(ctx).InfoStatus(fmt.Sprintf("comparing %s on the two hosts", volume.Name))

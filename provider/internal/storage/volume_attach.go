@@ -24,7 +24,8 @@ func DiskFormat(ctx context.Context, handle host.Volume, disk spec.DomainDisk) (
 	if err != nil {
 		return "", err
 	}
-	if !disk.ReadOnly && !disk.AlwaysReadOnly() {
+	writable := !disk.ReadOnly && !disk.AlwaysReadOnly()
+	if writable {
 		stopOffering(handle)
 		if err := volume.file().checkWritable(ctx); err != nil {
 			return "", err
@@ -39,7 +40,7 @@ func DiskFormat(ctx context.Context, handle host.Volume, disk spec.DomainDisk) (
 	if volume.Format == "" {
 		return "", volume.unknownFormat("set format on the Domain's disk, or on a Volume that imports it")
 	}
-	if volume.Format == spec.FormatISO && !disk.ReadOnly && !disk.AlwaysReadOnly() {
+	if volume.Format == spec.FormatISO && writable {
 		infer.GetLogger(ctx).Warningf("volume %q is an ISO image, but the guest gets it as a hard disk that it can write to, and may "+
 			"not boot from it; list it in the Domain's disks with device \"cdrom\", or set readOnly", volume.Name)
 	}

@@ -23,7 +23,16 @@ func ChainToDeclare(ctx context.Context, handle host.Volume) ([]virtxml.VolumeFi
 	return chainToDeclare(ctx, handle.Host(), func() (*poolVolume, error) { return describeVolume(ctx, handle) })
 }
 
-// chainToDeclare reads the top of the chain only on a host that has AppArmor.
+// diskImage describes the volume for a disk, with the files under it if the disk must name them.
+func (v *poolVolume) diskImage(ctx context.Context) (disk virtxml.DiskImage, err error) {
+	disk = virtxml.ImageOf(v.VolumeFile)
+	if v.Backing != nil && !isRaw(v.Format) {
+		disk.Chain, err = chainToDeclare(ctx, v.handle.Host(), func() (*poolVolume, error) { return v, nil })
+	}
+	return disk, err
+}
+
+// chainToDeclare is ChainToDeclare for the volume that top returns. It calls top only on a host that has AppArmor.
 func chainToDeclare(ctx context.Context, h *host.Host, top func() (*poolVolume, error)) ([]virtxml.VolumeFile, error) {
 	caps, err := h.Capabilities(ctx)
 	if err != nil || !slices.ContainsFunc(caps.Host.SecModel, func(m libvirtxml.CapsHostSecModel) bool { return m.Name == "apparmor" }) {

@@ -103,7 +103,7 @@ func (o *uploadOffer) fill(ctx context.Context, volume *poolVolume, imageBytes, 
 		return
 	}
 	// qemu-img, which copies an ISO, would pad it to whole sectors.
-	exact := volume.Format != spec.FormatISO || capacity%512 == 0
+	exact := volume.Format != spec.FormatISO || capacity%sectorBytes == 0
 	if times, err := volume.handle.Times(ctx); err == nil && times.Own != 0 && exact {
 		o.volume, o.times, o.imageBytes, o.capacity = volume, times, imageBytes, capacity
 	}

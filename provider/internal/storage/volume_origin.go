@@ -66,12 +66,11 @@ func (v *poolVolume) runningWriter(ctx context.Context) (*usage.Use, error) {
 
 // writerIn refuses a writer that has the volume through a link, since its disk is not sure enough to be copied in the volume's place.
 func (v *poolVolume) writerIn(ctx context.Context, running *usage.Index) (*usage.Use, error) {
-	writes := func(use usage.Use) bool { return use.Disk != nil && use.Disk.Writable }
 	uses := running.Of(v.keys()...)
-	if i := slices.IndexFunc(uses, writes); i >= 0 {
+	if i := slices.IndexFunc(uses, usage.Use.Writes); i >= 0 {
 		return &uses[i], nil
 	}
-	linked, err := v.linkedUsesIn(ctx, running, writes)
+	linked, err := v.linkedUsesIn(ctx, running, usage.Use.Writes)
 	if len(linked) > 0 {
 		return nil, fmt.Errorf("the running %s writes to volume %q, so the result would be torn; stop that VM first", linked[0], v.Name)
 	}
@@ -85,7 +84,7 @@ func warnOfOtherData(ctx context.Context, input string, volume *poolVolume) erro
 		return err
 	}
 	for _, use := range all.Of(volume.keys()...) {
-		if input == "backingVolumeId" && use.View == host.ViewSaved && use.Disk != nil && use.Disk.Writable {
+		if input == "backingVolumeId" && use.View == host.ViewSaved && use.Writes() {
 			infer.GetLogger(ctx).Warningf("%s: %s writes to volume %q when it next starts, which would damage this overlay; "+
 				"take the volume out of that VM, or use cloneOf", input, use, volume.Name)
 		}

@@ -33,6 +33,9 @@ type Use struct {
 // Live reports whether it is the running instance that has the use.
 func (u Use) Live() bool { return u.View == host.ViewLive }
 
+// Writes reports whether the use is a disk through which the guest writes to this very file.
+func (u Use) Writes() bool { return u.Disk != nil && u.Disk.Writable }
+
 // String names the user for a message.
 func (u Use) String() string {
 	if u.View == host.ViewManagedSave {
