@@ -24,17 +24,6 @@ const (
 	// headerSize reaches past an ISO's first volume descriptor, the furthest thing that Identify reads.
 	headerSize     = 64 << 10
 	isoMagicOffset = 0x8001
-
-	qcowVersionOffset  = 4
-	qcowBackingOffset  = 8
-	qcowSizeOffset     = 24
-	qcowFeaturesOffset = 72
-	qcowHeaderSize     = 104
-	qcowExternalData   = 1 << 2
-
-	qcowV2HeaderSize       = 72
-	qcowHeaderLengthOffset = 100
-	qcowDataFileExtension  = 0x44415441
 )
 
 type signature struct {
@@ -87,7 +76,7 @@ func identifyFile(head []byte) (Header, error) {
 	switch {
 	case len(head) == 0:
 		return Header{}, errors.New("it is empty")
-	case hasMagic(head, 0, "QFI\xfb"):
+	case hasMagic(head, 0, qcowMagic):
 		return identifyQCOW2(head)
 	}
 	if err := refuseOtherContent(head); err != nil {
@@ -138,7 +127,7 @@ func namesDataFile(head []byte, version uint32) bool {
 
 // qcow2Extension finds a header extension by its type, and returns head from the start of its data.
 func qcow2Extension(head []byte, kind uint32) (data []byte, found bool) {
-	at := uint64(qcowV2HeaderSize)
+	at := uint64(QCOW2HeaderBytes)
 	if binary.BigEndian.Uint32(head[qcowVersionOffset:]) == 3 {
 		at = uint64(binary.BigEndian.Uint32(head[qcowHeaderLengthOffset:]))
 	}

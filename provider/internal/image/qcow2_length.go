@@ -6,15 +6,6 @@ import (
 )
 
 const (
-	qcowClusterBitsOffset = 20
-	qcowL1SizeOffset      = 36
-	qcowSnapshotsOffset   = 60
-	qcowExtendedL2        = 1 << 4
-	qcowBitmapsExtension  = 0x23852875
-
-	qcowMinClusterBits = 9
-	qcowMaxClusterBits = 21
-
 	// qcowTableShare bounds the L2 tables and refcounts, as a share of the data. The smallest clusters need half of it.
 	qcowTableShare = 1.0 / 16
 	// qcowBitmapShare is one bit for 512 bytes, the finest bitmap that QEMU makes, doubled for its table and its old copy.

@@ -1,19 +1,10 @@
 package image
 
-import (
-	"bytes"
-	"encoding/binary"
-)
-
-const (
-	qcowSnapshotTableOffset = 64
-	// QCOW2HeaderBytes is as much of a file as SnapshotTable needs.
-	QCOW2HeaderBytes = 72
-)
+import "encoding/binary"
 
 // SnapshotTable returns where a qcow2 file lists its internal snapshots, and how many it has. Any other file has none.
 func SnapshotTable(head []byte) (offset uint64, count uint32) {
-	if len(head) < QCOW2HeaderBytes || !bytes.HasPrefix(head, []byte("QFI\xfb")) {
+	if !hasQCOW2Header(head) {
 		return 0, 0
 	}
 	return binary.BigEndian.Uint64(head[qcowSnapshotTableOffset:]), binary.BigEndian.Uint32(head[qcowSnapshotsOffset:])

@@ -66,22 +66,6 @@ func TestWhichVolumeAnUndoMayDelete(t *testing.T) {
 	}
 }
 
-func TestWhichQCOW2IsEmpty(t *testing.T) {
-	const tableAt = 80
-	image := func(edit func([]byte)) []byte {
-		file := append([]byte("QFI\xfb"), make([]byte, 92)...)
-		file[39], file[47] = 2, tableAt
-		edit(file)
-		return file
-	}
-	assert.True(t, qcow2IsEmpty(image(func([]byte) {})))
-	assert.False(t, qcow2IsEmpty(image(func(file []byte) { file[tableAt+15] = 1 })), "it has data")
-	assert.False(t, qcow2IsEmpty(image(func(file []byte) { file[63] = 1 })), "it has a snapshot")
-	assert.False(t, qcow2IsEmpty(image(func(file []byte) { file[39] = 3 })), "its table is cut off")
-	assert.False(t, qcow2IsEmpty(image(func(file []byte) { file[40] = 0xff })), "its table is elsewhere")
-	assert.False(t, qcow2IsEmpty(make([]byte, 96)))
-}
-
 func TestWhichUsesKeepAVolume(t *testing.T) {
 	var web host.Domain
 	web.Name = "web"

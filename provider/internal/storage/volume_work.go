@@ -1,12 +1,10 @@
 package storage
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
-	"slices"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/image"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
@@ -140,21 +138,8 @@ func (v *poolVolume) isEmpty(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	file, err := v.handle.ReadAt(ctx, 0, largestEmptyQCOW2)
-	return err == nil && qcow2IsEmpty(file), err
+	return err == nil && image.IsEmptyQCOW2(file), err
 }
 
 // largestEmptyQCOW2 is as much of a file as isEmpty reads. An empty disk of 100 TiB fits in it.
 const largestEmptyQCOW2 = 2 << 20
-
-// qcow2IsEmpty reports whether a qcow2 file has no snapshot, and its top-level table leads to no data.
-func qcow2IsEmpty(file []byte) bool {
-	const entriesAt, tableAt, snapshotsAt, headerBytes, entryBytes = 36, 40, 60, 72, 8
-	if len(file) < headerBytes || !bytes.HasPrefix(file, []byte("QFI\xfb")) || binary.BigEndian.Uint32(file[snapshotsAt:]) != 0 {
-		return false
-	}
-	start, length := binary.BigEndian.Uint64(file[tableAt:]), uint64(binary.BigEndian.Uint32(file[entriesAt:]))*entryBytes
-	if start > uint64(len(file)) || length > uint64(len(file))-start {
-		return false
-	}
-	return !slices.ContainsFunc(file[start:start+length], func(b byte) bool { return b != 0 })
-}
