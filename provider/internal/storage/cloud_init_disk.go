@@ -144,7 +144,7 @@ func (CloudInitDisk) Read(
 		}
 		read.ID, read.State = req.ID, *req.State
 		read.State.Pool = known.poolInput(read.State.Pool)
-		return read, read.State.takePlace(ctx, h, known)
+		return read, read.State.setLocation(ctx, h, known)
 	}
 	volume, stored, err := importVolume(ctx, h, req.ID)
 	if volume == nil {
@@ -160,8 +160,8 @@ func (CloudInitDisk) Read(
 	return read, volume.ensureNote(ctx, stored)
 }
 
-// takePlace takes into the state where the seed is now.
-func (s *CloudInitDiskState) takePlace(ctx context.Context, h *host.Host, known storedVolume) (err error) {
+// setLocation updates the state with the seed's present pool and path.
+func (s *CloudInitDiskState) setLocation(ctx context.Context, h *host.Host, known storedVolume) (err error) {
 	moved := s.MovedTo != known.MovedTo
 	s.Stored = known.Stored
 	if moved {
@@ -193,7 +193,7 @@ func (CloudInitDisk) Update(
 	if err != nil {
 		return updated, err
 	}
-	return updated, state.takePlace(ctx, now.host.Host, now.storedVolume)
+	return updated, state.setLocation(ctx, now.host.Host, now.storedVolume)
 }
 
 // Delete deletes the volume, at once or when the last Domain that has it lets go of it.

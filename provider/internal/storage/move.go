@@ -154,7 +154,7 @@ func (m *move) copyLive(ctx context.Context, copied *poolVolume) error {
 	if err := m.mirror(ctx, domain, target, copied.VolumeFile); err != nil {
 		return err
 	}
-	if err := m.prove(ctx, copied.handle); err != nil {
+	if err := m.verifyCopy(ctx, copied.handle); err != nil {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx) // The switch takes a moment, and is better finished than undone.
@@ -193,7 +193,7 @@ func (m *move) copyCold(ctx context.Context, copied *poolVolume) error {
 			return err
 		}
 	}
-	if err := m.prove(ctx, copied.handle); err != nil {
+	if err := m.verifyCopy(ctx, copied.handle); err != nil {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx) // as in copyLive
@@ -242,9 +242,9 @@ func mirrorIn(live *libvirtxml.Domain, file string) *libvirtxml.DomainDisk {
 	return virtxml.MirrorTo(live, path.Clean(file))
 }
 
-// awaitRead returns a copy once libvirt takes it for what its note says. It sees the format of copied bytes only after a rescan,
+// awaitProbed returns a copy once libvirt takes it for what its note says. It sees the format of copied bytes only after a rescan,
 // which it declines while the pool is making another volume.
-func awaitRead(ctx context.Context, pool host.Pool, handle host.Volume, noted volumeNote) (*poolVolume, error) {
+func awaitProbed(ctx context.Context, pool host.Pool, handle host.Volume, noted volumeNote) (*poolVolume, error) {
 	return waiter.Wait(ctx, waiter.Spec[*poolVolume]{
 		What: "libvirt to read the copy", Pending: []string{"unread"}, Target: []string{"read"}, Status: infer.GetLogger(ctx).InfoStatus,
 		Look: func(ctx context.Context) (waiter.Observation[*poolVolume], error) {
@@ -257,9 +257,9 @@ func awaitRead(ctx context.Context, pool host.Pool, handle host.Volume, noted vo
 	})
 }
 
-// prove checks that libvirt reads the copy as the same disk.
-func (m *move) prove(ctx context.Context, handle host.Volume) error {
-	copied, err := awaitRead(ctx, m.pool, handle, m.noted.Volume)
+// verifyCopy checks that libvirt reads the copy as the same disk.
+func (m *move) verifyCopy(ctx context.Context, handle host.Volume) error {
+	copied, err := awaitProbed(ctx, m.pool, handle, m.noted.Volume)
 	switch {
 	case err != nil:
 		return err

@@ -91,20 +91,20 @@ func (c *Carrier) Copy(ctx context.Context) error {
 	return err
 }
 
-// slot records a request's volume in one field of a parcel.
-type slot struct {
+// parcelJournal records a request's volume in one field of a parcel.
+type parcelJournal struct {
 	carrier *Carrier
 	work    **volumeWork
 }
 
 // RecordIntent records the transfer with the volume.
-func (s slot) RecordIntent(ctx context.Context, work lifecycle.Work) error {
-	*s.work, _ = work.(*volumeWork)
-	return s.carrier.Record(ctx)
+func (j parcelJournal) RecordIntent(ctx context.Context, work lifecycle.Work) error {
+	*j.work, _ = work.(*volumeWork)
+	return j.carrier.Record(ctx)
 }
 
 // CancelIntent takes the volume out again.
-func (s slot) CancelIntent() { *s.work = nil }
+func (j parcelJournal) CancelIntent() { *j.work = nil }
 
 func (c *Carrier) copy(ctx context.Context, p *parcel) (err error) {
 	if p.base != nil {
@@ -123,7 +123,7 @@ func (c *Carrier) copy(ctx context.Context, p *parcel) (err error) {
 		file.Format, file.Capacity, file.Backing = spec.FormatRaw, source.Length, nil
 	}
 	request := volumeRequest{resourceType: "Volume", pool: p.pool, backend: p.backend, file: file, filledLater: true, id: p.ID}
-	made, err := request.make(ctx, slot{carrier: c, work: &p.Copy})
+	made, err := request.make(ctx, parcelJournal{carrier: c, work: &p.Copy})
 	if err != nil {
 		return err
 	}
@@ -134,12 +134,12 @@ func (c *Carrier) copy(ctx context.Context, p *parcel) (err error) {
 	if err := (stream{from: source, backing: p.Backing, bandwidth: c.Bandwidth}).into(ctx, made.handle); err != nil {
 		return err
 	}
-	return c.proveCopy(ctx, p, made.handle)
+	return c.verifyCopy(ctx, p, made.handle)
 }
 
-// proveCopy checks that libvirt reads copied bytes as the same disk.
-func (c *Carrier) proveCopy(ctx context.Context, p *parcel, handle host.Volume) error {
-	read, err := awaitRead(ctx, p.pool, handle, p.arrivedNote())
+// verifyCopy checks that libvirt reads copied bytes as the same disk.
+func (c *Carrier) verifyCopy(ctx context.Context, p *parcel, handle host.Volume) error {
+	read, err := awaitProbed(ctx, p.pool, handle, p.arrivedNote())
 	if err == nil && (read.Capacity < p.source.Capacity || read.BackingPath() != p.Backing) {
 		return fmt.Errorf("%s does not read the copy as the same disk; update again", c.To)
 	}
@@ -155,7 +155,7 @@ func (c *Carrier) flatten(ctx context.Context, p *parcel) (*poolVolume, error) {
 	infer.GetLogger(ctx).InfoStatus(fmt.Sprintf("merging %s with its base", p.source.Name))
 	file := virtxml.VolumeFile{Name: stagingName(), Format: spec.FormatQCOW2, Capacity: p.source.Capacity, Permissions: p.permissions}
 	request := volumeRequest{resourceType: "Volume", pool: pool, backend: backend, file: file, original: &p.source.handle, filledLater: true}
-	return request.make(ctx, slot{carrier: c, work: &p.Staging})
+	return request.make(ctx, parcelJournal{carrier: c, work: &p.Staging})
 }
 
 // stagingName names a volume that lasts only until its bytes are on another host.

@@ -318,7 +318,7 @@ func chainUnder(ctx context.Context, top *poolVolume) (chain []*poolVolume, _ er
 			return chain, err
 		}
 		if below.Format == "" {
-			below.follow(volumeNote{Format: top.Backing.Format})
+			below.applyNote(volumeNote{Format: top.Backing.Format})
 		}
 		chain, top = append(chain, below), below
 	}

@@ -145,7 +145,7 @@ func (c *Carrier) showsMarker(ctx context.Context, pool host.Pool, backend virtx
 // not keep them.
 func sameContent(ctx context.Context, volume, other *poolVolume) (bool, error) {
 	if other.Format == "" {
-		other.follow(volumeNote{Format: volume.Format})
+		other.applyNote(volumeNote{Format: volume.Format})
 	}
 	if volume.Length != other.Length || (volume.Backing == nil) != (other.Backing == nil) {
 		return false, nil

@@ -199,7 +199,7 @@ func (s *VolumeState) settle(ctx context.Context, req infer.UpdateRequest[spec.V
 		return none, err
 	}
 	noteVolumeHost(ctx, req.ID, result.declared.host)
-	err = s.takePlace(ctx, result.declared.host.Host, result.declared.storedVolume)
+	err = s.setLocation(ctx, result.declared.host.Host, result.declared.storedVolume)
 	if err != nil || change.Same(req.State.Permissions, s.Permissions) || result.actual.host != result.declared.host {
 		return result.actual, err
 	}
@@ -220,7 +220,7 @@ func (s *VolumeState) record(ctx context.Context, h *host.Host, known storedVolu
 		if !declared.describes(volume.probed) {
 			return fmt.Errorf("format: volume %q is not %s; set format to %q or \"raw\"", s.Name, s.Format, volume.probed.Format)
 		}
-		volume.follow(declared)
+		volume.applyNote(declared)
 		s.SizeBytes = volume.Capacity
 	}
 	return volume.ensureNote(ctx, known.Stored)

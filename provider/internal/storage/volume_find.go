@@ -95,7 +95,7 @@ func (s storedVolume) check(ctx context.Context, h *host.Host, handle host.Volum
 		return nil, s.eraseNote(ctx, h)
 	}
 	if volume.note == nil && s.format != "" {
-		volume.follow(stated)
+		volume.applyNote(stated)
 	}
 	return volume, nil
 }
@@ -155,7 +155,7 @@ func (s storedVolume) refresh(ctx context.Context, h *host.Host) (volume *poolVo
 		return nil, false, err
 	}
 	if volume == nil {
-		exists, err = s.livesOn(ctx, h)
+		exists, err = s.isDisplaced(ctx, h)
 		return nil, exists, err
 	}
 	if err := volume.ensureNote(ctx, s.Stored); err != nil {
@@ -190,9 +190,9 @@ func (s storedVolume) refreshed(ctx context.Context, h *host.Host) (now storedVo
 	return now, volume, err
 }
 
-// livesOn reports whether a volume that is gone still stands for a disk, which another tool has moved to another file. The
+// isDisplaced reports whether a volume that is gone still stands for a disk, which another tool has moved to another file. The
 // next update would otherwise make a blank volume, and give the VM that.
-func (s storedVolume) livesOn(ctx context.Context, h *host.Host) (bool, error) {
+func (s storedVolume) isDisplaced(ctx context.Context, h *host.Host) (bool, error) {
 	index, err := usage.Domains(ctx, h)
 	if err != nil {
 		return false, err

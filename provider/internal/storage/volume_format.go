@@ -29,7 +29,7 @@ func (v *poolVolume) settleFormat(ctx context.Context) error {
 		format, err = v.harmlessGuess(ctx)
 	}
 	if format != "" {
-		v.follow(volumeNote{Format: format})
+		v.applyNote(volumeNote{Format: format})
 	}
 	return err
 }

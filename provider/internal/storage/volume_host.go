@@ -100,8 +100,9 @@ type hostedVolume struct {
 	host *fleet.Host
 }
 
-// sent is a volume after an update. declared is what its state says, which is ahead of actual while it waits for its holder.
-type sent struct{ actual, declared hostedVolume }
+// sendResult is where a volume is after sendTo. declared is what its state is to say, which is ahead of actual while the volume
+// waits for its holder.
+type sendResult struct{ actual, declared hostedVolume }
 
 func destinationOf(ctx context.Context, hostName, pool string, permissions *spec.VolumePermissions) (destination, error) {
 	h, err := lifecycle.Destination(ctx, hostName)
@@ -109,37 +110,38 @@ func destinationOf(ctx context.Context, hostName, pool string, permissions *spec
 }
 
 // sendTo brings the volume of the request's host to a destination, or has it wait for what holds it.
-func (s storedVolume) sendTo(ctx context.Context, to destination) (sent, error) {
+func (s storedVolume) sendTo(ctx context.Context, to destination) (sendResult, error) {
 	if from := fleet.Current(ctx); from != to.host {
 		endTurn, err := fleet.TakeTurn(ctx, from, to.host)
 		if err != nil {
-			return sent{}, err
+			return sendResult{}, err
 		}
 		defer endTurn()
 		// The move of a domain that it is attached to may have taken it along meanwhile.
 		now, err := s.findHost(ctx)
 		if err != nil {
-			return sent{}, err
+			return sendResult{}, err
 		}
 		if arrived, err := now.SameAs(ctx, to.host); err != nil {
-			return sent{}, err
+			return sendResult{}, err
 		} else if !arrived {
 			return s.leave(ctx, now, to)
 		}
 	}
 	known, err := s.settled(ctx, to.host.Host)
 	if err == nil {
-		err = known.stay(ctx, to.host.Host)
+		err = known.cancelDeparture(ctx, to.host.Host)
 	}
 	if err == nil {
 		known, err = known.movedTo(ctx, to.host, to)
 	}
 	here := hostedVolume{storedVolume: known, host: to.host}
-	return sent{actual: here, declared: here}, err
+	return sendResult{actual: here, declared: here}, err
 }
 
-// stay takes back a departure. The note itself stays, since a state may still have the volume elsewhere.
-func (s storedVolume) stay(ctx context.Context, h *host.Host) error {
+// cancelDeparture takes back a move to another host that is still waiting. The note itself stays, since a state may still
+// have the volume elsewhere.
+func (s storedVolume) cancelDeparture(ctx context.Context, h *host.Host) error {
 	if !s.leaving {
 		return nil
 	}
@@ -152,7 +154,7 @@ func (s storedVolume) stay(ctx context.Context, h *host.Host) error {
 }
 
 // leave notes the volume's departure, and carries it there at once if nothing holds it.
-func (s storedVolume) leave(ctx context.Context, from *fleet.Host, to destination) (result sent, err error) {
+func (s storedVolume) leave(ctx context.Context, from *fleet.Host, to destination) (result sendResult, err error) {
 	if s, err = s.settled(ctx, from.Host); err != nil {
 		return result, err
 	}

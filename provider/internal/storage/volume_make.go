@@ -136,7 +136,7 @@ func probeWithNote(ctx context.Context, handle host.Volume, noted volumeNote) (*
 	volume, err := probeVolume(ctx, handle)
 	if err == nil {
 		volume.note = &noted
-		volume.follow(noted)
+		volume.applyNote(noted)
 	}
 	return volume, err
 }

@@ -106,7 +106,7 @@ func describeVolume(ctx context.Context, handle host.Volume) (*poolVolume, error
 		volume.note = &noted
 	}
 	if volume.isNoted() {
-		volume.follow(noted)
+		volume.applyNote(noted)
 	}
 	return volume, nil
 }
@@ -147,8 +147,8 @@ func probeVolume(ctx context.Context, handle host.Volume) (*poolVolume, error) {
 // isNoted reports whether the volume has a note of its own.
 func (v *poolVolume) isNoted() bool { return v.note != nil && v.note.describes(v.probed) }
 
-// follow corrects what libvirt says of the volume by what is known of it.
-func (v *poolVolume) follow(known volumeNote) {
+// applyNote corrects what libvirt says of the volume by what is known of it.
+func (v *poolVolume) applyNote(known volumeNote) {
 	v.Format, v.misread = known.Format, known.misreads(v.probed)
 	if v.misread {
 		v.Capacity, v.Backing = v.Length, nil
@@ -158,7 +158,7 @@ func (v *poolVolume) follow(known volumeNote) {
 // writeNote stores the volume's note.
 func (v *poolVolume) writeNote(ctx context.Context, noted volumeNote) error {
 	v.note = &noted
-	v.follow(noted)
+	v.applyNote(noted)
 	return volumeNotes.Put(ctx, v.handle.Host(), v.handle.Key, noted)
 }
 

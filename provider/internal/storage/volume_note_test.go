@@ -59,7 +59,7 @@ func TestARawVolumeStaysRawWhateverItHolds(t *testing.T) {
 		"LUKS that libvirt unlocks": {probed: unlocked},
 	} {
 		volume := poolVolume{VolumeFile: c.probed, probed: c.probed}
-		volume.follow(volumeNote{Format: spec.FormatRaw})
+		volume.applyNote(volumeNote{Format: spec.FormatRaw})
 		assert.Equal(t, c.misread, volume.misread, name)
 		assert.Equal(t, spec.FormatRaw, volume.Format, name)
 		assert.EqualValues(t, spec.MiB, volume.Capacity, name)

@@ -21,8 +21,8 @@ func (s *VolumeState) observe(volume *poolVolume) {
 	}
 }
 
-// takePlace takes into the state where the volume is now.
-func (s *VolumeState) takePlace(ctx context.Context, h *host.Host, known storedVolume) (err error) {
+// setLocation updates the state with the volume's present pool and path.
+func (s *VolumeState) setLocation(ctx context.Context, h *host.Host, known storedVolume) (err error) {
 	moved := s.MovedTo != known.MovedTo || s.PoolID != known.PoolID
 	s.Stored = known.Stored
 	if !moved {
@@ -58,7 +58,7 @@ func (Volume) Read(ctx context.Context, req infer.ReadRequest[VolumeState]) (inf
 		}
 	}
 	state.Pool = known.poolInput(state.Pool)
-	if err := state.takePlace(ctx, h, known); err != nil {
+	if err := state.setLocation(ctx, h, known); err != nil {
 		return infer.ReadResponse[VolumeState]{}, err
 	}
 	return infer.ReadResponse[VolumeState]{ID: req.ID, State: state}, nil

@@ -31,7 +31,7 @@ func DueVolume(ctx context.Context, h *host.Host, id string) (host.Volume, error
 	if from == nil {
 		return volume, absent // A host that is down most likely has nothing to do with it.
 	}
-	if err := fetch(ctx, from, to, id); err != nil {
+	if err := carryWaiting(ctx, from, to, id); err != nil {
 		return volume, fmt.Errorf("bring %s from %s: %w", id, from, err)
 	}
 	return VolumeByID(ctx, h, id)
@@ -54,7 +54,7 @@ func SendIfWaiting(ctx context.Context, id string) error {
 	}
 	to, err := hosts.Resolve(ctx, leaving.To)
 	if err == nil {
-		err = fetch(ctx, from, to, volume.id())
+		err = carryWaiting(ctx, from, to, volume.id())
 	}
 	if err != nil {
 		return fmt.Errorf("move volume %q to %s: %w; it is still on %s, so run `pulumi up --refresh`", volume.Name, leaving.To, err, from)
@@ -102,7 +102,7 @@ func checkNoneWaitsIn(ctx context.Context, pool host.Pool) error {
 	return err
 }
 
-func fetch(ctx context.Context, from, to *fleet.Host, id string) error {
+func carryWaiting(ctx context.Context, from, to *fleet.Host, id string) error {
 	endTurn, err := fleet.TakeTurn(ctx, from, to)
 	if err != nil {
 		return err

@@ -100,12 +100,12 @@ func allDomains(ctx context.Context, h *host.Host, maxAge time.Duration) (*Surve
 		if err != nil {
 			return nil, err
 		}
-		var saved, asleep []definitionText
+		var saved, managedSaves []definitionText
 		err = concurrent.All(
 			func() (err error) { saved, err = readView(ctx, h, host.ViewSaved); return err },
-			func() (err error) { asleep, err = readView(ctx, h, host.ViewManagedSave); return err },
+			func() (err error) { managedSaves, err = readView(ctx, h, host.ViewManagedSave); return err },
 		)
-		return newSurvey(slices.Concat(live, saved, asleep)), err
+		return newSurvey(slices.Concat(live, saved, managedSaves)), err
 	})
 }
 
