@@ -13,10 +13,8 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/waiter"
 )
 
-const (
-	// heartbeatTimeout is how long a writer on another machine must go without a beat to count as dead.
-	heartbeatTimeout = 5 * heartbeatInterval
-)
+// heartbeatTimeout is how long a writer on another machine must go without a beat to count as dead.
+const heartbeatTimeout = 5 * heartbeatInterval
 
 // Found is an entry that another process wrote. That process may still be at work: two stacks in different
 // organizations or backends can have the same names.

@@ -109,7 +109,7 @@ func Secrets(ctx context.Context, h *host.Host) ([]host.Secret, error) {
 	return secrets, err
 }
 
-// ReadAmong is List for secrets that are listed already, and leaves out the notes of the given keys. It uses up the list.
+// ReadAmong is List for secrets that are listed already, and leaves out the notes of the given keys. It overwrites secrets.
 func (k Kind[T]) ReadAmong(ctx context.Context, secrets []host.Secret, except ...string) (map[string]T, error) {
 	prefix, unwanted := k.prefix(), map[host.UUID]bool{}
 	for _, key := range except {

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -151,7 +152,7 @@ func (Backup) Adopt(
 // Read reports a backup whose volumes are all gone, and warns of one that has lost some.
 func (Backup) Read(ctx context.Context, req infer.ReadRequest[BackupState]) (read infer.ReadResponse[BackupState], _ error) {
 	if req.State == nil || req.State.TakenAt == "" {
-		return read, fmt.Errorf("a Backup cannot be imported; import its volumes, each as a Volume")
+		return read, errors.New("a Backup cannot be imported; import its volumes, each as a Volume")
 	}
 	state := *req.State
 	state.Copies = maps.Clone(state.Copies)

@@ -74,7 +74,7 @@ func (w *backupWork) created(args spec.BackupArgs) infer.CreateResponse[BackupSt
 	return infer.CreateResponse[BackupState]{ID: w.ID, Output: state}
 }
 
-// newBackup is a Backup on its way into a pool.
+// newBackup is a Backup that is being taken.
 type newBackup struct {
 	creation *lifecycle.Creation
 	args     spec.BackupArgs
@@ -86,8 +86,8 @@ type newBackup struct {
 	began    time.Time
 }
 
-// takeBackup holds the domain's lock, so that it never catches one of this run's edits halfway. Without a pool in args, the
-// copies go beside the domain's disks.
+// takeBackup copies a domain's disks to a pool on its own host. It holds the domain's lock, so that it never catches an edit
+// halfway. Without a pool in args, the copies go beside the domain's disks.
 func takeBackup(ctx context.Context, creation *lifecycle.Creation, args spec.BackupArgs) (_ *backupWork, err error) {
 	h, b := creation.Host(), newBackup{creation: creation, args: args, began: time.Now()}
 	if b.domain, err = h.Domain(ctx, args.DomainID); host.IsNotFound(err) {

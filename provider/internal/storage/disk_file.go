@@ -30,8 +30,8 @@ func (v *poolVolume) file() diskFile {
 	return diskFile{host: v.handle.Host(), name: fmt.Sprintf("volume %q", v.Name), keys: v.keys(), volume: v}
 }
 
-// checkWritable refuses a file that others lie over or have taken the place of, or that a sleeping guest is not done
-// with. It looks at the recent surveys first, so that a run which makes many VMs does not read the whole host for each.
+// checkWritable refuses a file that others lie over or have taken the place of, or that the guest of a managed save
+// writes to. It looks at the recent surveys first, so that a run which makes many VMs does not read the whole host for each.
 func (f diskFile) checkWritable(ctx context.Context) error {
 	if f.checkWritableAt(ctx, usage.RecentAge) == nil {
 		return nil

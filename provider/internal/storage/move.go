@@ -30,7 +30,8 @@ type destination struct {
 	base string
 }
 
-// movedTo returns a settled volume once it is in a pool.
+// movedTo moves the volume to the destination's pool on the same host, unless it is there, and returns it with its new place.
+// Call settled first.
 func (s storedVolume) movedTo(ctx context.Context, h *fleet.Host, to destination) (storedVolume, error) {
 	if s.InPool(to.pool) {
 		return s, nil

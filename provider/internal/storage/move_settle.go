@@ -27,7 +27,7 @@ func (*moveWork) Kind() string { return "move" }
 // CreatedID is the volume's, so that its own Update and Delete erase the entry. They go by the volume's note.
 func (w *moveWork) CreatedID() string { return w.ID }
 
-// Undo leaves the volume in one place.
+// Undo finishes the move if the copy has taken over, and otherwise deletes the copy.
 func (w *moveWork) Undo(ctx context.Context, h *host.Host) error {
 	noted, _, err := moveNotes.Get(ctx, h, w.ID)
 	if !noted.unfinished() {
@@ -64,7 +64,7 @@ func (s storedVolume) settled(ctx context.Context, h *host.Host) (storedVolume, 
 	return now.located(ctx, h)
 }
 
-// copyFacts are what shows of the two files of an interrupted move.
+// copyFacts is what is known of the old file and the copy after an interrupted move.
 type copyFacts struct {
 	switching             bool
 	oldExists, copyExists bool
@@ -78,7 +78,7 @@ type verdict int
 const (
 	keepOld verdict = iota
 	keepCopy
-	keepBoth // Nothing tells.
+	keepBoth // Nothing shows which is newer.
 )
 
 func (f copyFacts) verdict() verdict {

@@ -125,7 +125,8 @@ func (n newVolume) fromOtherHost(ctx context.Context, from *fleet.Host) (made *p
 	return made, withoutPartial(err)
 }
 
-// withoutPartial makes a failure to erase a staging copy's journal entry one that undoes the creation, which has no state yet.
+// withoutPartial unwraps the infer.Partial error of a staging copy whose journal entry could not be erased. The creation has no
+// state to record yet, so it must be undone.
 func withoutPartial(err error) error {
 	if infer.IsPartial(err) {
 		return errors.Unwrap(err)

@@ -1,5 +1,5 @@
-// Package storage holds the resources that live in storage pools: Pool, Volume, CloudInitDisk and IgnitionDisk. It also
-// answers who uses a volume.
+// Package storage holds Pool and the resources that live in one: Volume, Backup, CloudInitDisk and IgnitionDisk. It also
+// answers who uses a volume, and moves volumes between pools and between hosts.
 package storage
 
 import (

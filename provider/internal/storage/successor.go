@@ -109,7 +109,7 @@ func forgetSuccessor(ctx context.Context, volume host.Volume, volumePath string)
 	return err
 }
 
-// eraseSuccessor looks before it erases, so that the usual case writes nothing.
+// eraseSuccessor erases a file's successor note. It reads first, so that the usual case writes nothing.
 func eraseSuccessor(ctx context.Context, h *host.Host, source string) error {
 	if _, exists, err := successorNotes.Get(ctx, h, source); !exists {
 		return err

@@ -91,7 +91,7 @@ func (c *Carrier) Copy(ctx context.Context) error {
 	return err
 }
 
-// parcelJournal records a request's volume in one field of a parcel.
+// parcelJournal records a new volume as a parcel's Copy or Staging.
 type parcelJournal struct {
 	carrier *Carrier
 	work    **volumeWork

@@ -13,6 +13,7 @@ import (
 // This file tells whether a file with a volume's name, in another directory, is the volume itself, because a link leads
 // from that directory to its pool. No call resolves a link, so a file counts unless it is shown to be another.
 
+// mayBeLinkedAs reports whether a path has the volume's file name in another directory, and is not known to be a copy.
 func (v *poolVolume) mayBeLinkedAs(file string) bool {
 	return path.IsAbs(file) && file != path.Clean(v.Path) && file != v.copyPath && path.Base(file) == path.Base(v.Path)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
-// newVolume is a Volume on its way into a pool.
+// newVolume is a Volume that is being created.
 type newVolume struct {
 	creation *lifecycle.Creation
 	pool     host.Pool
@@ -36,7 +36,8 @@ func (n newVolume) create(ctx context.Context) (*poolVolume, error) {
 	return n.make(ctx, file, nil, nil)
 }
 
-// overlay lays the volume over its base. A fleet has one for each VM, so its reads overlap.
+// overlay creates the volume over its base. It sends independent calls together, since a stack may have an overlay for each
+// of many VMs.
 func (n newVolume) overlay(ctx context.Context, file virtxml.VolumeFile) (volume *poolVolume, _ error) {
 	const input = "backingVolumeId"
 	var backing *poolVolume
@@ -71,6 +72,7 @@ func (n newVolume) overlay(ctx context.Context, file virtxml.VolumeFile) (volume
 	return volume, err
 }
 
+// formatOr returns the format in the inputs. Without one it returns usual, or raw in a pool that holds no files.
 func (n newVolume) formatOr(usual spec.VolumeFormat) spec.VolumeFormat {
 	if !n.backend.Type.HoldsFiles() {
 		usual = spec.FormatRaw
@@ -102,6 +104,7 @@ func (n newVolume) sizedAtOnce() bool {
 	return !n.backend.Type.HoldsFiles() && n.backend.Type != spec.PoolRBD
 }
 
+// fromLocalOriginal copies the volume that cloneOf gives, which is on the same host.
 func (n newVolume) fromLocalOriginal(ctx context.Context) (*poolVolume, error) {
 	original, err := n.origin(ctx, n.pool.Host(), "cloneOf", n.args.CloneOf)
 	if err != nil {
@@ -159,6 +162,7 @@ func checkStillRaw(ctx context.Context, original *poolVolume) error {
 	return err
 }
 
+// checkFits refuses a size that is less than the bytes of the disk which an input gives.
 func (n newVolume) checkFits(input string, bytes uint64) error {
 	if n.args.Size == "" || n.args.Capacity() >= bytes {
 		return nil

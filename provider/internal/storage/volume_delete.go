@@ -21,7 +21,7 @@ type volumeUsers struct {
 	overlays overlays
 }
 
-// hostSurvey is all that may use a volume.
+// hostSurvey is a host's domains and overlays, which are all that can use a volume.
 type hostSurvey struct {
 	domains  *usage.Survey
 	overlays *overlayIndex
@@ -104,7 +104,7 @@ func deleteVolume(ctx context.Context, h *host.Host, known storedVolume) error {
 // findForDeletion with its round trips overlapped, since a destroy calls it for every volume.
 func deletableVolume(ctx context.Context, h *host.Host, known storedVolume) (*poolVolume, error) {
 	awaitSurvey := beginSurvey(ctx, h)
-	defer func() { _, _ = awaitSurvey() }() // A call that is cut off costs its connection.
+	defer func() { _, _ = awaitSurvey() }() // Returning sooner would cancel its calls, which closes their connections.
 	known, err := known.located(ctx, h)
 	if err == nil && known.Moving {
 		known, err = known.settled(ctx, h)
@@ -137,6 +137,7 @@ func deletableVolume(ctx context.Context, h *host.Host, known storedVolume) (*po
 	return volume, nil
 }
 
+// checkUnneeded refuses to delete a volume that a domain or an overlay needs.
 func (v *poolVolume) checkUnneeded(ctx context.Context, users volumeUsers) error {
 	if err := v.refuseIfUsed(users.names(anyUse)); err != nil {
 		return err
@@ -172,6 +173,7 @@ func (v *poolVolume) checkSuccessorSurvives(ctx context.Context) error {
 // stoppedPoolsWarning lets a run that deletes many volumes warn once.
 type stoppedPoolsWarning struct{ once sync.Once }
 
+// warnOfUnseenOverlays warns that stopped pools were not searched for overlays.
 func (v *poolVolume) warnOfUnseenOverlays(ctx context.Context, found overlays) {
 	logger := infer.GetLogger(ctx)
 	if len(found.stoppedPools) > 0 {

@@ -50,7 +50,7 @@ func (s storedVolume) find(ctx context.Context, h *host.Host) (*poolVolume, erro
 	var pool host.Pool
 	var handle host.Volume
 	var err error
-	// Only a running pool lists a volume, so finding it there saves asking.
+	// Only a running pool lists its volumes, so the pool's state is asked for only if the volume is not listed in it.
 	poolErr := concurrent.All(
 		func() (err error) { pool, err = h.Pool(ctx, s.PoolID); return err },
 		func() error { handle, err = h.ListedVolume(ctx, s.key); return nil },
@@ -130,6 +130,7 @@ func (s storedVolume) findWithoutPool(ctx context.Context, h *host.Host) (*poolV
 		s.key, h.URI(), s.PoolID)
 }
 
+// forgetUnlessUsed erases the notes of a volume that no pool has. It returns errPoolStopped if a domain still has the file.
 func (s storedVolume) forgetUnlessUsed(ctx context.Context, h *host.Host) error {
 	index, err := usage.Domains(ctx, h)
 	if err != nil {

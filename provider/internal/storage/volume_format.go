@@ -34,6 +34,7 @@ func (v *poolVolume) settleFormat(ctx context.Context) error {
 	return err
 }
 
+// declaredFormat returns the format that this stack's state or a domain's definition has for the volume, or none.
 func (v *poolVolume) declaredFormat(ctx context.Context) (spec.VolumeFormat, error) {
 	h := v.handle.Host()
 	if stated, ok := host.Local[statedFormats](h).Load(v.handle.Key); ok && stated.(volumeNote).describes(v.probed) {

@@ -22,9 +22,9 @@ type volumeRequest struct {
 	fill         func(*poolVolume) error
 	// filledLater says that the caller fills the volume, which is of no use until then.
 	filledLater bool
-	// id is that of a volume which is moving, and so may come back to that key.
+	// id is set for the copy of a volume that is moving. The copy may have that ID as its key, which no other volume may.
 	id string
-	// free is set if the caller has just checked the name, beside its own calls.
+	// free is set if the caller has already called checkName.
 	free *freeName
 }
 

@@ -37,6 +37,7 @@ func (n newVolume) describeByID(ctx context.Context, h *host.Host, id string) (*
 	return describeVolume(ctx, handle)
 }
 
+// findOrigin finds the volume that an input refers to. It refuses one whose format is unknown, or that is larger than size.
 func (n newVolume) findOrigin(ctx context.Context, h *host.Host, input, id string) (*poolVolume, error) {
 	volume, err := n.describeByID(ctx, h, id)
 	if err == nil {
@@ -64,7 +65,8 @@ func (v *poolVolume) runningWriter(ctx context.Context) (*usage.Use, error) {
 	return v.writerIn(ctx, running)
 }
 
-// writerIn refuses a writer that has the volume through a link, since its disk is not sure enough to be copied in the volume's place.
+// writerIn is runningWriter for an index of the running domains. A writer that seems to have the volume through a link is an
+// error, because its disk may be another file, and so cannot be copied in the volume's place.
 func (v *poolVolume) writerIn(ctx context.Context, running *usage.Index) (*usage.Use, error) {
 	uses := running.Of(v.keys()...)
 	if i := slices.IndexFunc(uses, usage.Use.Writes); i >= 0 {

@@ -43,7 +43,7 @@ func (n newVolume) fromSource(ctx context.Context) (*poolVolume, error) {
 	}
 }
 
-// upload fetches the source into a new volume. If there is an offer, it makes that good or withdraws it.
+// upload fetches the source into a new volume. It fills the offer, which may be nil, or marks it as failed.
 func (n newVolume) upload(ctx context.Context, offer *uploadOffer) (*poolVolume, error) {
 	defer func() { offer.fail() }()
 	open := image.Open

@@ -102,6 +102,7 @@ func checkNoneWaitsIn(ctx context.Context, pool host.Pool) error {
 	return err
 }
 
+// carryWaiting moves a waiting volume to its destination by itself, unless it has gone there meanwhile.
 func carryWaiting(ctx context.Context, from, to *fleet.Host, id string) error {
 	endTurn, err := fleet.TakeTurn(ctx, from, to)
 	if err != nil {
@@ -128,6 +129,7 @@ func carryWaiting(ctx context.Context, from, to *fleet.Host, id string) error {
 // before its domain, so this is how the domain's move learns what the program wants of it.
 type plannedHosts struct{ sync.Map }
 
+// plannedHost is what the program wants of a volume. stays is set if it neither changes its host nor is replaced.
 type plannedHost struct {
 	stays       bool
 	pool        string

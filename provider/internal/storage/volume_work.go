@@ -47,7 +47,7 @@ func (w *volumeWork) note() volumeNote {
 	return noted
 }
 
-// authorship is what shows of who made the volume that has a work's name.
+// authorship says whether a work made the volume that has its name.
 type authorship int
 
 const (

@@ -46,6 +46,7 @@ var escapable = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 
 // Mentioning returns an index that has at least the definitions in which one of the names occurs.
 func (s *Survey) Mentioning(names ...string) *Index {
+	// Search for the longest part of each name that has only one spelling.
 	parts := make([]string, len(names))
 	for i, name := range names {
 		parts[i] = slices.MaxFunc(escapable.Split(name+" ", -1), func(a, b string) int { return len(a) - len(b) })
@@ -62,7 +63,7 @@ func (s *Survey) Mentioning(names ...string) *Index {
 // RecentAge is how old the answer of RecentDomains may be.
 const RecentAge = 30 * time.Second
 
-// surveys are a host's latest ones.
+// surveys holds a host's latest survey of all domains, and of the running ones.
 type surveys struct{ all, running concurrent.Fresh[*Survey] }
 
 // SurveyDomains returns every definition, as it was no earlier than the call.
@@ -93,7 +94,8 @@ func wholeIndex(s *Survey, err error) (*Index, error) {
 	return s.index(), nil
 }
 
-// allDomains reads the running instances first, so that it misses none that is being saved or defined.
+// allDomains returns a survey of every definition that is at most maxAge old. It reads the running instances first, so that it
+// misses none that is being saved or defined.
 func allDomains(ctx context.Context, h *host.Host, maxAge time.Duration) (*Survey, error) {
 	return host.Local[surveys](h).all.Get(ctx, "the survey of domains", maxAge, func(ctx context.Context) (*Survey, error) {
 		live, err := readView(ctx, h, host.ViewLive)
