@@ -33,9 +33,7 @@ type BackupArgs struct {
 
 // Validate checks that a domain is given, and no disk twice.
 func (b BackupArgs) Validate(r field.Report) {
-	if b.DomainID == "" {
-		r.Failf("domainId", "is empty; give the id of a Domain")
-	}
+	requireDomain(r, b.DomainID)
 	for i, target := range b.Disks {
 		if slices.Index(b.Disks, target) < i && !r.Unknown("disks") {
 			r.Failf(field.Index("disks", i), "%s is listed twice; remove one", target)

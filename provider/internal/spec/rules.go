@@ -19,6 +19,12 @@ func requireOneOf(r field.Report, path string, value Token, allowed ...Token) {
 	r.Failf(path, "%q is not allowed; use one of: %s", value, strings.Join(names, ", "))
 }
 
+func requireDomain(r field.Report, domainID string) {
+	if domainID == "" {
+		r.Failf("domainId", "is empty; give the id of a Domain")
+	}
+}
+
 // firstUses maps values that must be unique to the path that used each first.
 type firstUses map[string]string
 

@@ -24,9 +24,7 @@ type SnapshotArgs struct {
 func (s SnapshotArgs) Validate(r field.Report) {
 	refuseNonXMLText(r, s)
 	refuseCarriageReturn(r, "description", s.Description)
-	if s.DomainID == "" {
-		r.Failf("domainId", "is empty; give the id of a Domain")
-	}
+	requireDomain(r, s.DomainID)
 	if strings.HasPrefix(string(s.Name), ".") {
 		r.Failf("name", "libvirt allows no snapshot's name to start with a dot; choose another")
 	}

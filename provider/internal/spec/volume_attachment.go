@@ -30,9 +30,7 @@ func (a VolumeAttachmentArgs) Disk() DomainDisk {
 // Validate checks that a domain and a volume are given, and applies the rules of a Domain's disk.
 func (a VolumeAttachmentArgs) Validate(r field.Report) {
 	refuseNonXMLText(r, a)
-	if a.DomainID == "" {
-		r.Failf("domainId", "is empty; give the id of a Domain")
-	}
+	requireDomain(r, a.DomainID)
 	if a.VolumeID == "" {
 		r.Failf("volumeId", "is empty; give the id of a Volume")
 		return

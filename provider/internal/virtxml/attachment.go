@@ -115,7 +115,7 @@ func AttachmentsOf(def *libvirtxml.Domain) Attachments {
 		List attachmentsXML `xml:"https://github.com/libvirt-native/pulumi-libvirt-native/attachments attachments"`
 	}
 	// libvirt keeps only well-formed metadata, and any text is a valid attribute.
-	_ = xml.Unmarshal([]byte("<metadata>"+orZero(orZero(def).Metadata).XML+"</metadata>"), &metadata)
+	_ = unmarshalMetadata(def, &metadata)
 	if isInherited(metadata.List.Domain, def) {
 		return nil
 	}

@@ -27,12 +27,7 @@ func VolumeImage(volume *libvirtxml.StorageVolume) DiskImage {
 	if volume.Type == "block" {
 		image.Source = blockSource(target.Path)
 	}
-	switch format := orZero(target.Format).Type; format {
-	case "qcow2", "qcow", "qed", "vmdk", "vdi", "vpc":
-		image.Format = format
-	default:
-		image.Format = "raw"
-	}
+	image.Format = DriverType(spec.VolumeFormat(orZero(target.Format).Type))
 	return image
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/beevik/etree"
+	"libvirt.org/go/libvirtxml"
 )
 
 // Relocation is a volume that the provider has moved to another file.
@@ -19,9 +20,8 @@ type Relocation struct {
 // Apply returns a domain's or a snapshot's XML with the new file in the place of the old one, in the disks and in the
 // provider's metadata. A document that does not name the old file comes back as it is.
 func (r Relocation) Apply(doc string) (string, error) {
-	tree := etree.NewDocument()
-	tree.WriteSettings.CanonicalAttrVal = true
-	if err := tree.ReadFromString(doc); err != nil {
+	tree, err := parseTree(doc)
+	if err != nil {
 		return "", fmt.Errorf("read the XML that names %s: %w", r.From[0], err)
 	}
 	changed := false
@@ -58,10 +58,7 @@ func (r Relocation) applyToDisk(disk *etree.Element) (changed bool) {
 		for _, name := range []string{"file", "dev", "pool", "volume", "mode"} {
 			source.RemoveAttr(name)
 		}
-		kind, attribute := "file", "file"
-		if r.To.Source.Block != nil {
-			kind, attribute = "block", "dev"
-		}
+		kind, attribute := typeAndAttributeOf(r.To.Source)
 		disk.CreateAttr("type", kind)
 		source.CreateAttr(attribute, to)
 		changed = true
@@ -73,16 +70,21 @@ func (r Relocation) applyToDisk(disk *etree.Element) (changed bool) {
 		disk.RemoveChild(end)
 	}
 	for _, file := range r.To.Chain {
-		kind, attribute := "file", "file"
-		if PathImage(file.Path).Source.Block != nil {
-			kind, attribute = "block", "dev"
-		}
+		kind, attribute := typeAndAttributeOf(PathImage(file.Path).Source)
 		disk = disk.CreateElement("backingStore")
 		disk.CreateAttr("type", kind)
 		disk.CreateElement("format").CreateAttr("type", DriverType(file.Format))
 		disk.CreateElement("source").CreateAttr(attribute, file.Path)
 	}
 	return true
+}
+
+// typeAndAttributeOf returns the type of a disk with a source on the host, and the attribute of <source> that has its path.
+func typeAndAttributeOf(source *libvirtxml.DomainDiskSource) (kind, attribute string) {
+	if source.Block != nil {
+		return "block", "dev"
+	}
+	return "file", "file"
 }
 
 // sourceKeyOf is SourceKey for the element of a source on the host.

@@ -201,11 +201,19 @@ func ParseDomain(doc string) (*libvirtxml.Domain, error) {
 
 // CloneDomain returns a copy that shares nothing with def.
 func CloneDomain(def *libvirtxml.Domain) (*libvirtxml.Domain, error) {
-	doc, err := def.Marshal()
+	doc, err := marshalDomain(def)
 	if err != nil {
-		return nil, fmt.Errorf("write the XML of domain %q: %w", def.Name, err)
+		return nil, err
 	}
 	return ParseDomain(doc)
+}
+
+func marshalDomain(def *libvirtxml.Domain) (string, error) {
+	doc, err := def.Marshal()
+	if err != nil {
+		return "", fmt.Errorf("write the XML of domain %q: %w", def.Name, err)
+	}
+	return doc, nil
 }
 
 // IsLive reports whether a definition is that of a running domain. libvirt returns the saved one for a stopped domain,

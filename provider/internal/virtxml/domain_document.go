@@ -24,16 +24,16 @@ func (doc DomainXML) Edit(edit func(*libvirtxml.Domain) error) (DomainXML, error
 	if err != nil {
 		return "", err
 	}
-	before, err := def.Marshal()
+	before, err := marshalDomain(def)
 	if err != nil {
-		return "", fmt.Errorf("write the XML of domain %q: %w", def.Name, err)
+		return "", err
 	}
 	if err := edit(def); err != nil {
 		return "", err
 	}
-	after, err := def.Marshal()
+	after, err := marshalDomain(def)
 	if err != nil {
-		return "", fmt.Errorf("write the XML of domain %q: %w", def.Name, err)
+		return "", err
 	}
 	return doc.Patch(DomainXML(before), DomainXML(after))
 }
@@ -113,4 +113,12 @@ func (p PatchedInterface) Marshal() (string, error) {
 		return "", fmt.Errorf("write the XML of an interface: %w", err)
 	}
 	return extraxml.Format(tree.FindElement("domain/devices/interface")), nil
+}
+
+// parseTree parses XML that is to be edited and written back. The tree escapes tabs and line breaks in attributes, which
+// libvirt would otherwise read as spaces.
+func parseTree(doc string) (*etree.Document, error) {
+	tree := etree.NewDocument()
+	tree.WriteSettings.CanonicalAttrVal = true
+	return tree, tree.ReadFromString(doc)
 }

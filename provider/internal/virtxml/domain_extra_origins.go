@@ -1,11 +1,9 @@
 package virtxml
 
 import (
-	"encoding/xml"
 	"fmt"
 	"strings"
 
-	"github.com/beevik/etree"
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/extraxml"
@@ -19,22 +17,16 @@ func originsOf(def *libvirtxml.Domain) (extraxml.Origins, error) {
 	var metadata struct {
 		Origins extraxml.Origins `xml:"https://github.com/libvirt-native/pulumi-libvirt-native/domain/extra-xml origins"`
 	}
-	if err := xml.Unmarshal([]byte("<metadata>"+orZero(def.Metadata).XML+"</metadata>"), &metadata); err != nil {
-		return extraxml.Origins{}, fmt.Errorf("read the metadata of domain %q: %w", def.Name, err)
+	if err := unmarshalMetadata(def, &metadata); err != nil {
+		return extraxml.Origins{}, err
 	}
 	return metadata.Origins, nil
 }
 
 func writeOrigins(def *libvirtxml.Domain, origins extraxml.Origins) error {
-	metadata := etree.NewDocument()
-	metadata.WriteSettings.CanonicalAttrVal = true
-	if err := metadata.ReadFromString(orZero(def.Metadata).XML); err != nil {
-		return fmt.Errorf("read the metadata of domain %q: %w", def.Name, err)
-	}
-	for _, element := range metadata.ChildElements() {
-		if element.NamespaceURI() == originsNamespace {
-			metadata.RemoveChild(element)
-		}
+	metadata, err := metadataWithout(def, originsNamespace)
+	if err != nil {
+		return err
 	}
 	if origins != (extraxml.Origins{}) {
 		element := metadata.CreateElement("extra:origins")

@@ -18,15 +18,14 @@ import (
 
 // Rehouse returns a domain's or a snapshot's XML with the destination's files in the place of the source's.
 func Rehouse(doc string, moves []Relocation) (string, error) {
-	tree := etree.NewDocument()
-	tree.WriteSettings.CanonicalAttrVal = true
-	if err := tree.ReadFromString(doc); err != nil {
+	tree, err := parseTree(doc)
+	if err != nil {
 		return "", fmt.Errorf("read the XML for the other host: %w", err)
 	}
 	for _, moved := range moves {
 		moved.applyOutsideDisks(tree)
 	}
-	doc, err := tree.WriteToString()
+	doc, err = tree.WriteToString()
 	for _, moved := range moves {
 		// A file that keeps its path needs no entry in the metadata.
 		moved.From = without(moved.From, func(source string) bool { return source == SourceKey(moved.To.Source) })

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/beevik/etree"
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/change"
@@ -100,10 +99,8 @@ func RecordOf(def *libvirtxml.Domain) (Record, error) {
 	var metadata struct {
 		Record Record `xml:"https://github.com/libvirt-native/pulumi-libvirt-native/domain domain"`
 	}
-	if def.Metadata != nil {
-		if err := xml.Unmarshal([]byte("<metadata>"+def.Metadata.XML+"</metadata>"), &metadata); err != nil {
-			return Record{}, fmt.Errorf("read the metadata of domain %q: %w", def.Name, err)
-		}
+	if err := unmarshalMetadata(def, &metadata); err != nil {
+		return Record{}, err
 	}
 	if metadata.Record.Version > recordVersion {
 		return Record{}, fmt.Errorf("domain %q was written by a newer release of the provider; upgrade this one", def.Name)
@@ -130,17 +127,9 @@ func (r Record) XML() string {
 // WriteTo puts the record in a definition, beside other tools' metadata.
 func (r Record) WriteTo(def *libvirtxml.Domain) error {
 	r.Domain = def.UUID
-	others := etree.NewDocument()
-	others.WriteSettings.CanonicalAttrVal = true
-	if def.Metadata != nil {
-		if err := others.ReadFromString(def.Metadata.XML); err != nil {
-			return fmt.Errorf("read the metadata of domain %q: %w", def.Name, err)
-		}
-	}
-	for _, element := range others.ChildElements() {
-		if element.NamespaceURI() == RecordNamespace {
-			others.RemoveChild(element)
-		}
+	others, err := metadataWithout(def, RecordNamespace)
+	if err != nil {
+		return err
 	}
 	kept, err := others.WriteToString()
 	if err != nil {

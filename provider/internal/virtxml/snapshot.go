@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/beevik/etree"
 	"libvirt.org/go/libvirtxml"
 )
 
@@ -87,9 +86,8 @@ func (s Snapshot) DisksChangedIn(def *libvirtxml.Domain) (targets []string) {
 
 // SnapshotWithoutDisks takes the disks with these targets out of a snapshot's XML.
 func SnapshotWithoutDisks(doc string, targets []string) (string, error) {
-	tree := etree.NewDocument()
-	tree.WriteSettings.CanonicalAttrVal = true
-	if err := tree.ReadFromString(doc); err != nil {
+	tree, err := parseTree(doc)
+	if err != nil {
 		return "", fmt.Errorf("read the snapshot's XML: %w", err)
 	}
 	for _, disk := range tree.FindElements("/domainsnapshot/disks/disk") {

@@ -51,12 +51,12 @@ func (s Snapshot) DisksToRevert(now Definition) (disks RevertedDisks, _ error) {
 // Resumable returns a snapshot's XML with the saved definition in the place of its own, so that a revert keeps that. It
 // returns nothing unless the guest in the snapshot's memory has the hardware of that definition.
 func Resumable(snapshot string, saved DomainXML) (string, error) {
-	tree, now := etree.NewDocument(), etree.NewDocument()
-	tree.WriteSettings.CanonicalAttrVal = true
-	if err := tree.ReadFromString(snapshot); err != nil {
+	tree, err := parseTree(snapshot)
+	if err != nil {
 		return "", fmt.Errorf("read the snapshot's XML: %w", err)
 	}
-	if err := now.ReadFromString(string(saved)); err != nil {
+	now, err := parseTree(string(saved))
+	if err != nil {
 		return "", fmt.Errorf("read the domain's XML: %w", err)
 	}
 	then := tree.FindElement("/domainsnapshot/inactiveDomain")
