@@ -75,10 +75,7 @@ func (d Domain) Saved(ctx context.Context) (*libvirtxml.Domain, error) {
 
 // SavedXML is Saved in libvirt's own text.
 func (d Domain) SavedXML(ctx context.Context) (virtxml.DomainXML, error) {
-	doc, err := call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) {
-		return l.DomainGetXMLDesc(d.Domain, libvirt.DomainXMLInactive|libvirt.DomainXMLSecure)
-	})
-	return virtxml.DomainXML(doc), domainError("read", d.Name, err)
+	return d.document(ctx, libvirt.DomainXMLInactive|libvirt.DomainXMLSecure)
 }
 
 // Redefine replaces the saved definition. A running domain goes on with the one that it started with.
@@ -102,6 +99,11 @@ func (d Domain) Live(ctx context.Context) (*libvirtxml.Domain, error) { return d
 // one, still names that network.
 func (d Domain) LiveAsDefined(ctx context.Context) (*libvirtxml.Domain, error) {
 	return d.definition(ctx, libvirt.DomainXMLMigratable|libvirt.DomainXMLSecure)
+}
+
+func (d Domain) document(ctx context.Context, flags libvirt.DomainXMLFlags) (virtxml.DomainXML, error) {
+	doc, err := call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) { return l.DomainGetXMLDesc(d.Domain, flags) })
+	return virtxml.DomainXML(doc), domainError("read", d.Name, err)
 }
 
 func (d Domain) definition(ctx context.Context, flags libvirt.DomainXMLFlags) (*libvirtxml.Domain, error) {

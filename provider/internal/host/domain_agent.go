@@ -49,8 +49,12 @@ type agentRequest struct {
 
 // PingAgent returns nil if the agent answers, even with a refusal.
 func (d Domain) PingAgent(ctx context.Context) error {
+	return domainError("ask the agent of", d.Name, d.pingAgent(ctx))
+}
+
+func (d Domain) pingAgent(ctx context.Context) error {
 	if _, err := askAgent[struct{}](ctx, d, "guest-ping", nil); !errors.Is(err, ErrGuestForbids) {
-		return domainError("ask the agent of", d.Name, err)
+		return err
 	}
 	return nil
 }
@@ -123,7 +127,7 @@ func (d Domain) ARPInterfaces(ctx context.Context) ([]GuestInterface, error) {
 func (d Domain) AskAgentToShutDown(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, AgentTimeout)
 	defer cancel()
-	if _, err := askAgent[struct{}](ctx, d, "guest-ping", nil); err != nil && !errors.Is(err, ErrGuestForbids) {
+	if err := d.pingAgent(ctx); err != nil {
 		return domainError("shut down", d.Name, err)
 	}
 	return domainError("shut down", d.Name, d.host.agents.do(ctx, func(l *libvirt.Libvirt) error {

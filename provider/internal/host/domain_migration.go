@@ -240,10 +240,7 @@ func (d Domain) PausedForMigration(ctx context.Context) (bool, error) {
 
 // MigratableXML returns the running domain as a migration would define it on another host.
 func (d Domain) MigratableXML(ctx context.Context) (virtxml.DomainXML, error) {
-	doc, err := call(ctx, d.host, func(l *libvirt.Libvirt) (string, error) {
-		return l.DomainGetXMLDesc(d.Domain, libvirt.DomainXMLMigratable|libvirt.DomainXMLSecure)
-	})
-	return virtxml.DomainXML(doc), domainError("read", d.Name, err)
+	return d.document(ctx, libvirt.DomainXMLMigratable|libvirt.DomainXMLSecure)
 }
 
 // StartMigratable starts a transient domain whose guest never runs. Unlike that of StartPaused it can migrate, and so must be

@@ -70,12 +70,16 @@ func (d Domain) editSnapshot(l *libvirt.Libvirt, name string, edit func(string) 
 	if err != nil {
 		return err
 	}
-	flags := libvirt.DomainSnapshotCreateRedefine
-	if current != 0 {
-		flags |= libvirt.DomainSnapshotCreateCurrent
-	}
-	_, err = l.DomainSnapshotCreateXML(d.Domain, after, uint32(flags))
+	_, err = l.DomainSnapshotCreateXML(d.Domain, after, redefineFlags(current != 0))
 	return err
+}
+
+// redefineFlags returns the flags that define a snapshot whose data exists already, as the current one or not.
+func redefineFlags(current bool) uint32 {
+	if current {
+		return uint32(libvirt.DomainSnapshotCreateRedefine | libvirt.DomainSnapshotCreateCurrent)
+	}
+	return uint32(libvirt.DomainSnapshotCreateRedefine)
 }
 
 // SnapshotXML returns a snapshot in libvirt's own text.
@@ -89,7 +93,7 @@ func (d Domain) SnapshotXML(ctx context.Context, name string) (string, error) {
 // DefineSnapshot tells libvirt of a snapshot whose data the domain's disks hold already, and makes it the current one.
 func (d Domain) DefineSnapshot(ctx context.Context, doc string) error {
 	return d.doSlow(ctx, "define a snapshot of", func(l *libvirt.Libvirt) error {
-		_, err := l.DomainSnapshotCreateXML(d.Domain, doc, uint32(libvirt.DomainSnapshotCreateRedefine|libvirt.DomainSnapshotCreateCurrent))
+		_, err := l.DomainSnapshotCreateXML(d.Domain, doc, redefineFlags(true))
 		return err
 	})
 }
@@ -130,12 +134,8 @@ func (d Domain) copySnapshotTo(ctx context.Context, name string, other Domain, e
 	if err != nil {
 		return domainError(fmt.Sprintf("read snapshot %q of", name), d.Name, err)
 	}
-	flags := libvirt.DomainSnapshotCreateRedefine
-	if current != 0 {
-		flags |= libvirt.DomainSnapshotCreateCurrent
-	}
 	return other.doSlow(ctx, fmt.Sprintf("define snapshot %q of", name), func(l *libvirt.Libvirt) error {
-		_, err := l.DomainSnapshotCreateXML(other.Domain, doc, uint32(flags))
+		_, err := l.DomainSnapshotCreateXML(other.Domain, doc, redefineFlags(current != 0))
 		return err
 	})
 }
@@ -173,7 +173,7 @@ func (d Domain) DeleteSnapshotWithout(ctx context.Context, name string, targets 
 		if err := l.DomainSnapshotDelete(d.snapshot(name), libvirt.DomainSnapshotDeleteMetadataOnly); err != nil {
 			return err
 		}
-		if _, err := l.DomainSnapshotCreateXML(d.Domain, doc, uint32(libvirt.DomainSnapshotCreateRedefine)); err != nil {
+		if _, err := l.DomainSnapshotCreateXML(d.Domain, doc, redefineFlags(false)); err != nil {
 			return err
 		}
 		return l.DomainSnapshotDelete(d.snapshot(name), 0)

@@ -49,7 +49,7 @@ func (v Volume) Upload(ctx context.Context, content io.Reader) error {
 // libvirt 11.3 hangs or crashes, for all its clients, if a packet of a stream arrives after a write has failed. So a stream
 // takes only a share of the free space. As that runs out the streams shrink to one packet each, whose failure is harmless.
 func (v Volume) uploadExtents(l *libvirt.Libvirt, extents *extentReader, isFile bool) error {
-	err := extents.findData(extents.buffer)
+	err := extents.findData()
 	portion := &io.LimitedReader{R: extents}
 	if !isFile || len(extents.data) <= uploadPacket {
 		portion.N = math.MaxInt64 // A device has its space already, and a seed is one packet.
@@ -179,7 +179,7 @@ func (e *extentReader) next() bool {
 
 func (e *extentReader) Read(p []byte) (int, error) {
 	if e.zeros == 0 && len(e.data) == 0 {
-		if err := e.findData(e.buffer); err != nil {
+		if err := e.findData(); err != nil {
 			e.failed(err)
 			return 0, err
 		}
@@ -201,9 +201,9 @@ func (e *extentReader) Read(p []byte) (int, error) {
 }
 
 // findData reads on to the next chunk that has to be written, and counts the zeros before it.
-func (e *extentReader) findData(space []byte) error {
+func (e *extentReader) findData() error {
 	for !e.ended {
-		chunk, err := e.readChunk(space)
+		chunk, err := e.readChunk()
 		if err != nil {
 			return err
 		}
@@ -220,17 +220,17 @@ func (e *extentReader) findData(space []byte) error {
 	return nil
 }
 
-func (e *extentReader) readChunk(space []byte) ([]byte, error) {
+func (e *extentReader) readChunk() ([]byte, error) {
 	// While zeros are skipped nothing is sent, so a closed connection would go unnoticed.
 	filled, err := 0, e.cancelled()
 	// Not io.ReadFull, which gives a short last chunk the same error as a cut-off source.
-	for filled < len(space) && err == nil {
+	for filled < len(e.buffer) && err == nil {
 		var n int
-		n, err = e.source.Read(space[filled:])
+		n, err = e.source.Read(e.buffer[filled:])
 		filled += n
 	}
 	if errors.Is(err, io.EOF) {
 		e.ended, err = true, nil
 	}
-	return space[:filled], err
+	return e.buffer[:filled], err
 }
