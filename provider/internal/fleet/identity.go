@@ -69,7 +69,8 @@ func (i Identity) MayBe(here Identity) bool {
 	return i.Daemon == here.Daemon && ((name && id) || (address && (name || id)))
 }
 
-// Admits reports whether a resource that was last seen on was may be on this host, whose identity is here.
+// Admits reports whether this host, whose identity is here, may have a resource that was last seen on the daemon was:
+// because the two may be one daemon, or because movedFrom names that one.
 func (h *Host) Admits(was, here Identity) bool {
 	return was.MayBe(here) || (h.MovedFrom != "" && (h.MovedFrom == was.UUID || h.MovedFrom == was.Hostname))
 }

@@ -85,7 +85,7 @@ func (c *connection) open(h *Host, closer *sync.WaitGroup) error {
 	return nil
 }
 
-// socketFailed ends the connection, with the last words of the program that carried it if there was one.
+// socketFailed ends the connection, with the error output of the program that carried it if there was one.
 func (c *connection) socketFailed(err error) {
 	if exit, ok := errors.AsType[*transport.ExitError](err); ok {
 		c.end(fmt.Errorf("%w (%w)", errDropped, exit))

@@ -11,12 +11,12 @@ import (
 
 // connectionPool shares a bounded number of connections between calls.
 type connectionPool struct {
-	host        *Host
-	connections int
+	host           *Host
+	maxConnections int
 	// perConnection is how many calls a connection takes before another is opened.
 	perConnection int
-	timeout       time.Duration
-	slots         chan struct{}
+	timeout       time.Duration // for one call
+	slots         chan struct{} // one entry for each call under way
 
 	mu     sync.Mutex
 	usable []*pooledConnection
@@ -25,15 +25,16 @@ type connectionPool struct {
 type pooledConnection struct {
 	*connection
 	calls   int
-	retired bool
+	retired bool // it takes no new calls, and is closed after its last
 }
 
-func newConnectionPool(h *Host, calls, connections, perConnection int, timeout time.Duration) *connectionPool {
+func newConnectionPool(h *Host, maxCalls, maxConnections, perConnection int, timeout time.Duration) *connectionPool {
 	return &connectionPool{
-		host: h, connections: connections, perConnection: perConnection, timeout: timeout, slots: make(chan struct{}, calls),
+		host: h, maxConnections: maxConnections, perConnection: perConnection, timeout: timeout, slots: make(chan struct{}, maxCalls),
 	}
 }
 
+// do waits for a free slot, and runs fn on one of the connections. The timeout does not count that wait.
 func (p *connectionPool) do(ctx context.Context, fn func(*libvirt.Libvirt) error) error {
 	select {
 	case p.slots <- struct{}{}:
@@ -63,7 +64,7 @@ func (p *connectionPool) acquire() *pooledConnection {
 			return c
 		}
 	}
-	if len(p.usable) < p.connections {
+	if len(p.usable) < p.maxConnections {
 		p.usable = append(p.usable, &pooledConnection{connection: p.host.connect()})
 	}
 	c := slices.MinFunc(p.usable, func(a, b *pooledConnection) int { return a.calls - b.calls })
@@ -71,7 +72,7 @@ func (p *connectionPool) acquire() *pooledConnection {
 	return c
 }
 
-// release retires a connection that holds an abandoned call, but lets its other calls finish first.
+// release ends a call. An abandoned one retires its connection, which is closed once its other calls have finished.
 func (p *connectionPool) release(c *pooledConnection, abandoned bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -56,7 +56,7 @@ const emptyDomain = `<domain type='qemu'><name>pulumi-libvirt-native-probe</name
 // MakeDomainLogDir has libvirt make its directory for the logs of domains. It does so at a host's first start of a domain,
 // but only after it has tried to open that domain's console log. So this starts an empty one, paused, for a moment.
 func (h *Host) MakeDomainLogDir(ctx context.Context) error {
-	unlock, err := Local[probeTurn](h).Lock(ctx, "the log directory")
+	unlock, err := Local[logProbeMutex](h).Lock(ctx, "the log directory")
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,8 @@ func (h *Host) MakeDomainLogDir(ctx context.Context) error {
 	}))
 }
 
-type probeTurn struct{ concurrent.Mutex }
+// logProbeMutex lets one emptyDomain run at a time, since they share a name.
+type logProbeMutex struct{ concurrent.Mutex }
 
 var homeVariable = regexp.MustCompile(`(?:^|\s)HOME=(?:'(/[^']*)'|(/\S*))\s`)
 

@@ -110,7 +110,7 @@ func (m *Migration) prepare(ctx context.Context) error {
 	}
 	m.params = append(m.params, textParam(libvirt.MigrateParamDestXML, definition))
 	// The destination creates any disk that it lacks, so an undo must not delete the copies while this call is under way.
-	ctx, cancel := m.To.awaitAnswer(context.WithoutCancel(ctx))
+	ctx, cancel := m.To.withQuickTimeout(context.WithoutCancel(ctx))
 	defer cancel()
 	_, err = m.destination.run(ctx, func(l *libvirt.Libvirt) (err error) {
 		var uri libvirt.OptString
@@ -122,8 +122,8 @@ func (m *Migration) prepare(ctx context.Context) error {
 	return domainError("have the destination start", m.domain.Name, err)
 }
 
-// awaitAnswer returns the context for a call that the host should answer soon.
-func (h *Host) awaitAnswer(ctx context.Context) (context.Context, context.CancelFunc) {
+// withQuickTimeout returns a context that ends with a ConnectionError after the deadline of an ordinary call.
+func (h *Host) withQuickTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, quickTimeout, &ConnectionError{URI: h.URI(), Err: noAnswer(quickTimeout)})
 }
 
@@ -169,7 +169,7 @@ func (m *Migration) Send(ctx context.Context) error {
 }
 
 func (m *Migration) finish(ctx context.Context, cancelled bool) ([]byte, error) {
-	ctx, cancel := m.To.awaitAnswer(ctx)
+	ctx, cancel := m.To.withQuickTimeout(ctx)
 	defer cancel()
 	var cookie []byte
 	_, err := m.destination.run(ctx, func(l *libvirt.Libvirt) (err error) {
@@ -195,7 +195,7 @@ func (m *Migration) Switch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := m.domain.host.awaitAnswer(ctx)
+	ctx, cancel := m.domain.host.withQuickTimeout(ctx)
 	defer cancel()
 	_, err = m.source.run(ctx, func(l *libvirt.Libvirt) error {
 		return l.DomainMigrateConfirm3Params(m.domain.Domain, m.params, cookie, uint32(m.sourceFlags()), 0)

@@ -48,7 +48,7 @@ func (d Domain) PressPowerButton(ctx context.Context) error {
 	})
 }
 
-// ForceOff pulls the plug. A domain that is already off is no error.
+// ForceOff stops the domain at once, as `virsh destroy` does. A domain that is already off is no error.
 func (d Domain) ForceOff(ctx context.Context) error {
 	err := d.doSlow(ctx, "force off", func(l *libvirt.Libvirt) error { return l.DomainDestroy(d.Domain) })
 	if HasCode(err, libvirt.ErrOperationInvalid) {

@@ -113,11 +113,11 @@ func (h *Host) confirmLock(ctx context.Context, kind, id string) error {
 	return nil
 }
 
-// releasePatience is how long a closing host waits for releases. The engine kills a plugin after five seconds.
-const releasePatience = 2 * time.Second
+// releaseTimeout is how long a closing host waits for releases. The engine kills a plugin after five seconds.
+const releaseTimeout = 2 * time.Second
 
 func (l *locks) awaitReleases() {
-	ctx, cancel := context.WithTimeout(context.Background(), releasePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
 	defer cancel()
 	for done := range l.releasing.Range {
 		select {

@@ -52,7 +52,7 @@ type holder struct {
 	inDoubt bool
 }
 
-// holderFile is locked while a holder on this machine is alive.
+// holderFile returns the path of the file that a holder on this machine keeps locked while it is alive.
 func holderFile(id UUID) string {
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -61,7 +61,7 @@ func holderFile(id UUID) string {
 	return filepath.Join(cache, "pulumi-libvirt-native", "locks", FormatUUID(id))
 }
 
-// newHolder locks the holder's file. That may fail: without the file, runs on this machine go by the heartbeats too.
+// newHolder returns a holder with a new UUID, and locks its file. If that fails, runs on this machine go by the heartbeats too.
 func newHolder(h *Host, object lockable, what string) *holder {
 	machine, _ := os.Hostname()
 	id := UUID(uuid.New())
@@ -144,7 +144,7 @@ func (held *holder) release() {
 	}
 }
 
-// tryToRemove reports whether the daemon has answered.
+// tryToRemove asks the daemon to remove the lock, and reports whether it has answered.
 func (held *holder) tryToRemove() bool {
 	ctx, cancel := context.WithTimeout(held.host.life, lockCallTimeout)
 	defer cancel()

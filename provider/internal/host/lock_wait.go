@@ -49,12 +49,12 @@ func (h *Host) takeLock(ctx context.Context, object lockable, what string) (*hol
 type lockWait struct {
 	*holder
 	// last is the other holder's lock as it was last seen, and since is when it began to read so.
-	last  rival
+	last  otherLock
 	since time.Time
 }
 
-// rival is another holder's lock.
-type rival struct {
+// otherLock is another holder's lock.
+type otherLock struct {
 	id   UUID
 	note lockNote
 }
@@ -90,7 +90,7 @@ func (w *lockWait) try(ctx context.Context) (waiter.Observation[string], error) 
 	case !HasCode(err, CodeInternalError): // libvirt has no better code for a usage name that is taken.
 		return observed(lockRefused), nil
 	}
-	other, err := w.readRival(ctx)
+	other, err := w.readOtherLock(ctx)
 	switch {
 	case IsNotFound(err):
 		return observed(lockBusy), nil // It was released just now.
@@ -110,13 +110,13 @@ func (w *lockWait) try(ctx context.Context) (waiter.Observation[string], error) 
 	return busy, nil
 }
 
-func (w *lockWait) readRival(ctx context.Context) (rival, error) {
+func (w *lockWait) readOtherLock(ctx context.Context) (otherLock, error) {
 	secret, err := w.host.SecretFor(ctx, "tls", w.object.usageName())
 	if err != nil {
-		return rival{}, err
+		return otherLock{}, err
 	}
 	def, err := secret.Definition(ctx)
-	other := rival{id: secret.UUID}
+	other := otherLock{id: secret.UUID}
 	_ = json.Unmarshal([]byte(def.Description), &other.note) // One that cannot be read shows no heartbeat.
 	return other, err
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 )
 
-// anything decodes a field.Any. It is wholly unknown or secret if any part of it is.
-func (d *decoder) anything(path string, from property.Value, to reflect.Value) {
+// decodeAny decodes a field.Any. It is wholly unknown or secret if any part of it is.
+func (d *decoder) decodeAny(path string, from property.Value, to reflect.Value) {
 	if from.HasSecrets() {
 		d.secret = append(d.secret, path)
 	}

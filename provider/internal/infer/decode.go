@@ -87,7 +87,7 @@ func (d *decoder) decodeValue(path string, from property.Value, to reflect.Value
 	}
 	switch kind := to.Kind(); {
 	case to.Type() == reflect.TypeFor[field.Any]() && !from.IsComputed():
-		d.anything(path, from, to)
+		d.decodeAny(path, from, to)
 	case from.IsComputed():
 		d.unknown = append(d.unknown, path)
 		if kind == reflect.String {

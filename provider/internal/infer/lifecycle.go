@@ -121,6 +121,7 @@ func previewCreate[O any](outputs encoder, inputs any) property.Map {
 	return state
 }
 
+// read refreshes or imports a resource. If the state is unchanged it returns the stored inputs, and else those in the new state.
 func (a adapter[I, O]) read(ctx context.Context, req *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
 	state, stateErr := decodeMessage[O](ctx, req.Properties)
 	inputs, inputsErr := decodeInputs[I](ctx, req.Inputs)
@@ -162,6 +163,7 @@ func hasProperties(wire *structpb.Struct) bool {
 	return false
 }
 
+// embeddedInputs returns the inputs that a state embeds.
 func embeddedInputs[I any](state any) I {
 	for f, value := range reflect.ValueOf(state).Fields() {
 		if f.Anonymous && f.Type == reflect.TypeFor[I]() {

@@ -13,7 +13,7 @@ import (
 
 // Listed is one result of List.
 type Listed struct {
-	// ID can be imported.
+	// ID is what `pulumi import` takes.
 	ID   string
 	Name string
 }

@@ -78,7 +78,7 @@ func serve[R any](
 	logger := &Logger{engine: s.engine, urn: resource.URN(urn), secrets: slices.Clone(config.secrets), public: slices.Clone(config.public)}
 	defer logger.clearStatus()
 	ctx = WithConfig(context.WithValue(ctx, loggerKey{}, logger), config.value)
-	if !s.reportsEnd.Load() { // That flag is the one by which an engine says that Check gets the state.
+	if !s.reportsEnd.Load() { // The same flag of the handshake says whether Check gets the state.
 		ctx = context.WithValue(ctx, lateChecksKey{}, &s.lateChecks)
 	}
 	engine, _ := s.engineAddress.Load().(string)
@@ -164,7 +164,8 @@ func (s *Server) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, error)
 
 // Handshake tells the engine that the provider takes secrets and autonaming options.
 func (s *Server) Handshake(_ context.Context, req *pulumirpc.ProviderHandshakeRequest) (*pulumirpc.ProviderHandshakeResponse, error) {
-	s.reportsEnd.Store(req.GetSendsOldOutputsToCheck()) // No flag announces that itself, and this one is younger.
+	// No flag says that the engine calls Cancel at the end of a run, but every engine that has this later one does.
+	s.reportsEnd.Store(req.GetSendsOldOutputsToCheck())
 	s.engineAddress.Store(req.GetEngineAddress())
 	return &pulumirpc.ProviderHandshakeResponse{AcceptSecrets: true, SupportsAutonamingConfiguration: true}, nil
 }

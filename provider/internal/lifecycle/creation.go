@@ -44,8 +44,8 @@ func beginCreation(h *fleet.Host, urn string) *Creation {
 	return &Creation{host: h.Host, urn: urn, entry: h.Journal.Begin(urn)}
 }
 
-// RunCreation is for an Update that makes something. It undoes what earlier runs left of that, and then calls create.
-// It returns the error for the engine.
+// RunCreation runs create with a journal entry, for an Update that makes something. It first undoes what earlier runs left
+// of that, and returns the error for the engine.
 func RunCreation(ctx context.Context, h *fleet.Host, registry Registry, urn string, create func(*Creation) error) error {
 	creation := beginCreation(h, urn)
 	defer creation.entry.Abandon() // after a panic

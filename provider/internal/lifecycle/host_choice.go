@@ -33,7 +33,8 @@ type Mover[O any] interface {
 
 const hostInput = "host"
 
-// hostNameIn returns the host input in a pointer to inputs or to a state. For a resource that has none, it is a spare string.
+// hostNameIn returns the address of the host input, given that of inputs or of a state. For a resource that has no such
+// input it returns a new empty string, so that a write has no effect.
 func hostNameIn(object any) *string {
 	value := reflect.ValueOf(object).Elem()
 	if f, has := field.Named(value.Type(), hostInput); has {

@@ -49,6 +49,7 @@ func IsMarkedUUID(text string) bool {
 	return isUUID && bytes.Equal(id[markAt:], markOf(id))
 }
 
+// markOf returns the checksum that a marked UUID ends in.
 func markOf(id host.UUID) []byte {
 	sum := sha256.Sum256(append([]byte("pulumi-libvirt-native"), id[:markAt]...))
 	return sum[:len(id)-markAt]
@@ -64,13 +65,14 @@ type withOwnerNote[I, O any, P HasStamp[O]] struct {
 	reads *sync.Map
 }
 
+// readByID is the object that a Read without a state has found, for an import or a `get`.
 type readByID struct {
 	host *host.Host
 	id   string
 }
 
-// Read gives a note to an object from before there were marks. For an import it leaves that to Check, because a resource's
-// `get` sends the same request and takes nothing over.
+// Read writes the note of a refreshed object that has neither a mark nor a note, and erases that of one which is gone. For
+// an import it leaves the writing to Check, because a resource's `get` sends the same request and takes nothing over.
 func (r withOwnerNote[I, O, P]) Read(ctx context.Context, req infer.ReadRequest[O]) (infer.ReadResponse[O], error) {
 	read, err := r.CustomResource.Read(ctx, req)
 	if err != nil {
@@ -93,10 +95,11 @@ func (r withOwnerNote[I, O, P]) Read(ctx context.Context, req infer.ReadRequest[
 }
 
 // Check writes the note of an object that is being imported, since the engine checks only those after it has read them.
-// It cannot tell a preview, except in a stack that has no provider resource yet.
+// A preview writes it too, unless the stack has no provider resource yet: nothing else tells Check of a preview.
 func (r withOwnerNote[I, O, P]) Check(ctx context.Context, req infer.CheckRequest[I, O]) (infer.CheckResponse[I], error) {
-	if read, importing := r.reads.LoadAndDelete(req.URN); importing && !fleet.From(ctx).Run.IsFirstPreview() {
-		if err := ownerNotes.Put(ctx, read.(readByID).host, read.(readByID).id, stackName(req.URN)); err != nil {
+	if stored, importing := r.reads.LoadAndDelete(req.URN); importing && !fleet.From(ctx).Run.IsFirstPreview() {
+		read := stored.(readByID)
+		if err := ownerNotes.Put(ctx, read.host, read.id, stackName(req.URN)); err != nil {
 			return infer.CheckResponse[I]{}, err
 		}
 	}

@@ -14,9 +14,9 @@ const (
 	// after a parser has cut a long line.
 	shortestFragment = 8
 
-	// telling is the evidence for which a shared run is hidden: an uncommon word, two words that are joined without a
+	// enoughEvidence is the score at which a shared run is hidden: an uncommon word, two words that are joined without a
 	// space, or four ordinary words in a row.
-	telling = 3
+	enoughEvidence = 3
 )
 
 // mask marks the bytes of a message that come from a secret. All the text that it takes and holds is folded.
@@ -112,7 +112,7 @@ func (m *mask) noteSharedWords(secret string) {
 	}
 }
 
-// hideSharedRuns hides each run of words that follow each other in a secret too, if it is telling.
+// hideSharedRuns hides each run of words that follow each other in a secret too, if it has enoughEvidence.
 func (m *mask) hideSharedRuns() {
 	var run span
 	evidence := 0
@@ -123,7 +123,7 @@ func (m *mask) hideSharedRuns() {
 			run, evidence = word, 0
 		}
 		evidence += m.evidenceOfWord(word)
-		if evidence >= telling {
+		if evidence >= enoughEvidence {
 			m.hide(span{start: run.start, end: word.end})
 			run.start = word.end
 		}
@@ -135,7 +135,7 @@ func (m *mask) evidenceOfWord(s span) int {
 	if !m.shared[word] || m.isPublic(word) || len(word) < shortestWord || (isNumber(word) && m.isEverydayNumber(s)) {
 		return 0
 	}
-	return telling
+	return enoughEvidence
 }
 
 func (m *mask) evidenceOfPair(pair string) int {
@@ -145,6 +145,6 @@ func (m *mask) evidenceOfPair(pair string) int {
 	case strings.ContainsAny(pair, " \n"):
 		return 1
 	default:
-		return telling
+		return enoughEvidence
 	}
 }

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// exitGrace is how long a program that has closed its output gets to finish its last words.
+	// exitGrace is how long a program that has closed its output gets to write its error and exit.
 	exitGrace = 5 * time.Second
 	maxStderr = 4096
 )
@@ -32,7 +32,7 @@ func newExtTransport(to target) (transport, error) {
 
 func (t extTransport) dial(ctx context.Context) (net.Conn, error) { return dialProcess(ctx, t.command) }
 
-// ExitError is the end of a program that carried a connection, in the program's own words.
+// ExitError says that a program which carried a connection has exited, and quotes its standard error.
 type ExitError struct {
 	program, status, stderr string
 	code                    int // -1 after a signal

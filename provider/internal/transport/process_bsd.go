@@ -4,5 +4,5 @@ package transport
 
 import "syscall"
 
-// endWithParent has no signal to ask for here. ssh ends when its input closes, or at its own timeouts.
+// endWithParent does nothing, since only Linux has a parent-death signal. ssh ends when its input closes, or at its own timeouts.
 func endWithParent(*syscall.SysProcAttr) {}

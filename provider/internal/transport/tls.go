@@ -31,7 +31,7 @@ func pkiIn(dir string) pkiFiles {
 	return pkiFiles{ca: filepath.Join(dir, "cacert.pem"), cert: filepath.Join(dir, "clientcert.pem"), key: filepath.Join(dir, "clientkey.pem")}
 }
 
-// tlsTransport reads its files when it dials, so that a preview needs none.
+// tlsTransport reaches a daemon over TLS. It reads its files when it dials, so that a preview needs none.
 type tlsTransport struct {
 	tcp         tcpTransport
 	verify      bool
@@ -110,7 +110,8 @@ func (t tlsTransport) config() (*tls.Config, error) {
 	return config, nil
 }
 
-// clientCertificate is empty if there is none, since a daemon can be set not to ask for one.
+// clientCertificate loads the certificate from the credentials, else from the first place that has one. It is empty if there
+// is none, since a daemon can be set not to ask for one.
 func (t tlsTransport) clientCertificate() (tls.Certificate, error) {
 	if c := t.credentials; c.ClientCert != "" || c.ClientKey != "" {
 		pair, err := tls.X509KeyPair([]byte(c.ClientCert), []byte(c.ClientKey))

@@ -195,11 +195,11 @@ type Definition struct {
 //
 // libvirt does that itself only while both have the same file at the same target. A saved definition that alone has
 // another file is left as it is, since that is how one edits a disk for the next boot, unless that file is an overlay on
-// the one that the VM writes to, and so is spoilt.
+// the one that the VM writes to, and so is stale.
 func (d Definition) FollowInstance(instance Definition) bool {
 	return d.takeImages(instance, func(own, live slot) bool {
-		spoilt := live.disk.ReadOnly == nil && RecordedDisk{Source: SourceKey(live.disk.Source)}.isSourceOf(own.disk)
-		return (live.displaced() || live.Target != own.Target || spoilt) && SourceKey(live.disk.Source) != SourceKey(own.disk.Source)
+		stale := live.disk.ReadOnly == nil && RecordedDisk{Source: SourceKey(live.disk.Source)}.isSourceOf(own.disk)
+		return (live.displaced() || live.Target != own.Target || stale) && SourceKey(live.disk.Source) != SourceKey(own.disk.Source)
 	})
 }
 

@@ -9,26 +9,26 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 )
 
-func folderKey(target string) string { return "filesystem " + target }
+func filesystemKey(target string) string { return "filesystem " + target }
 
 func declaredFilesystems(args spec.DomainArgs) (keys []string) {
 	for _, folder := range args.Filesystems {
-		keys = append(keys, folderKey(folder.Target))
+		keys = append(keys, filesystemKey(folder.Target))
 	}
 	return keys
 }
 
 func removeFilesystems(devices *libvirtxml.DomainDeviceList, drop func(key string) bool) {
 	devices.Filesystems = without(devices.Filesystems, func(f libvirtxml.DomainFilesystem) bool {
-		if folder, modelled := folderOf(f); modelled {
-			return drop(folderKey(folder.Target))
+		if folder, modelled := filesystemOf(f); modelled {
+			return drop(filesystemKey(folder.Target))
 		}
 		return drop("")
 	})
 }
 
-// folderOf converts a filesystem to its inputs, which can describe only a directory of the host.
-func folderOf(f libvirtxml.DomainFilesystem) (_ spec.DomainFilesystem, modelled bool) {
+// filesystemOf converts a filesystem to its inputs, which can describe only a directory of the host.
+func filesystemOf(f libvirtxml.DomainFilesystem) (_ spec.DomainFilesystem, modelled bool) {
 	folder := spec.DomainFilesystem{
 		Source: spec.HostPath(orZero(orZero(f.Source).Mount).Dir), Target: orZero(f.Target).Dir,
 		Driver: spec.NineP, ReadOnly: f.ReadOnly != nil,
@@ -66,7 +66,7 @@ func writeFilesystems(def *libvirtxml.Domain, args spec.DomainArgs) {
 func readFilesystems(def *libvirtxml.Domain, args *spec.DomainArgs) {
 	var found []spec.DomainFilesystem
 	for _, f := range def.Devices.Filesystems {
-		folder, _ := folderOf(f)
+		folder, _ := filesystemOf(f)
 		found = append(found, folder)
 	}
 	args.Filesystems = inKnownOrder(args.Filesystems, found,

@@ -16,7 +16,7 @@ import (
 // devices that it attached, and the files that it put in the place of disks. It returns the names of those devices.
 //
 // libvirt cannot make a define conditional, so one overwrites whatever was saved since the last read. The running
-// domain is the only other witness.
+// domain is the only other place that shows such a change.
 func KeepLiveChanges(saved, before, after *libvirtxml.Domain) (kept []string) {
 	devices := saved.Devices
 	for _, disk := range after.Devices.Disks {
@@ -85,7 +85,8 @@ func KeepSavedOnly(instance, saved *libvirtxml.Domain, extra spec.ExtraXML) erro
 	return writeOrigins(instance, origins)
 }
 
-// keepSavedTuning takes over what virsh's commands with --config set, and what never waits for a restart of ours.
+// keepSavedTuning copies the title and the memory and I/O tuning from the saved definition, unless the fragment sets them.
+// virsh's commands with --config write these, and none of them ever waits for a restart by the provider.
 func keepSavedTuning(instance, saved, fragment *libvirtxml.Domain) {
 	if fragment.Title == "" {
 		instance.Title = saved.Title
@@ -103,14 +104,15 @@ func keepSavedTuning(instance, saved, fragment *libvirtxml.Domain) {
 	}
 }
 
-// lacksHostDevice is false for a device that no input can describe, since there is no telling it from another.
+// lacksHostDevice reports whether def has no such host device. It is false for one that no input can describe, since that
+// cannot be told from another.
 func lacksHostDevice(def *libvirtxml.Domain, device libvirtxml.DomainHostdev) bool {
 	source := hostDeviceOf(device).Source()
 	same := func(other libvirtxml.DomainHostdev) bool { return hostDeviceOf(other).Source() == source }
 	return source != "" && !slices.ContainsFunc(def.Devices.Hostdevs, same)
 }
 
-// addressIfFree returns nil, which leaves the choice to libvirt, for a PCI slot that a device of def has.
+// addressIfFree returns the address, or nil if a device of def has that PCI slot, which leaves the choice to libvirt.
 func addressIfFree(def *libvirtxml.Domain, address *libvirtxml.DomainAddress) *libvirtxml.DomainAddress {
 	slotOf := func(a *libvirtxml.DomainAddressPCI) [3]uint {
 		return [3]uint{orZero(a.Bus), orZero(a.Slot), orZero(a.Function)}

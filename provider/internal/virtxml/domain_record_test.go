@@ -61,7 +61,7 @@ func TestLeavingQ35DropsOnlyItsOwnWatchdog(t *testing.T) {
 }
 
 func TestAnInstanceKeepsTheDevicesWhoseRemovalIsDeferred(t *testing.T) {
-	earlier := Record{Devices: []string{folderKey("code")}, SharedMemory: true}
+	earlier := Record{Devices: []string{filesystemKey("code")}, SharedMemory: true}
 	assert.Equal(t, earlier, Record{}.ForInstance(earlier, domainWith(t, ""), nil))
 }
 
@@ -69,7 +69,7 @@ func TestWithDevicesOfTakesOnlyTheManagedDevices(t *testing.T) {
 	own := Record{Unfinished: true, Seed: &RecordedDisk{Target: "vdz"}, Devices: []string{videoKey}}
 	other := Record{
 		Disks: []RecordedDisk{{Target: "vda"}}, Interfaces: []RecordedInterface{{Name: "lan"}},
-		Seed: &RecordedDisk{Target: "sdz"}, Devices: []string{folderKey("code")}, SharedMemory: true, Pending: []Tag{{Key: "memory"}},
+		Seed: &RecordedDisk{Target: "sdz"}, Devices: []string{filesystemKey("code")}, SharedMemory: true, Pending: []Tag{{Key: "memory"}},
 	}
 	assert.Equal(t, Record{
 		Unfinished: true, Seed: other.Seed, Disks: other.Disks, Interfaces: other.Interfaces, Devices: other.Devices, SharedMemory: true,

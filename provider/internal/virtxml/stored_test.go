@@ -25,7 +25,7 @@ func TestRecordOfVersion1IsStillRead(t *testing.T) {
 		Disks:        []RecordedDisk{{Target: "vda", Source: "/srv/vms/root", VolumeID: "/srv/vms/root"}},
 		Seed:         &RecordedDisk{Target: "vdb", Source: "/srv/vms/seed.iso"},
 		Interfaces:   []RecordedInterface{{MAC: mac, Name: "lan", Network: "net", NetworkInput: "11111111-2222-4333-8444-555555555555"}},
-		Devices:      []string{folderKey("code"), graphicsKey("vnc")},
+		Devices:      []string{filesystemKey("code"), graphicsKey("vnc")},
 		Entries:      []RecordedEntry{{Network: "net", MAC: mac, IP: "10.17.9.10", Hostname: "db"}},
 		RetiredNVRAM: []RetiredNVRAM{{Build: "0a1b2c3d", Path: "/var/lib/libvirt/qemu/nvram/db_VARS.fd", Implicit: true}},
 		StaleLeases:  []int64{1790000000},
