@@ -97,7 +97,7 @@ func (VolumeAttachment) Diff(
 	diff.HasChanges = !req.State.Attached
 	// Create can give its own disk other settings. Deleting first would forget a snapshot or a copy that is in the slot.
 	sameDisk := !diff.DetailedDiff["domainId"].Replace && !plan.Has("volumeId")
-	if sameDisk && isMarkedFor(req.State.Alias, infer.URNFrom(ctx), req.State.Source) {
+	if sameDisk && isMarkedFor(req.State.Alias, infer.GetOrigin(ctx).URN, req.State.Source) {
 		diff.DeleteBeforeReplace = false
 	}
 	return diff, nil
@@ -243,7 +243,7 @@ func (VolumeAttachment) Read(
 		_, err = v.notePlacements(ctx, func(p virtxml.Placement) bool { return p.Target == target })
 		return err
 	})
-	if host.IsNotFound(err) {
+	if host.IsNoDomain(err) {
 		return infer.ReadResponse[VolumeAttachmentState]{}, nil
 	}
 	return read, err
@@ -290,7 +290,7 @@ func (VolumeAttachment) Update(
 // Delete detaches the disk, if it is provably the resource's. A disk or a domain that is already gone counts as detached.
 func (VolumeAttachment) Delete(ctx context.Context, req infer.DeleteRequest[VolumeAttachmentState]) error {
 	h := fleet.Current(ctx).Host
-	return host.IgnoreNotFound(withLockedVM(ctx, h, lifecycle.ParentOf(req.ID), func(v *vm) error {
+	err := withLockedVM(ctx, h, lifecycle.ParentOf(req.ID), func(v *vm) error {
 		if err := req.State.followMove(ctx, v); err != nil {
 			return err
 		}
@@ -301,7 +301,11 @@ func (VolumeAttachment) Delete(ctx context.Context, req infer.DeleteRequest[Volu
 				"if it is, remove it with `virsh detach-disk`", recorded.Target, v.Name, fileOf(disk))
 		}
 		return v.detach(ctx, recorded)
-	}))
+	})
+	if host.IsNoDomain(err) {
+		return nil
+	}
+	return err
 }
 
 // Release lets a volume that has waited for the domain go to its next host.

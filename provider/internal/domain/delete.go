@@ -21,7 +21,7 @@ func deleteDomain(ctx context.Context, h *host.Host, id string, state DomainStat
 	if err == nil {
 		err = removeDomain(ctx, domain, state.DomainArgs, keepNVRAM)
 	}
-	if host.IsNotFound(err) {
+	if host.IsNoDomain(err) {
 		return releaseEntriesOf(ctx, h, id, state)
 	}
 	return err

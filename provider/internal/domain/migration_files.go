@@ -254,8 +254,11 @@ func (m *migration) copyStateFiles(ctx context.Context) error {
 		}
 		if files.Shared {
 			there, err := files.read(ctx, m.to.Host, m.work.Token)
-			if err != nil || !maps.EqualFunc(contents, there, bytes.Equal) {
-				return errors.Join(err, fmt.Errorf("that host has an older copy of %s; delete it", path.Join(files.Directory, files.Name)))
+			if err != nil {
+				return err
+			}
+			if !maps.EqualFunc(contents, there, bytes.Equal) {
+				return fmt.Errorf("that host has an older copy of %s; delete it", path.Join(files.Directory, files.Name))
 			}
 		} else if len(contents) > 0 {
 			if err := files.on(m.to.Host, m.work.Token).Write(ctx, contents); err != nil {

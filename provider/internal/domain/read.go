@@ -21,8 +21,11 @@ func (Domain) Read(ctx context.Context, req infer.ReadRequest[DomainState]) (inf
 	if err == nil {
 		v, err = readVM(ctx, domain, known.DomainArgs, known.State == "")
 	}
+	if host.IsNoDomain(err) {
+		return infer.ReadResponse[DomainState]{}, nil
+	}
 	if err != nil {
-		return infer.ReadResponse[DomainState]{}, host.IgnoreNotFound(err)
+		return infer.ReadResponse[DomainState]{}, err
 	}
 	if req.State == nil && req.URN != "" {
 		if err := v.checkImport(ctx); err != nil {

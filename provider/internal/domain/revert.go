@@ -64,7 +64,7 @@ func announceRevert(ctx context.Context, hosts *fleet.Fleet, id string, state Sn
 
 // revertDomain reverts a domain, and leaves it with the definition that it has and the power state that it should have.
 func revertDomain(ctx context.Context, h *fleet.Host, domain host.Domain, snapshot virtxml.Snapshot) error {
-	return lifecycle.RunCreation(ctx, h, WorkKinds(), infer.URNFrom(ctx), func(creation *lifecycle.Creation) error {
+	return lifecycle.RunCreation(ctx, h, WorkKinds(), infer.GetOrigin(ctx).URN, func(creation *lifecycle.Creation) error {
 		unlock, err := domain.Lock(ctx)
 		if err != nil {
 			return err

@@ -53,6 +53,9 @@ func IsNotFound(err error) bool {
 		libvirt.ErrNoNwfilter, libvirt.ErrNoSecret, libvirt.ErrNoDomainSnapshot, libvirt.ErrNoNodeDevice)
 }
 
+// IsNoDomain is IsNotFound for work that also looks up other objects, whose absence does not mean that the domain is gone.
+func IsNoDomain(err error) bool { return HasCode(err, libvirt.ErrNoDomain) }
+
 // IgnoreNotFound returns nil for an error that says that the object does not exist, and any other error as it is.
 func IgnoreNotFound(err error) error {
 	if IsNotFound(err) {

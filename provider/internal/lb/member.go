@@ -89,7 +89,7 @@ func isTransient(err error) bool { return host.IsConnection(err) || errors.Is(er
 // Read finds the member in its balancer's model.
 func (Member) Read(ctx context.Context, req infer.ReadRequest[MemberState]) (read infer.ReadResponse[MemberState], _ error) {
 	found, err := findPart(ctx, fleet.Current(ctx).Host, balancer.Member, req.ID)
-	if found == nil {
+	if found == nil || err != nil {
 		return read, err
 	}
 	args := field.Defaults[spec.MemberArgs]()

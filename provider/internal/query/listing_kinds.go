@@ -109,6 +109,9 @@ func Pools(ctx context.Context, h *fleet.Host, name spec.NamePattern) ([]Entry[P
 	return describeAll(ctx, h, pools, func(ctx context.Context, p host.Pool) (Entry[PoolDetails], error) {
 		entry := Entry[PoolDetails]{Object: Object{ID: p.ID(), Name: p.Name}, Created: lifecycle.IsMarkedUUID(p.ID())}
 		read, err := storage.Pool{}.Read(ctx, infer.ReadRequest[storage.PoolState]{ID: p.ID()})
+		if read.ID == "" && err == nil {
+			entry.ID = "" // It has just gone.
+		}
 		entry.Details = PoolDetails{Type: string(read.State.Type), Active: read.State.Active}
 		entry.Keys = []usage.Key{{Kind: usage.Pool, Name: p.Name}}
 		entry.checkInputs(read.State.PoolArgs)
@@ -167,6 +170,9 @@ func Filters(ctx context.Context, h *fleet.Host, name spec.NamePattern) ([]Entry
 	return describeAll(ctx, h, filters, func(ctx context.Context, f host.Filter) (Entry[struct{}], error) {
 		entry := Entry[struct{}]{Object: Object{ID: f.ID(), Name: f.Name}, Created: lifecycle.IsMarkedUUID(f.ID())}
 		read, err := network.NetworkFilter{}.Read(ctx, infer.ReadRequest[network.NetworkFilterState]{ID: f.ID()})
+		if read.ID == "" && err == nil {
+			entry.ID = "" // It has just gone.
+		}
 		entry.Keys = []usage.Key{{Kind: usage.Filter, Name: f.Name}}
 		for _, reference := range read.State.Filters {
 			entry.Uses = append(entry.Uses, usage.Key{Kind: usage.Filter, Name: reference.Name})
