@@ -166,3 +166,7 @@ func TestAllOverlapsAndReportsTheFirstInTheList(t *testing.T) {
 		assert.Equal(t, 3*time.Second, time.Since(start))
 	})
 }
+
+func TestAPanicIsAnError(t *testing.T) {
+	assert.ErrorContains(t, All(func() error { return io.EOF }, func() error { panic("broken") }), "please report it: broken")
+}

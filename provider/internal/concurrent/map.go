@@ -3,6 +3,8 @@ package concurrent
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"runtime/debug"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -15,6 +17,12 @@ func Map[T, R any](items []T, limit int, fn func(T) (R, error)) ([]R, error) {
 	group.SetLimit(limit)
 	for i := 0; i < len(items) && untilError.Err() == nil; i++ {
 		group.Go(func() (err error) {
+			// No caller can recover a panic of this goroutine, and it would take every other request down with it.
+			defer func() {
+				if cause := recover(); cause != nil {
+					err = fmt.Errorf("a bug in the provider, please report it: %v\n%s", cause, debug.Stack())
+				}
+			}()
 			results[i], err = fn(items[i])
 			return err
 		})
@@ -25,6 +33,6 @@ func Map[T, R any](items []T, limit int, fn func(T) (R, error)) ([]R, error) {
 // All calls the functions at once, so that their round trips overlap, and waits for all of them. It returns the error of the
 // first in the list that has failed.
 func All(fns ...func() error) error {
-	errs, _ := Map(fns, len(fns), func(fn func() error) (error, error) { return fn(), nil })
-	return cmp.Or(errs...)
+	errs, panicked := Map(fns, len(fns), func(fn func() error) (error, error) { return fn(), nil })
+	return cmp.Or(panicked, cmp.Or(errs...))
 }

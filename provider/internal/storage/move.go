@@ -36,7 +36,7 @@ func (s storedVolume) movedTo(ctx context.Context, h *fleet.Host, to destination
 	if s.InPool(to.pool) {
 		return s, nil
 	}
-	err := lifecycle.RunCreation(ctx, h, WorkKinds(), infer.URNFrom(ctx), func(creation *lifecycle.Creation) (err error) {
+	err := lifecycle.RunCreation(ctx, h, WorkKinds(), infer.GetOrigin(ctx).URN, func(creation *lifecycle.Creation) (err error) {
 		work := &moveWork{ID: s.id}
 		if err := creation.RecordIntent(ctx, work); err != nil {
 			return err

@@ -29,7 +29,7 @@ type declaredVolumes struct {
 
 func noteVolumeHost(ctx context.Context, id string, h *fleet.Host) {
 	if hosts := fleet.From(ctx); hosts.HasNamedHosts() {
-		host.Local[declaredVolumes](hosts.Default().Host).Get(id).Store(infer.URNFrom(ctx), h)
+		host.Local[declaredVolumes](hosts.Default().Host).Get(id).Store(infer.GetOrigin(ctx).URN, h)
 	}
 }
 
@@ -50,7 +50,7 @@ func hostOfOriginal(ctx context.Context, cloneOf string) (_ *fleet.Host, id stri
 	}
 	declared := map[*fleet.Host]bool{}
 	for urn, h := range host.Local[declaredVolumes](hosts.Default().Host).Get(cloneOf).Range {
-		if urn != infer.URNFrom(ctx) {
+		if urn != infer.GetOrigin(ctx).URN {
 			declared[h.(*fleet.Host)] = true
 		}
 	}
@@ -108,7 +108,7 @@ func (n newVolume) fromOtherHost(ctx context.Context, from *fleet.Host) (made *p
 	if writer == nil && original.Backing == nil && format.Key() == original.Format.Key() {
 		return n.fromStream(ctx, original, format)
 	}
-	err = lifecycle.RunCreation(ctx, from, WorkKinds(), infer.URNFrom(ctx), func(creation *lifecycle.Creation) (err error) {
+	err = lifecycle.RunCreation(ctx, from, WorkKinds(), infer.GetOrigin(ctx).URN, func(creation *lifecycle.Creation) (err error) {
 		staging := newVolume{creation: creation, args: spec.VolumeArgs{Name: stagingName(), CloneOf: n.args.CloneOf, Format: format}}
 		if staging.pool, staging.backend, err = stagingPool(ctx, from.Host, original); err != nil {
 			return err
@@ -168,7 +168,7 @@ func takeBackupFrom(ctx context.Context, from *fleet.Host, creation *lifecycle.C
 	if err := b.choosePool(ctx, args.Pool); err != nil {
 		return nil, err
 	}
-	err := lifecycle.RunCreation(ctx, from, WorkKinds(), infer.URNFrom(ctx), func(staging *lifecycle.Creation) error {
+	err := lifecycle.RunCreation(ctx, from, WorkKinds(), infer.GetOrigin(ctx).URN, func(staging *lifecycle.Creation) error {
 		there := args
 		there.Pool, there.Permissions = "", nil
 		staged, err := takeBackup(ctx, staging, there)

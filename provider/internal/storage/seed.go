@@ -133,7 +133,11 @@ func DeleteReleasedSeed(ctx context.Context, h *host.Host, id string) error {
 		return err
 	}
 	users, err := volume.users(ctx)
-	if err != nil || len(users.names(holdsSeed)) > 0 {
+	blocks := holdsSeed
+	if volume.note.ID != "" {
+		blocks = anyUse // It may be no seed, but the file that a move to another host has left for its other users.
+	}
+	if err != nil || len(users.names(blocks)) > 0 {
 		return err
 	}
 	return volume.delete(ctx)

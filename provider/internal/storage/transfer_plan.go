@@ -168,8 +168,12 @@ func (c *Carrier) placeUnasked(ctx context.Context, p *parcel) error {
 		pools = append(pools, other.To.PoolID)
 	}
 	for _, name := range slices.DeleteFunc(pools, func(name string) bool { return name == "" }) {
-		if pool, err := c.To.Pool(ctx, name); !host.IsNotFound(err) {
-			return cmp.Or(err, c.placeIn(ctx, p, pool.ID(), planned.permissions))
+		pool, err := c.To.Pool(ctx, name)
+		if err == nil {
+			return c.placeIn(ctx, p, pool.ID(), planned.permissions)
+		}
+		if !host.IsNotFound(err) {
+			return err
 		}
 	}
 	return c.placeIn(ctx, p, defaultPool, planned.permissions)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
@@ -40,6 +41,12 @@ func (n newVolume) create(ctx context.Context) (*poolVolume, error) {
 // of many VMs.
 func (n newVolume) overlay(ctx context.Context, file virtxml.VolumeFile) (volume *poolVolume, _ error) {
 	const input = "backingVolumeId"
+	if fleet.From(ctx).HasNamedHosts() {
+		// Fetching the base from another host can take minutes, and the checks below must be newer than that.
+		if _, err := DueVolume(ctx, n.pool.Host(), n.args.BackingVolumeID); host.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+	}
 	var backing *poolVolume
 	var running *usage.Index
 	var free *freeName

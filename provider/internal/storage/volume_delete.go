@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -188,20 +187,23 @@ func (v *poolVolume) warnOfUnseenOverlays(ctx context.Context, found overlays) {
 // block every edit of a seed for as long as its domain has one.
 func (v *poolVolume) delete(ctx context.Context) error {
 	var snapshots []string
-	var unread error
+	var deleted bool
 	err := concurrent.All(
-		func() error { return v.handle.Delete(ctx) },
-		func() error { snapshots, unread = v.snapshotsNeeding(ctx); return nil },
+		func() error {
+			if err := v.handle.Delete(ctx); err != nil {
+				return v.explainUndeleted(ctx, err)
+			}
+			deleted = true
+			// The notes go at once, since another stack may now make a volume of this name.
+			return concurrent.All(func() error { return forgetSuccessor(ctx, v.handle, v.Path) }, func() error { return v.eraseNotes(ctx) })
+		},
+		func() (err error) { snapshots, err = v.snapshotsNeeding(ctx); return err },
 	)
-	if err != nil {
-		return v.explainUndeleted(ctx, err)
-	}
-	if len(snapshots) > 0 {
+	if deleted && len(snapshots) > 0 {
 		infer.GetLogger(ctx).Warningf("the snapshots %s name the deleted %s; before a revert by virsh, point that disk at another "+
 			"volume with `virsh snapshot-edit`", lifecycle.ShortList(snapshots), v.Path)
 	}
-	err = concurrent.All(func() error { return forgetSuccessor(ctx, v.handle, v.Path) }, func() error { return v.eraseNotes(ctx) })
-	return cmp.Or(err, unread)
+	return err
 }
 
 // eraseNotes erases the notes of a volume that has just been deleted.

@@ -95,19 +95,21 @@ func wholeIndex(s *Survey, err error) (*Index, error) {
 }
 
 // allDomains returns a survey of every definition that is at most maxAge old. It reads the running instances first, so that it
-// misses none that is being saved or defined.
+// misses none that is being saved or defined, and the managed saves twice, so that it misses none that is being resumed.
 func allDomains(ctx context.Context, h *host.Host, maxAge time.Duration) (*Survey, error) {
 	return host.Local[surveys](h).all.Get(ctx, "the survey of domains", maxAge, func(ctx context.Context) (*Survey, error) {
-		live, err := readView(ctx, h, host.ViewLive)
-		if err != nil {
-			return nil, err
+		var live, asleepBefore, saved, asleep []definitionText
+		read := func(view host.View, into *[]definitionText) func() error {
+			return func() (err error) { *into, err = readView(ctx, h, view); return err }
 		}
-		var saved, managedSaves []definitionText
-		err = concurrent.All(
-			func() (err error) { saved, err = readView(ctx, h, host.ViewSaved); return err },
-			func() (err error) { managedSaves, err = readView(ctx, h, host.ViewManagedSave); return err },
-		)
-		return newSurvey(slices.Concat(live, saved, managedSaves)), err
+		err := concurrent.All(read(host.ViewLive, &live), read(host.ViewManagedSave, &asleepBefore))
+		if err == nil {
+			err = concurrent.All(read(host.ViewSaved, &saved), read(host.ViewManagedSave, &asleep))
+		}
+		resumed := slices.DeleteFunc(asleepBefore, func(before definitionText) bool {
+			return slices.ContainsFunc(asleep, func(now definitionText) bool { return now.xml == before.xml })
+		})
+		return newSurvey(slices.Concat(live, saved, asleep, resumed)), err
 	})
 }
 
