@@ -207,3 +207,42 @@ func (a adoption) isDestroyed(t *testing.T) {
 	assert.Len(t, strings.Fields(a.Lab.Virsh(t, "-q", "nwfilter-list")), 2, "the UUID and the name of clean-traffic")
 	assert.NotContains(t, a.Lab.Virsh(t, "secret-list"), "Unused", "no note is left")
 }
+
+func TestAnImportedVMIsKnownAsManagedWhereverItMoves(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, 2)
+	a, b := c.Hosts["a"], c.Hosts["b"]
+	a.Virsh(t, "define", harness.XMLFile(t, `<domain type='qemu'><name>vm</name>
+		<memory unit='MiB'>32</memory><os><type>hvm</type></os></domain>`))
+	assert.Contains(t, harness.Discover(t, a, "--host", "a").Stdout, `"id": "a::`+a.Virsh(t, "domuuid", "vm"))
+	c.Import(harness.Existing{Name: "vm", Kind: "Domain", ID: "a::vm"})
+	requireNoteOnlyOn := func(with, without *lab.Lab) {
+		t.Helper()
+		require.Contains(t, harness.Discover(t, with).Stderr, `skipped domain "vm": stack `+harness.ProjectName)
+		require.NotContains(t, without.Virsh(t, "secret-list"), "Unused")
+	}
+	requireNoteOnlyOn(a, b)
+
+	// The state is now behind its VM, as after a run that was killed at the end of a move.
+	b.Virsh(t, "define", harness.XMLFile(t, a.Virsh(t, "dumpxml", "vm")))
+	a.Virsh(t, "undefine", "vm")
+	c.Refresh()
+	requireNoteOnlyOn(b, a)
+
+	c.Up()
+	require.Equal(t, "a", c.HostOf("vm"))
+	requireNoteOnlyOn(a, b)
+	c.DestroyAndRequireEmpty()
+}
+
+func TestGetTakesNothingOver(t *testing.T) {
+	t.Parallel()
+	s, dir := harness.NewYAMLStack(t, lab.Require(t), "reader")
+	pool, _ := harness.HandMadePool(t, s)
+	const program = "resources:\n  bare: {type: libvirt-native:Pool, get: {id: %s}}\n" +
+		"  stated: {type: libvirt-native:Pool, get: {id: %[1]s, state: {name: %[1]s}}}\n"
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "Main.yaml"), fmt.Appendf(nil, program, pool), 0o600))
+	s.Up()
+	s.Refresh()
+	assert.Len(t, harness.Discover(t, s.Lab, "--name", pool).Names(t), 1)
+}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
@@ -23,9 +22,6 @@ import (
 // Fleet is what the requests of one configured provider share.
 type Fleet struct {
 	Defaults Defaults
-	// Started is when the engine configured the provider, which is before any of this run's operations.
-	Started time.Time
-
 	// Run is what the engine has said of this run.
 	Run infer.Run
 
@@ -68,7 +64,7 @@ func New(connection transport.Config, defaults Defaults) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Fleet{Defaults: defaults, Started: time.Now(), defaultHost: defaultHost, named: map[string]*Host{}}, nil
+	return &Fleet{Defaults: defaults, defaultHost: defaultHost, named: map[string]*Host{}}, nil
 }
 
 // Add is New for one of the provider's named hosts. Call it before any request.

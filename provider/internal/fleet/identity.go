@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"net/url"
 	"strings"
 
 	"libvirt.org/go/libvirtxml"
@@ -24,10 +25,12 @@ type Identity struct {
 	FromConfig bool `pulumi:"fromConfig,optional" json:"fromConfig"`
 }
 
-// Pack returns the fields with spaces between them. The host name is last, since it alone may have any character.
+var escapeSpaces = strings.NewReplacer("%", "%25", " ", "%20")
+
+// Pack returns the fields with spaces between them. The host name is last, since it may have any character.
 func (i *Identity) Pack() string {
 	origin := map[bool]string{true: "config", false: "env"}[i.FromConfig]
-	return strings.Join([]string{i.Daemon, i.UUID, i.Route, i.Address, origin, i.Hostname}, " ")
+	return strings.Join([]string{escapeSpaces.Replace(i.Daemon), i.UUID, i.Route, i.Address, origin, i.Hostname}, " ")
 }
 
 // Unpack reads what Pack has returned.
@@ -36,6 +39,7 @@ func (i *Identity) Unpack(text string) {
 	for _, next := range []*string{&i.Daemon, &i.UUID, &i.Route, &i.Address, &origin} {
 		*next, text, _ = strings.Cut(text, " ")
 	}
+	i.Daemon, _ = url.PathUnescape(i.Daemon) // Pack writes no other escapes.
 	i.FromConfig, i.Hostname = origin == "config", text
 }
 

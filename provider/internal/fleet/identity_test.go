@@ -46,4 +46,8 @@ func TestAPackedIdentityIsReadBack(t *testing.T) {
 		Hostname: "kvm 1", Daemon: "qemu:///system", UUID: "11111111-2222-4333-8444-555555555555", Route: "0123456789ab", FromConfig: true,
 	}, read)
 	assert.Equal(t, stored, read.Pack())
+
+	odd := Identity{Daemon: "qemu:///embed?root=/a b%20c", Hostname: "kvm1"}
+	read.Unpack(odd.Pack())
+	assert.Equal(t, odd, read)
 }

@@ -70,7 +70,7 @@ func (s *Server) List(req *pulumirpc.ListRequest, stream grpc.ServerStreamingSer
 				return r.list(ctx, req)
 			}
 		}
-		return nil, s.unknownToken("listing of " + req.Token)
+		return nil, fmt.Errorf("%s cannot be listed; the schema has listInputs for each resource that can", req.Token)
 	})
 	for i := 0; i < len(page) && err == nil; i++ {
 		err = stream.Send(page[i])

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"sync/atomic"
@@ -196,7 +195,7 @@ func (withHostChoice[I, O, P]) setHost(state *O, name string, h *fleet.Host) {
 
 // locate returns the host that has the object now, and stamps the state with it. last is nil if the provider lacks it.
 func (r withHostChoice[I, O, P]) locate(
-	ctx context.Context, id string, state *O, last *fleet.Host, elsewhere Evidence,
+	ctx context.Context, urn, id string, state *O, last *fleet.Host, elsewhere Evidence,
 ) (*fleet.Host, error) {
 	stamp := P(state).stamp()
 	search := Search{Subject: id, Last: last, Elsewhere: elsewhere}
@@ -227,8 +226,18 @@ func (r withHostChoice[I, O, P]) locate(
 		return found, nil
 	}
 	identity, err := found.Identity(ctx)
+	if err != nil {
+		return nil, err
+	}
 	stamp.Host = &identity
-	return found, err
+	if last == nil {
+		return found, nil
+	}
+	// An interrupted move has left them behind. A host that is down keeps them, and must not hold the object up.
+	if err := carryNotes(ctx, last, found, urn, id); err != nil && !host.IsConnection(err) {
+		return nil, err
+	}
+	return found, nil
 }
 
 // Read finds the object where it is now. An import's ID may begin with HOST::.
@@ -266,7 +275,7 @@ func (r withHostChoice[I, O, P]) hostToRead(ctx context.Context, req *infer.Read
 		return fleet.From(ctx).Default(), "", nil
 	}
 	last, _ := r.lastHost(ctx, req.State)
-	h, err := r.locate(ctx, req.ID, req.State, last, Presence)
+	h, err := r.locate(ctx, req.URN, req.ID, req.State, last, Presence)
 	if err == nil && h != last && !follows[I](name) {
 		infer.GetLogger(ctx).Warningf("the resource is on %s, and not on %s", h, last)
 		name = h.Name
@@ -279,7 +288,7 @@ func (r withHostChoice[I, O, P]) Update(ctx context.Context, req infer.UpdateReq
 	next := *hostNameIn(&req.Inputs)
 	from, err := r.origin(ctx, &req.State, req.Inputs, r.mover == nil || !req.DryRun)
 	if err == nil && !req.DryRun {
-		from, err = r.locate(ctx, req.ID, &req.State, from, Presence)
+		from, err = r.locate(ctx, req.URN, req.ID, &req.State, from, Presence)
 	}
 	if err != nil {
 		return updated, err
@@ -322,23 +331,13 @@ func (withHostChoice[I, O, P]) stampArrival(
 	}
 	stamp.Host = &identity
 	to.NoteResident(identity)
-	if same, err := to.SameAs(ctx, from); err != nil || same {
-		return err
-	}
-	if stamp.OwnerNote {
-		err = moveOwnerNote(ctx, from.Host, to.Host, req.URN, req.ID)
-	}
-	if err != nil || stamp.Claim == "" {
-		return err
-	}
-	key := claimKey(req.URN, req.ID)
-	return errors.Join(claims.Put(ctx, to.Host, key, stamp.Claim), claims.Delete(ctx, from.Host, key))
+	return carryNotes(ctx, from, to, req.URN, req.ID)
 }
 
 // Delete deletes the object where it is. It follows it to another host only if the provider has moved it there.
 func (r withHostChoice[I, O, P]) Delete(ctx context.Context, req infer.DeleteRequest[O]) error {
 	last, _ := r.lastHost(ctx, &req.State)
-	h, err := r.locate(ctx, req.ID, &req.State, last, Arrival)
+	h, err := r.locate(ctx, req.URN, req.ID, &req.State, last, Arrival)
 	if err != nil {
 		return err
 	}

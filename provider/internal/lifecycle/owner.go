@@ -79,13 +79,15 @@ func (r withOwnerNote[I, O, P]) Read(ctx context.Context, req infer.ReadRequest[
 		return read, err
 	}
 	h, stamp := fleet.Current(ctx).Host, P(&read.State).stamp()
-	stamp.OwnerNote = req.State == nil || P(req.State).stamp().OwnerNote
+	// Only a stored state has a host. A `get` may give some properties of its own.
+	byID := req.State == nil || P(req.State).stamp().Host == nil
+	stamp.OwnerNote = byID || P(req.State).stamp().OwnerNote
 	switch {
 	case read.ID == "":
-		if req.State != nil && stamp.OwnerNote {
+		if !byID && stamp.OwnerNote {
 			err = ownerNotes.Delete(ctx, h, req.ID)
 		}
-	case req.State == nil:
+	case byID:
 		r.reads.Store(req.URN, readByID{host: h, id: read.ID})
 	case !stamp.OwnerNote && !r.resource.BearsMark(read.ID, read.State):
 		stamp.OwnerNote = true
@@ -96,17 +98,16 @@ func (r withOwnerNote[I, O, P]) Read(ctx context.Context, req infer.ReadRequest[
 
 // Check writes the note of an object that is being imported, since the engine checks only those after it has read them.
 // A preview writes it too, unless the stack has no provider resource yet: nothing else tells Check of a preview.
-func (r withOwnerNote[I, O, P]) Check(ctx context.Context, req infer.CheckRequest[I, O]) (infer.CheckResponse[I], error) {
-	if stored, importing := r.reads.LoadAndDelete(req.URN); importing && !fleet.From(ctx).Run.IsFirstPreview() {
-		read := stored.(readByID)
-		if err := ownerNotes.Put(ctx, read.host, read.id, stackName(req.URN)); err != nil {
-			return infer.CheckResponse[I]{}, err
-		}
+func (r withOwnerNote[I, O, P]) Check(ctx context.Context, req infer.CheckRequest[I, O]) (checked infer.CheckResponse[I], err error) {
+	checked.Inputs = req.Inputs
+	if r.checker != nil {
+		checked, err = r.checker.Check(ctx, req)
 	}
-	if r.checker == nil {
-		return infer.CheckResponse[I]{Inputs: req.Inputs}, nil
+	read, importing := r.reads.LoadAndDelete(req.URN)
+	if err != nil || len(checked.Failures) > 0 || !importing || fleet.From(ctx).Run.IsFirstPreview() {
+		return checked, err
 	}
-	return r.checker.Check(ctx, req)
+	return checked, ownerNotes.Put(ctx, read.(readByID).host, read.(readByID).id, stackName(req.URN))
 }
 
 // Update keeps the state's record of the note.
@@ -124,12 +125,15 @@ func (r withOwnerNote[I, O, P]) Delete(ctx context.Context, req infer.DeleteRequ
 	return ownerNotes.Delete(ctx, fleet.Current(ctx).Host, req.ID)
 }
 
-// moveOwnerNote takes the note of an object along to another host.
-func moveOwnerNote(ctx context.Context, from, to *host.Host, urn, id string) error {
-	if err := ownerNotes.Put(ctx, to, id, stackName(urn)); err != nil {
+// carryNotes takes an object's claim and its owner note, if it has them, to the host that the object has moved to.
+func carryNotes(ctx context.Context, from, to *fleet.Host, urn, id string) error {
+	if same, err := to.SameAs(ctx, from); err != nil || same {
 		return err
 	}
-	return ownerNotes.Delete(ctx, from, id)
+	if err := claims.Move(ctx, from.Host, to.Host, claimKey(urn, id)); err != nil {
+		return err
+	}
+	return ownerNotes.Move(ctx, from.Host, to.Host, id)
 }
 
 // stackName makes PROJECT/STACK of urn:pulumi:STACK::PROJECT::TYPE::NAME.

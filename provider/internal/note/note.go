@@ -157,6 +157,18 @@ func (k Kind[T]) Delete(ctx context.Context, h *host.Host, key string) error {
 	return nil
 }
 
+// Move takes the note of a key to another host, if there is one.
+func (k Kind[T]) Move(ctx context.Context, from, to *host.Host, key string) error {
+	value, exists, err := k.Get(ctx, from, key)
+	if !exists {
+		return err
+	}
+	if err := k.Put(ctx, to, key, value); err != nil {
+		return err
+	}
+	return k.Delete(ctx, from, key)
+}
+
 type refusalWarning struct{ once sync.Once }
 
 // WarnOfRefusal says, once in a run, what is lost on a host that keeps no notes.
