@@ -86,6 +86,7 @@ func TestImportsFunctionsClonesAndBackupsTakeAHost(t *testing.T) {
 	v.Set("idle", "Volume", harness.On("b", props{"source": harness.NewDiskImages(t).Raw}))
 	v.Set("idle-clone", "Volume", harness.On("a", props{"cloneOf": "${idle.id}"}))
 	v.Up()
+	v.marks.Require(t, "disk") // It also has QEMU flush the file, which is read below.
 	content := func(host, file string) string {
 		return v.Hosts[host].Exec(t, "sh", "-ec", `qemu-img convert -U -O raw "$0" /run/plain; sha256sum </run/plain`, file)
 	}
