@@ -19,6 +19,7 @@ const (
 	ProcDomainDefine         = 11
 	ProcDomainGetXMLDesc     = 14
 	ProcNetworkDefine        = 41
+	ProcNetworkUndefine      = 49
 	ProcStoragePoolCreate    = 78
 	ProcStorageVolCreate     = 93
 	ProcSecretDefine         = 142
@@ -26,6 +27,7 @@ const (
 	ProcSecretLookupByUsage  = 147
 	ProcDomainSnapshotCreate = 185
 	ProcStorageVolUpload     = 208
+	ProcDomainUndefine       = 231
 	ProcDomainSetMetadata    = 264
 	ProcNetworkUpdate        = 291
 	ProcRegisterEvents       = 316

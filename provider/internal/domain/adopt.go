@@ -29,6 +29,13 @@ func (Domain) Adopt(
 	if !left.Finished && !v.power.On() && extraxml.CheckKept(v.saved, req.Inputs.ExtraXML) != nil {
 		return adopted, nil //nolint:nilerr // Create makes the VM afresh, and reports that.
 	}
+	// An undo that met a late start, and was then cut off, has left the VM running without a definition.
+	if v.transient {
+		if err := v.Redefine(ctx, v.savedXML); err != nil {
+			return adopted, err
+		}
+		v.transient = false
+	}
 	req.Inputs.Name = v.args.Name
 	_, want := change.Domain(v.args, req.Inputs, nil)
 	seen, err := v.finishCreation(ctx, want)

@@ -2,6 +2,7 @@ package domain
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/fleet"
@@ -9,6 +10,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/waiter"
 )
 
 // Delete shuts the guest down cleanly, since its disks may outlive it, and undefines the domain.
@@ -66,5 +68,22 @@ func removeDomain(ctx context.Context, domain host.Domain, known spec.DomainArgs
 	if err := domain.Undefine(ctx, keepNVRAM || virtxml.NVRAMOutlives(v.saved) || slices.Contains(kept, v.nvramPath())); err != nil {
 		return err
 	}
-	return v.awaitGone(ctx)
+	return v.awaitGone(ctx, known.ShutdownTimeout)
+}
+
+// awaitGone waits until an undefined domain is gone, and shuts it down if it runs. A start that libvirt carries out just
+// before the undefine, such as one that Ctrl-C has cut off, would otherwise leave a transient domain.
+func (v *vm) awaitGone(ctx context.Context, shutdownTimeout spec.Duration) error {
+	_, err := waiter.Wait(ctx, waiter.Spec[struct{}]{
+		What: fmt.Sprintf("domain %q to go", v.Name), Pending: []string{"present"},
+		Look: func(ctx context.Context) (_ waiter.Observation[struct{}], err error) {
+			if v.power, err = v.Power(ctx); err == nil {
+				err = v.shutDown(ctx, shutdownTimeout, true)
+			}
+			return waiter.Observation[struct{}]{State: "present", Detail: "it is " + string(v.power)}, err
+		},
+		Gone: host.IsNotFound, Transient: host.IsConnection, Status: infer.GetLogger(ctx).InfoStatus,
+		Hint: "something started or defined it again while it was being deleted",
+	})
+	return err
 }

@@ -137,16 +137,3 @@ func (r *shutdownRequests) send(ctx context.Context, power spec.PowerState) erro
 	_ = r.domain.AskAgentToShutDown(ctx) // The power button is pressed again whatever the agent does.
 	return nil
 }
-
-func (v *vm) awaitGone(ctx context.Context) error {
-	_, err := waiter.Wait(ctx, waiter.Spec[struct{}]{
-		What: fmt.Sprintf("domain %q to go", v.Name), Pending: []string{"present"},
-		Look: func(ctx context.Context) (waiter.Observation[struct{}], error) {
-			power, err := v.Power(ctx)
-			return waiter.Observation[struct{}]{State: "present", Detail: "it is " + string(power)}, err
-		},
-		Gone: host.IsNotFound, Transient: host.IsConnection, Status: infer.GetLogger(ctx).InfoStatus,
-		Hint: "something started it again while it was being deleted",
-	})
-	return err
-}

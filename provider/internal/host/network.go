@@ -170,6 +170,9 @@ func (n Network) Remove(ctx context.Context) error {
 		err = n.host.do(ctx, func(l *libvirt.Libvirt) error { return l.NetworkUndefine(n.Network) })
 		err = networkError("undefine", n.Name, err)
 	}
+	if err == nil {
+		err = n.Stop(ctx) // A start that came just before the undefine has left a transient network.
+	}
 	return IgnoreNotFound(err)
 }
 
