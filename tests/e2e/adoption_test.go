@@ -22,6 +22,8 @@ type adoption struct {
 	project string // the adopting stack's directory
 	poolDir string
 	vms     int
+	// stockFilters lists the filters that libvirt comes with.
+	stockFilters string
 }
 
 // TestAdoptingAHost has 200 VMs under `make test-slow`.
@@ -33,6 +35,11 @@ func TestAdoptingAHost(t *testing.T) {
 		a.vms = 200
 	}
 	a.Stack, a.project = harness.NewYAMLStack(t, host, "adopter")
+	// A modern lab has libvirt's own filters, and the other kind has none.
+	if !strings.Contains(host.Virsh(t, "nwfilter-list"), "clean-traffic") {
+		host.Virsh(t, "nwfilter-define", harness.XMLFile(t, `<filter name='clean-traffic'/>`))
+	}
+	a.stockFilters = host.Virsh(t, "nwfilter-list")
 	a.poolDir = harness.FillByHand(t, host, a.vms)
 	a.addAwkwardObjects(t)
 	a.addAnotherStack()
@@ -57,10 +64,9 @@ func (a adoption) addAwkwardObjects(t *testing.T) {
 	second := fmt.Sprintf(`<disk type='file'><driver type='qcow2'/><source file='%s/top.qcow2'/><target dev='vdb'/></disk>`, dataDir)
 	const idle = `<domain type='qemu'><name>%s</name><memory unit='MiB'>32</memory><os><type>hvm</type></os></domain>`
 	for command, definitions := range map[string][]string{
-		"define":          {harness.HandMadeVM("1 Café", a.poolDir, second), fmt.Sprintf(idle, "VM_0")},
-		"net-define":      {`<network><name>macvtap</name><forward mode='bridge'><interface dev='eth9'/></forward></network>`},
-		"nwfilter-define": {`<filter name='clean-traffic'/>`},
-		"secret-define":   {`<secret><usage type='ceph'><name>client</name></usage></secret>`},
+		"define":        {harness.HandMadeVM("1 Café", a.poolDir, second), fmt.Sprintf(idle, "VM_0")},
+		"net-define":    {`<network><name>macvtap</name><forward mode='bridge'><interface dev='eth9'/></forward></network>`},
+		"secret-define": {`<secret><usage type='ceph'><name>client</name></usage></secret>`},
 	} {
 		for _, xml := range definitions {
 			a.Lab.Virsh(t, command, harness.XMLFile(t, xml))
@@ -204,7 +210,7 @@ func (a adoption) isDestroyed(t *testing.T) {
 	assert.Equal(t, "macvtap", a.Lab.Virsh(t, "net-list", "--all", "--name"))
 	assert.Equal(t, "stopped", a.Lab.Virsh(t, "pool-list", "--all", "--name"))
 	assert.Equal(t, "lost+found", a.Lab.Exec(t, "ls", a.poolDir))
-	assert.Len(t, strings.Fields(a.Lab.Virsh(t, "-q", "nwfilter-list")), 2, "the UUID and the name of clean-traffic")
+	assert.Equal(t, a.stockFilters, a.Lab.Virsh(t, "nwfilter-list"))
 	assert.NotContains(t, a.Lab.Virsh(t, "secret-list"), "Unused", "no note is left")
 }
 
