@@ -21,6 +21,7 @@ const (
 	ProcNetworkDefine        = 41
 	ProcNetworkUndefine      = 49
 	ProcStoragePoolCreate    = 78
+	ProcStoragePoolRefresh   = 83
 	ProcStorageVolCreate     = 93
 	ProcSecretDefine         = 142
 	ProcSecretUndefine       = 146

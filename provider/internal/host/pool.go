@@ -144,16 +144,6 @@ func (p Pool) Undefine(ctx context.Context) error {
 	return p.do(ctx, "undefine", func(l *libvirt.Libvirt) error { return l.StoragePoolUndefine(p.StoragePool) })
 }
 
-// Rescan makes libvirt notice files that were added or removed behind its back. libvirt declines while a volume is
-// being made in the pool, which can last minutes; its list then stands, and only a lost connection is an error.
-func (p Pool) Rescan(ctx context.Context) error {
-	err := p.doSlow(ctx, "rescan", func(l *libvirt.Libvirt) error { return l.StoragePoolRefresh(p.StoragePool, 0) })
-	if IsRefusal(err) {
-		return nil
-	}
-	return err
-}
-
 func (p Pool) do(ctx context.Context, action string, fn func(*libvirt.Libvirt) error) error {
 	return poolError(action, p.Name, p.host.do(ctx, fn))
 }

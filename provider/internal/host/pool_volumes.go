@@ -25,16 +25,17 @@ func (p Pool) Volumes(ctx context.Context) ([]Volume, error) {
 
 // Volume finds a volume by name. It rescans the pool before it reports that there is none.
 func (p Pool) Volume(ctx context.Context, name string) (Volume, error) {
-	volume, err := p.listedVolume(ctx, name)
+	volume, err := p.ListedVolume(ctx, name)
 	if IsNotFound(err) {
 		if err = p.Rescan(ctx); err == nil {
-			volume, err = p.listedVolume(ctx, name)
+			volume, err = p.ListedVolume(ctx, name)
 		}
 	}
 	return volume, volumeError("look up", p.Name+"/"+name, err)
 }
 
-func (p Pool) listedVolume(ctx context.Context, name string) (Volume, error) {
+// ListedVolume is Volume without the rescan, for a volume that libvirt has made itself.
+func (p Pool) ListedVolume(ctx context.Context, name string) (Volume, error) {
 	volume, err := call(ctx, p.host, func(l *libvirt.Libvirt) (libvirt.StorageVol, error) {
 		return l.StorageVolLookupByName(p.StoragePool, name)
 	})
@@ -58,8 +59,13 @@ func (p Pool) CreateVolume(ctx context.Context, def *libvirtxml.StorageVolume, o
 	volume, err := callWith(ctx, do, create)
 	// libvirt's list may hold a file that is gone, or lack one that is there, and it reports a clash in three ways.
 	if HasCode(err, libvirt.ErrStorageVolExist, libvirt.ErrOperationInvalid, libvirt.ErrInternalError) {
-		if err = p.checkNameFree(ctx, def.Name); err == nil {
+		switch checked := p.checkNameFree(ctx, def.Name); {
+		case checked == nil:
 			volume, err = callWith(ctx, do, create)
+		case errors.Is(checked, ErrVolumeExists):
+			err = checked
+		default:
+			err = errors.Join(err, checked) // The refusal tells the caller that nothing was made.
 		}
 	}
 	return Volume{StorageVol: volume, host: p.host}, volumeError("create", def.Name, err)
@@ -82,7 +88,7 @@ func (p Pool) checkNameFree(ctx context.Context, name string) error {
 }
 
 func (p Pool) checkNameUnlisted(ctx context.Context, name string) error {
-	_, err := p.listedVolume(ctx, name)
+	_, err := p.ListedVolume(ctx, name)
 	if err == nil {
 		return ErrVolumeExists
 	}

@@ -136,7 +136,7 @@ type VolumeDetails struct {
 func Volumes(ctx context.Context, h *fleet.Host, pools []host.Pool, name spec.NamePattern) ([]Entry[VolumeDetails], error) {
 	var volumes []host.Volume
 	for _, pool := range pools {
-		listed, _, err := storage.RescannedVolumes(ctx, pool)
+		listed, err := storage.RescannedVolumes(ctx, pool)
 		if err != nil {
 			return nil, err
 		}

@@ -185,7 +185,7 @@ func (m *move) checkRoom(ctx context.Context) error {
 
 // checkFreeSpace refuses a pool that cannot take so many bytes. libvirt measures a pool only when it rescans it.
 func checkFreeSpace(ctx context.Context, pool host.Pool, bytes uint64) error {
-	if err := pool.Rescan(ctx); err != nil {
+	if _, err := pool.RescanUnlessBusy(ctx); err != nil {
 		return err
 	}
 	status, err := pool.Status(ctx)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/note"
 )
 
@@ -23,8 +24,8 @@ const backingMaxAge = 30 * time.Second
 // deletions of one run share.
 type overlaySurvey struct {
 	index     concurrent.Fresh[*overlayIndex]
-	backings  sync.Map             // POOL/NAME -> backingRead
-	rescanned map[string]time.Time // by the pool's name; only the survey under way uses it
+	backings  sync.Map // POOL/NAME -> backingRead
+	rescanned sync.Map // POOL -> time.Time
 }
 
 // overlayIndex is the result of one survey.
@@ -34,6 +35,8 @@ type overlayIndex struct {
 	// hidden holds the notes, by key, of the volumes whose pool is stopped or gone.
 	hidden       map[string]volumeNote
 	stoppedPools []string
+	// busyPools could not be rescanned, so the index lacks what was put in them behind libvirt's back.
+	busyPools []host.Pool
 }
 
 // overlays is what lies over one volume.
@@ -108,13 +111,13 @@ func (s *overlaySurvey) indexHost(ctx context.Context, h *host.Host) (*overlayIn
 	if err != nil {
 		return nil, err
 	}
-	if s.rescanned == nil {
-		s.rescanned = map[string]time.Time{}
-	}
 	index, running := &overlayIndex{byBacking: map[string][]host.Volume{}}, map[string]bool{}
 	var listed []string
 	for _, pool := range pools {
-		volumes, err := s.listPool(ctx, pool)
+		volumes, busy, err := s.listPool(ctx, pool)
+		if busy {
+			index.busyPools = append(index.busyPools, pool)
+		}
 		if host.HasCode(err, host.CodeOperationInvalid) {
 			index.stoppedPools = append(index.stoppedPools, pool.Name)
 			continue
@@ -136,39 +139,62 @@ func (s *overlaySurvey) indexHost(ctx context.Context, h *host.Host) (*overlayIn
 }
 
 // listPool is RescannedVolumes, with a rescan at most once in backingMaxAge.
-func (s *overlaySurvey) listPool(ctx context.Context, pool host.Pool) ([]host.Volume, error) {
-	if time.Since(s.rescanned[pool.Name]) < backingMaxAge {
-		return pool.Volumes(ctx)
+func (s *overlaySurvey) listPool(ctx context.Context, pool host.Pool) (volumes []host.Volume, busy bool, err error) {
+	entry, _ := s.rescanned.Load(pool.Name)
+	if last, _ := entry.(time.Time); time.Since(last) < backingMaxAge {
+		volumes, err = pool.Volumes(ctx)
+		return volumes, false, err
 	}
-	volumes, rescanned, err := RescannedVolumes(ctx, pool)
-	if rescanned {
-		s.rescanned[pool.Name] = time.Now()
-	}
-	return volumes, err
+	volumes, err = volumesAfter(ctx, pool, func(ctx context.Context) (err error) {
+		if busy, err = pool.RescanUnlessBusy(ctx); err == nil && !busy {
+			s.rescanned.Store(pool.Name, time.Now())
+		}
+		return err
+	})
+	return volumes, busy, err
 }
 
-// RescannedVolumes lists a pool's volumes, with those that were put there behind libvirt's back. libvirt stops a pool whose
-// rescan fails, so it rescans only one whose storage is shown to be there, by a volume that can be read.
-func RescannedVolumes(ctx context.Context, pool host.Pool) (_ []host.Volume, rescanned bool, _ error) {
+// awaitRescans rescans the pools that a survey found busy, as soon as libvirt will.
+func (index *overlayIndex) awaitRescans(ctx context.Context) error {
+	for _, pool := range index.busyPools {
+		infer.GetLogger(ctx).InfoStatus(fmt.Sprintf("waiting to look for overlays in pool %q, where a volume is being made", pool.Name))
+		if err := pool.Rescan(ctx); err != nil {
+			return err
+		}
+		host.Local[overlaySurvey](pool.Host()).rescanned.Store(pool.Name, time.Now())
+	}
+	return nil
+}
+
+// RescannedVolumes lists a pool's volumes, with those that were put there behind libvirt's back unless the pool is busy.
+func RescannedVolumes(ctx context.Context, pool host.Pool) ([]host.Volume, error) {
+	return volumesAfter(ctx, pool, func(ctx context.Context) error {
+		_, err := pool.RescanUnlessBusy(ctx)
+		return err
+	})
+}
+
+// volumesAfter lists a pool's volumes after a rescan. libvirt stops a pool whose rescan fails, so it rescans only one whose
+// storage is shown to be there, by a volume that can be read.
+func volumesAfter(ctx context.Context, pool host.Pool, rescan func(context.Context) error) ([]host.Volume, error) {
 	const tries = 3
 	volumes, err := pool.Volumes(ctx)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	for _, volume := range volumes[:min(tries, len(volumes))] {
 		if _, err = volume.Definition(ctx); host.IsRefusal(err) {
 			continue
 		}
 		if err == nil {
-			err = pool.Rescan(ctx)
+			err = rescan(ctx)
 		}
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
-		volumes, err = pool.Volumes(ctx)
-		return volumes, true, err
+		return pool.Volumes(ctx)
 	}
-	return volumes, false, nil
+	return volumes, nil
 }
 
 func (s *overlaySurvey) indexVolumes(ctx context.Context, volumes []host.Volume, byBacking map[string][]host.Volume) error {

@@ -54,6 +54,19 @@ func (v *poolVolume) usersIn(ctx context.Context, awaitSurvey func() (hostSurvey
 	return users, err
 }
 
+// everyUserIn is usersIn for a deletion, which cannot do with a survey that a busy pool has left incomplete.
+func (v *poolVolume) everyUserIn(ctx context.Context, awaitSurvey func() (hostSurvey, error)) (volumeUsers, error) {
+	return v.usersIn(ctx, func() (hostSurvey, error) {
+		seen, err := awaitSurvey()
+		for err == nil && len(seen.overlays.busyPools) > 0 {
+			if err = seen.overlays.awaitRescans(ctx); err == nil {
+				seen, err = beginSurvey(ctx, v.handle.Host())()
+			}
+		}
+		return seen, err
+	})
+}
+
 // names names each overlay, and each use that blocks a deletion.
 func (u volumeUsers) names(blocks func(usage.Use) bool) []string {
 	names := slices.Clone(u.overlays.users)
@@ -74,7 +87,7 @@ func findForDeletion(ctx context.Context, h *host.Host, known storedVolume) (*po
 		return nil, volumeUsers{}, err
 	}
 	volume.copyPath = known.copyPath
-	users, err := volume.users(ctx)
+	users, err := volume.everyUserIn(ctx, beginSurvey(ctx, h))
 	if err != nil {
 		return nil, users, err
 	}
@@ -116,7 +129,7 @@ func deletableVolume(ctx context.Context, h *host.Host, known storedVolume) (*po
 	if found == nil {
 		return nil, err
 	}
-	users, err := found.usersIn(ctx, awaitSurvey)
+	users, err := found.everyUserIn(ctx, awaitSurvey)
 	if err != nil {
 		return nil, err
 	}

@@ -77,7 +77,11 @@ func (w *volumeWork) mayDelete(author authorship, empty bool) bool {
 
 // find returns the volume that has the work's name, or nil.
 func (w *volumeWork) find(ctx context.Context, h *host.Host) (*poolVolume, error) {
-	handle, err := h.PoolVolume(ctx, w.PoolID, w.Name)
+	pool, err := h.Pool(ctx, w.PoolID)
+	if err != nil {
+		return nil, host.IgnoreNotFound(err)
+	}
+	handle, err := pool.ListedVolume(ctx, w.Name)
 	if err != nil {
 		return nil, host.IgnoreNotFound(err)
 	}
