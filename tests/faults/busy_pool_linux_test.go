@@ -18,6 +18,8 @@ import (
 type busyPool struct {
 	*faultyStack
 	name, dir string
+	// beforeEnd is a script that runs just before a copy ends.
+	beforeEnd string
 }
 
 func newBusyPool(t *testing.T) busyPool {
@@ -32,8 +34,8 @@ func newBusyPool(t *testing.T) busyPool {
 }
 
 // during starts a copy, runs a script in the pool's directory, and calls run. The copy ends when run returns, or when the
-// provider has asked for a rescan so often that it must be waiting for one.
-func (p busyPool) during(t *testing.T, script string, run func()) {
+// provider has asked for a rescan so often that it must be waiting for one. It reports whether the provider has waited.
+func (p busyPool) during(t *testing.T, script string, run func()) (waited bool) {
 	t.Helper()
 	const patience = 8
 	copied := make(chan struct{})
@@ -43,7 +45,8 @@ func (p busyPool) during(t *testing.T, script string, run func()) {
 	}()
 	lab.Soon(t, func() (string, error) { return p.Lab.TryExec("pgrep", "-f", "^[^ ]*qemu-img convert.*"+p.dir) })
 	finish := sync.OnceFunc(func() {
-		pipe := p.Lab.Command(t, "sh", "-c", `exec 3<>"$0.pipe"; while pgrep -f "^[^ ]*qemu-img convert.*$0"; do sleep 0.05; done`, p.dir)
+		pipe := p.Lab.Command(t, "sh", "-ec", p.beforeEnd+`
+			exec 3<>"$0.pipe"; while pgrep -f "^[^ ]*qemu-img convert.*$0"; do sleep 0.05; done`, p.dir)
 		assert.NoError(t, pipe.Run())
 		<-copied
 	})
@@ -61,6 +64,7 @@ func (p busyPool) during(t *testing.T, script string, run func()) {
 	})
 	defer p.proxies[0].Intercept(nil)
 	run()
+	return rescans.Load() >= patience
 }
 
 func TestABusyPoolHidesNoOverlayFromADeletion(t *testing.T) {
@@ -72,6 +76,33 @@ func TestABusyPoolHidesNoOverlayFromADeletion(t *testing.T) {
 	p.during(t, `qemu-img create -fqcow2 -Fqcow2 -b "$0/base" theirs`, func() { p.DestroyFails(p.name + "/theirs") })
 	p.Lab.Exec(t, "qemu-img", "check", p.dir+"/theirs")
 	p.Lab.Virsh(t, "vol-delete", p.dir+"/theirs")
+}
+
+func TestADeletionLooksAgainAfterItHasWaitedForABusyPool(t *testing.T) {
+	t.Parallel()
+	p := newBusyPool(t)
+	other, dir := harness.HandMadePool(t, p.Stack)
+	p.Set("base", "Volume", props{"name": "base", "pool": other, "size": "1MiB"})
+	p.Up()
+
+	p.beforeEnd = "cd " + dir + `; qemu-img create -fqcow2 -Fqcow2 -b "$PWD/base" theirs`
+	p.during(t, "true", func() {
+		assert.Contains(t, p.DestroyFails(other+"/theirs").Text, "waiting for libvirt to rescan pool")
+	})
+	p.Lab.Exec(t, "qemu-img", "check", dir+"/theirs")
+	p.Lab.Virsh(t, "vol-delete", dir+"/theirs")
+}
+
+func TestABusyPoolHoldsUpNoOrdinaryUpdate(t *testing.T) {
+	t.Parallel()
+	p := newBusyPool(t)
+	p.Set("seed", "CloudInitDisk", props{"pool": p.name, "hostname": "old"})
+	p.Up()
+
+	p.Patch("seed", props{"hostname": "new"})
+	p.Set("disk", "Volume", props{"pool": p.name, "size": "1MiB"})
+	p.Set("vm", "Domain", harness.IdleVM(props{"running": false, "disks": list{props{"volumeId": "${disk.id}"}}}))
+	assert.False(t, p.during(t, "true", func() { p.Up() }), "the update has waited for the pool")
 }
 
 func TestABusyPoolHidesNoFileFromANewVolume(t *testing.T) {

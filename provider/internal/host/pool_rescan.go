@@ -13,7 +13,7 @@ import (
 func (p Pool) Rescan(ctx context.Context) error {
 	_, err := waiter.Wait(ctx, waiter.Spec[struct{}]{
 		What: fmt.Sprintf("libvirt to rescan pool %q", p.Name), Pending: []string{"busy"}, Target: []string{"rescanned"},
-		Hint: "try again when that has finished, or give this resource more time with customTimeouts",
+		Status: waiter.StatusOf(ctx), Hint: "try again when that has finished",
 		Look: func(ctx context.Context) (waiter.Observation[struct{}], error) {
 			busy, err := p.RescanUnlessBusy(ctx)
 			if busy {

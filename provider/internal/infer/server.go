@@ -14,6 +14,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/waiter"
 )
 
 // Provider is everything that a plugin serves.
@@ -78,6 +80,7 @@ func serve[R any](
 	logger := &Logger{engine: s.engine, urn: resource.URN(urn), secrets: slices.Clone(config.secrets), public: slices.Clone(config.public)}
 	defer logger.clearStatus()
 	ctx = WithConfig(context.WithValue(ctx, loggerKey{}, logger), config.value)
+	ctx = waiter.WithStatus(ctx, logger.InfoStatus)
 	if !s.reportsEnd.Load() { // The same flag of the handshake says whether Check gets the state.
 		ctx = context.WithValue(ctx, lateChecksKey{}, &s.lateChecks)
 	}

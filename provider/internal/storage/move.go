@@ -243,18 +243,17 @@ func mirrorIn(live *libvirtxml.Domain, file string) *libvirtxml.DomainDisk {
 	return virtxml.MirrorTo(live, path.Clean(file))
 }
 
-// awaitProbed returns a copy once libvirt takes it for what its note says. It sees the format of copied bytes only after a rescan,
-// which it declines while the pool is making another volume.
+// awaitProbed returns a copy once libvirt takes it for what its note says. It sees the format of copied bytes only after a rescan.
 func awaitProbed(ctx context.Context, pool host.Pool, handle host.Volume, noted volumeNote) (*poolVolume, error) {
 	return waiter.Wait(ctx, waiter.Spec[*poolVolume]{
 		What: "libvirt to read the copy", Pending: []string{"unread"}, Target: []string{"read"}, Status: infer.GetLogger(ctx).InfoStatus,
+		Hint: "libvirt must rescan the pool for that, and declines while a volume in it is being made; try again when that has finished",
 		Look: func(ctx context.Context) (waiter.Observation[*poolVolume], error) {
 			copied, err := probeWithNote(ctx, handle, noted)
 			if err != nil || copied.isNoted() {
 				return waiter.Observation[*poolVolume]{Value: copied, State: "read"}, err
 			}
-			_, err = pool.RescanUnlessBusy(ctx)
-			return waiter.Observation[*poolVolume]{State: "unread"}, err
+			return waiter.Observation[*poolVolume]{State: "unread"}, pool.Rescan(ctx)
 		},
 	})
 }

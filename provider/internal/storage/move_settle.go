@@ -312,7 +312,7 @@ func relocateSnapshots(ctx context.Context, h *host.Host, moved virtxml.Relocati
 
 // deleteOldFile deletes the file that a volume has left, unless something has come to use it.
 func deleteOldFile(ctx context.Context, h *host.Host, left storedVolume) error {
-	old, users, err := findForDeletion(ctx, h, left)
+	old, users, err := findForDeletion(ctx, h, left, (*poolVolume).everyUser)
 	if old == nil {
 		return err
 	}

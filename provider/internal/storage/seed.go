@@ -82,7 +82,8 @@ func deleteSeed(ctx context.Context, h *host.Host, known storedVolume) error {
 	if err != nil {
 		return err
 	}
-	volume, users, err := findForDeletion(ctx, h, known)
+	// This does not wait for busy pools, or every edit of a seed would wait for anyone's copy.
+	volume, users, err := findForDeletion(ctx, h, known, (*poolVolume).users)
 	if volume == nil {
 		return err
 	}
@@ -132,11 +133,12 @@ func DeleteReleasedSeed(ctx context.Context, h *host.Host, id string) error {
 	if volume == nil {
 		return err
 	}
-	users, err := volume.users(ctx)
-	blocks := holdsSeed
+	usersOf, blocks := volume.users, holdsSeed
 	if volume.note.ID != "" {
-		blocks = anyUse // It may be no seed, but the file that a move to another host has left for its other users.
+		// It may be no seed, but the file that a move to another host has left for its other users.
+		usersOf, blocks = volume.everyUser, anyUse
 	}
+	users, err := usersOf(ctx)
 	if err != nil || len(users.names(blocks)) > 0 {
 		return err
 	}

@@ -193,7 +193,7 @@ func (p *parcel) leave(ctx context.Context, from *host.Host) error {
 	if p.Way == bySharing {
 		return left.eraseNote(ctx, from)
 	}
-	volume, users, err := findForDeletion(ctx, from, left)
+	volume, users, err := findForDeletion(ctx, from, left, (*poolVolume).everyUser)
 	if volume == nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/concurrent"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/host"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/note"
 )
 
@@ -154,14 +153,15 @@ func (s *overlaySurvey) listPool(ctx context.Context, pool host.Pool) (volumes [
 	return volumes, busy, err
 }
 
-// awaitRescans rescans the pools that a survey found busy, as soon as libvirt will.
+// awaitRescans rescans the pools that a survey found busy, as soon as libvirt will. The other pools' rescans are old by then.
 func (index *overlayIndex) awaitRescans(ctx context.Context) error {
 	for _, pool := range index.busyPools {
-		infer.GetLogger(ctx).InfoStatus(fmt.Sprintf("waiting to look for overlays in pool %q, where a volume is being made", pool.Name))
 		if err := pool.Rescan(ctx); err != nil {
 			return err
 		}
-		host.Local[overlaySurvey](pool.Host()).rescanned.Store(pool.Name, time.Now())
+		s := host.Local[overlaySurvey](pool.Host())
+		s.rescanned.Clear()
+		s.rescanned.Store(pool.Name, time.Now())
 	}
 	return nil
 }

@@ -54,7 +54,11 @@ func (v *poolVolume) usersIn(ctx context.Context, awaitSurvey func() (hostSurvey
 	return users, err
 }
 
-// everyUserIn is usersIn for a deletion, which cannot do with a survey that a busy pool has left incomplete.
+// everyUser is users for a disk's deletion, which cannot do with a survey that a busy pool has left incomplete.
+func (v *poolVolume) everyUser(ctx context.Context) (volumeUsers, error) {
+	return v.everyUserIn(ctx, beginSurvey(ctx, v.handle.Host()))
+}
+
 func (v *poolVolume) everyUserIn(ctx context.Context, awaitSurvey func() (hostSurvey, error)) (volumeUsers, error) {
 	return v.usersIn(ctx, func() (hostSurvey, error) {
 		seen, err := awaitSurvey()
@@ -81,13 +85,15 @@ func (u volumeUsers) names(blocks func(usage.Use) bool) []string {
 func anyUse(usage.Use) bool { return true }
 
 // findForDeletion returns the volume that a state describes, with its users, or nil if it is gone.
-func findForDeletion(ctx context.Context, h *host.Host, known storedVolume) (*poolVolume, volumeUsers, error) {
+func findForDeletion(
+	ctx context.Context, h *host.Host, known storedVolume, usersOf func(*poolVolume, context.Context) (volumeUsers, error),
+) (*poolVolume, volumeUsers, error) {
 	volume, err := known.find(ctx, h)
 	if volume == nil {
 		return nil, volumeUsers{}, err
 	}
 	volume.copyPath = known.copyPath
-	users, err := volume.everyUserIn(ctx, beginSurvey(ctx, h))
+	users, err := usersOf(volume, ctx)
 	if err != nil {
 		return nil, users, err
 	}
