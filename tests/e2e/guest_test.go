@@ -130,7 +130,8 @@ func (g twoGuests) runsCommands(t *testing.T) {
 	g.in("reopens", "Command", props{"create": "echo one; echo two >/proc/self/fd/1; su cloud -c 'echo three >/proc/self/fd/1'"})
 	g.in("awk", "Command", props{"interpreter": list{"awk"}, "create": "BEGIN { print 6 * 7 }"})
 	// The agent is restarted meanwhile, as by a package upgrade.
-	g.in("upgrade", "Command", props{"create": "echo once >>/tmp/upgrade; killall qemu-ga; sleep 2; echo survived"}, harness.DependsOn("cmd"))
+	g.in("upgrade", "Command", props{"create": "echo once >>/tmp/upgrade; killall -KILL qemu-ga; sleep 2; echo survived"},
+		harness.DependsOn("cmd"))
 	g.Up()
 	assert.Equal(t, oddText+"|"+oddText+"|/tmp", g.Output("cmd", "stdout"))
 	assert.Equal(t, []string{"42", "survived"}, []string{g.Output("awk", "stdout"), g.Output("upgrade", "stdout")})
@@ -274,7 +275,7 @@ func (g twoGuests) doesWithoutTheGuest(t *testing.T) {
 
 	// The guest starts its agent again, which then reads this file.
 	g.says(t, "vm", `mkdir /etc/qemu; printf '[general]\nblacklist=guest-exec\n' >/etc/qemu/qemu-ga.conf
-		(sleep 1; kill $PPID) >/dev/null 2>&1 &`)
+		(sleep 1; kill -KILL $PPID) >/dev/null 2>&1 &`)
 	lab.Soon(t, func() (bool, error) {
 		if _, err := g.Lab.TryShell(g.ID("vm"), "true"); !strings.Contains(fmt.Sprint(err), "disabled") {
 			return false, fmt.Errorf("guest-exec is not forbidden: %w", err)

@@ -78,9 +78,9 @@ func TestFilesAndProgramsInAGuest(t *testing.T) {
 	_, err = Run(ctx, d, []string{"missing"}, nil)
 	require.ErrorIs(t, err, host.ErrNotInGuest)
 
-	// The guest starts its agent again, which then reads this file.
+	// The guest starts its agent again, which then reads this file. SIGTERM can leave an agent hanging.
 	l.Shell(t, d.ID(), `mkdir /etc/qemu; printf '[general]\nblacklist=guest-file-open\n' >/etc/qemu/qemu-ga.conf`)
-	_, _ = l.TryVirsh("qemu-agent-command", d.ID(), `{"execute":"guest-exec","arguments":{"path":"/bin/sh","arg":["-c","kill $PPID"]}}`)
+	_, _ = l.TryVirsh("qemu-agent-command", d.ID(), `{"execute":"guest-exec","arguments":{"path":"/bin/sh","arg":["-c","kill -KILL $PPID"]}}`)
 	lab.Eventually(t, func() (bool, error) {
 		if _, err := ReadFile(ctx, d, "/init"); !errors.Is(err, host.ErrGuestForbids) {
 			return false, errors.Join(errors.New("reading is not forbidden"), err)
