@@ -50,10 +50,13 @@ func TestAVMMovesWithItsUEFIVariablesAndTPMState(t *testing.T) {
 	nvram, tpm := v.Lab.LiveDomain(t, id).OS.NVRam.NVRam, "/var/lib/libvirt/swtpm/"+id+"/tpm2/tpm2-00.permall"
 	v.Patch("vm", props{"running": false})
 	v.Up()
-	// A TPM that is made anew has another endorsement key, and the firmware leaves the end of its variables' file alone.
-	v.Lab.Exec(t, "sh", "-ec", `printf kept | dd of="$0" bs=1 seek=$(($(stat -c %s "$0") - 4)) conv=notrunc status=none`, nvram)
+	// A TPM that is made anew has another endorsement key. The mark goes in the event log of the variables' file, which OVMF
+	// does not use. The second half of the file is its scratch space.
+	const atEventLog = `at=$(($(stat -c %s "$0") / 2 - 8192)); `
+	v.Lab.Exec(t, "sh", "-ec", atEventLog+`printf kept | dd of="$0" bs=1 seek=$at conv=notrunc status=none`, nvram)
 	state := func() string {
-		return v.Lab.Exec(t, "sh", "-ec", `tail -c 4 "$0"; od -An -v -tx1 "$1" | tr -d ' \n' | grep -oE '3082010a0282010100.{64}'`, nvram, tpm)
+		return v.Lab.Exec(t, "sh", "-ec", atEventLog+`dd if="$0" bs=1 skip=$at count=4 status=none
+			od -An -v -tx1 "$1" | tr -d ' \n' | grep -oE '3082010a0282010100.{64}'`, nvram, tpm)
 	}
 	before := state()
 
