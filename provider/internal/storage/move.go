@@ -253,7 +253,8 @@ func awaitProbed(ctx context.Context, pool host.Pool, handle host.Volume, noted 
 			if err != nil || copied.isNoted() {
 				return waiter.Observation[*poolVolume]{Value: copied, State: "read"}, err
 			}
-			return waiter.Observation[*poolVolume]{State: "unread"}, pool.Rescan(ctx)
+			_, err = pool.RescanUnlessBusy(ctx)
+			return waiter.Observation[*poolVolume]{State: "unread"}, err
 		},
 	})
 }
