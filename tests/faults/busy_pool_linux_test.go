@@ -93,6 +93,33 @@ func TestADeletionLooksAgainAfterItHasWaitedForABusyPool(t *testing.T) {
 	p.Lab.Virsh(t, "vol-delete", dir+"/theirs")
 }
 
+func TestABusyPoolHidesNoOverlayFromAWrite(t *testing.T) {
+	t.Parallel()
+	p := newBusyPool(t)
+	p.Set("base", "Volume", props{"name": "base", "pool": p.name, "size": "1MiB"})
+	p.Set("vm", "Domain", harness.IdleVM(props{"running": false}))
+	p.Up()
+	underAnOverlay := func() {
+		t.Helper()
+		p.during(t, `qemu-img create -fqcow2 -Fqcow2 -b "$0/base" theirs`, func() { p.UpFails(p.name + "/theirs") })
+		p.Lab.Virsh(t, "vol-delete", p.dir+"/theirs")
+	}
+
+	p.Set("attachment", "VolumeAttachment", props{"domainId": "${vm.id}", "volumeId": "${base.id}"})
+	underAnOverlay()
+	p.Remove("attachment")
+	p.Patch("vm", props{"disks": list{harness.Disk("base")}})
+	underAnOverlay()
+	assert.Empty(t, harness.SourcesByTarget(p.Lab.LiveDomain(t, p.ID("vm"))))
+
+	p.Set("snapshot", "Snapshot", props{"domainId": "${vm.id}"})
+	p.Up()
+	p.Lab.Exec(t, "qemu-io", "-c", "write -P 7 0 512", p.dir+"/base")
+	p.Patch("snapshot", props{"revert": "1"})
+	underAnOverlay()
+	p.Lab.Exec(t, "qemu-io", "-c", "read -P 7 0 512", p.dir+"/base")
+}
+
 func TestABusyPoolHoldsUpNoOrdinaryUpdate(t *testing.T) {
 	t.Parallel()
 	p := newBusyPool(t)
@@ -102,7 +129,11 @@ func TestABusyPoolHoldsUpNoOrdinaryUpdate(t *testing.T) {
 	p.Patch("seed", props{"hostname": "new"})
 	p.Set("disk", "Volume", props{"pool": p.name, "size": "1MiB"})
 	p.Set("vm", "Domain", harness.IdleVM(props{"running": false, "disks": list{props{"volumeId": "${disk.id}"}}}))
-	assert.False(t, p.during(t, "true", func() { p.Up() }), "the update has waited for the pool")
+	assert.False(t, p.during(t, "true", func() { p.Up() }), "a new VM on a new volume has waited for the pool")
+
+	p.Set("second", "Volume", props{"pool": p.name, "size": "1MiB"})
+	p.Patch("vm", props{"memory": "48MiB", "disks": list{props{"volumeId": "${disk.id}", "cache": "unsafe"}, harness.Disk("second")}})
+	assert.False(t, p.during(t, "true", func() { p.Up() }), "an edit has waited for the pool")
 }
 
 func TestABusyPoolHidesNoFileFromANewVolume(t *testing.T) {

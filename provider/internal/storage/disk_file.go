@@ -33,6 +33,11 @@ func (v *poolVolume) file() diskFile {
 // checkWritable refuses a file that others lie over or have taken the place of, or that the guest of a managed save
 // writes to. It looks at the recent surveys first, so that a run which makes many VMs does not read the whole host for each.
 func (f diskFile) checkWritable(ctx context.Context) error {
+	if f.volume != nil {
+		if err := awaitBusyPools(ctx, f.volume); err != nil {
+			return err
+		}
+	}
 	if f.checkWritableAt(ctx, usage.RecentAge) == nil {
 		return nil
 	}

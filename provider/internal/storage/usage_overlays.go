@@ -25,6 +25,7 @@ type overlaySurvey struct {
 	index     concurrent.Fresh[*overlayIndex]
 	backings  sync.Map // POOL/NAME -> backingRead
 	rescanned sync.Map // POOL -> time.Time
+	made      sync.Map // the keys of the volumes that this process has made
 }
 
 // overlayIndex is the result of one survey.
@@ -151,6 +152,30 @@ func (s *overlaySurvey) listPool(ctx context.Context, pool host.Pool) (volumes [
 		return err
 	})
 	return volumes, busy, err
+}
+
+// markAsMade records that this process has made a volume, so that no overlay from before the run can lie over it.
+func markAsMade(handle host.Volume) {
+	host.Local[overlaySurvey](handle.Host()).made.Store(handle.Key, true)
+}
+
+// awaitBusyPools waits until no busy pool can hide an old overlay on a volume. Call it before a check that guards a write.
+// A volume that this process has made has no old overlay, so new VMs do not wait for each other's copies.
+func awaitBusyPools(ctx context.Context, base *poolVolume) error {
+	h := base.handle.Host()
+	if _, made := host.Local[overlaySurvey](h).made.Load(base.handle.Key); made {
+		return nil
+	}
+	index, err := surveyOverlays(ctx, h, backingMaxAge)
+	for err == nil && len(index.busyPools) > 0 {
+		if err = index.awaitRescans(ctx); err == nil {
+			index, err = surveyOverlays(ctx, h, 0)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("look for overlays on volume %q: %w", base.Name, err)
+	}
+	return nil
 }
 
 // awaitRescans rescans the pools that a survey found busy, as soon as libvirt will. The other pools' rescans are old by then.

@@ -141,6 +141,9 @@ func CheckRevertible(ctx context.Context, h *host.Host, source, snapshot string)
 	if !slices.Contains(held, snapshot) {
 		return fmt.Errorf("volume %q does not hold snapshot %q, so it has been replaced since; take a new snapshot", volume.Name, snapshot)
 	}
+	if err := awaitBusyPools(ctx, volume); err != nil {
+		return err
+	}
 	found, err := overlaysOf(ctx, volume, 0)
 	if len(found.users) > 0 {
 		return fmt.Errorf("volume %q is the base of %s, which a revert would spoil; delete that first",

@@ -96,6 +96,7 @@ func (r volumeRequest) make(ctx context.Context, creation intents) (*poolVolume,
 		return nil, r.explainUncreated(r.explainNameTaken(err))
 	}
 	work.made = true
+	markAsMade(handle)
 	if handle.Key != work.Key {
 		work.Key = handle.Key
 		if err := creation.RecordIntent(ctx, work); err != nil {
