@@ -97,7 +97,7 @@ func TestABusyPoolHidesNoOverlayFromAWrite(t *testing.T) {
 	t.Parallel()
 	p := newBusyPool(t)
 	p.Set("base", "Volume", props{"name": "base", "pool": p.name, "size": "1MiB"})
-	p.Set("vm", "Domain", harness.IdleVM(props{"running": false}))
+	p.Set("vm", "Domain", harness.IdleVM(props{"name": p.name, "running": false}))
 	p.Up()
 	underAnOverlay := func() {
 		t.Helper()
@@ -110,7 +110,9 @@ func TestABusyPoolHidesNoOverlayFromAWrite(t *testing.T) {
 	p.Remove("attachment")
 	p.Patch("vm", props{"disks": list{harness.Disk("base")}})
 	underAnOverlay()
-	assert.Empty(t, harness.SourcesByTarget(p.Lab.LiveDomain(t, p.ID("vm"))))
+	p.Patch("vm", props{"arch": "i686"})
+	underAnOverlay()
+	assert.Empty(t, harness.SourcesByTarget(p.Lab.LiveDomain(t, p.ID("vm"))), "the old VM should stay as it was")
 
 	p.Set("snapshot", "Snapshot", props{"domainId": "${vm.id}"})
 	p.Up()
@@ -134,6 +136,21 @@ func TestABusyPoolHoldsUpNoOrdinaryUpdate(t *testing.T) {
 	p.Set("second", "Volume", props{"pool": p.name, "size": "1MiB"})
 	p.Patch("vm", props{"memory": "48MiB", "disks": list{props{"volumeId": "${disk.id}", "cache": "unsafe"}, harness.Disk("second")}})
 	assert.False(t, p.during(t, "true", func() { p.Up() }), "an edit has waited for the pool")
+}
+
+func TestDiscoverSaysThatItWaitsForABusyPool(t *testing.T) {
+	t.Parallel()
+	p := newBusyPool(t)
+	define := `qemu-img create -fqcow2 theirs 1M
+		echo "<domain type='qemu'><name>theirs</name><memory>32768</memory><os><type>hvm</type></os><devices>
+			<disk type='file'><driver type='qcow2'/><source file='$0/theirs'/><target dev='vda'/></disk></devices></domain>" >"$0.vm"
+		virsh define "$0.vm"`
+	p.during(t, define, func() {
+		found := harness.Discover(t, p.Lab, p.proxies[0].URI)
+		require.NoError(t, found.Err, found.Stderr)
+		assert.Contains(t, found.Stderr, "waiting for libvirt to rescan pool")
+	})
+	p.Lab.Virsh(t, "undefine", "theirs")
 }
 
 func TestABusyPoolHidesNoFileFromANewVolume(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/lifecycle"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/storage"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/virtxml"
 )
 
@@ -87,7 +88,7 @@ func (v *vm) checkDeletion(ctx context.Context, name spec.Name) error {
 		if reason := planned.refusal(has); reason != "" {
 			return fmt.Errorf("domain %q is not replaced, because %s", v.Name, reason)
 		}
-		if err := v.checkDisksCarryOver(ctx, planned.next.Disks, has); err != nil {
+		if err := v.checkNextDisks(ctx, planned.next.Disks, has); err != nil {
 			return fmt.Errorf("domain %q is not replaced, because %w", v.Name, err)
 		}
 		v.warnOfOthersDisks(ctx)
@@ -102,19 +103,25 @@ func (v *vm) checkDeletion(ctx context.Context, name spec.Name) error {
 	return nil
 }
 
-// checkDisksCarryOver fails if a new domain would refuse one of this one's disks, or take it for another format.
-func (v *vm) checkDisksCarryOver(ctx context.Context, next []spec.DomainDisk, has domainData) error {
+// checkNextDisks fails if a new domain would refuse one of its disks, or take one of this one's for another format.
+func (v *vm) checkNextDisks(ctx context.Context, next []spec.DomainDisk, has domainData) error {
 	for _, disk := range next {
-		i := slices.IndexFunc(has.placements, func(p virtxml.Placement) bool {
-			return virtxml.RecordedDisk{Source: p.Current}.SpelledAs(disk.Source())
-		})
-		if i < 0 || disk.URL != "" || disk.RBD != nil {
+		if disk.Source() == "" || disk.URL != "" || disk.RBD != nil {
 			continue
 		}
 		disk.ReadOnly = disk.ReadOnly || has.managedSave // That goes with the domain, and must not count against the disk.
+		i := slices.IndexFunc(has.placements, func(p virtxml.Placement) bool {
+			return virtxml.RecordedDisk{Source: p.Current}.SpelledAs(disk.Source())
+		})
+		if i < 0 {
+			if err := storage.CheckComingDisk(ctx, v.Host(), disk); err != nil {
+				return fmt.Errorf("the new one cannot get %s: %w", disk.Source(), err)
+			}
+			continue
+		}
 		image, err := diskImage(ctx, v.Host(), disk)
 		if err != nil {
-			return err
+			return fmt.Errorf("the new one cannot get %s: %w", disk.Source(), err)
 		}
 		if had := has.placements[i].Format; disk.Format == "" && had != "" && image.Format != had {
 			return fmt.Errorf("it has %s as %s, and the new one would take that for %s; set format on the disk", disk.Source(), had, image.Format)

@@ -73,6 +73,21 @@ func CheckWritable(ctx context.Context, h *host.Host, source string) error {
 	}
 }
 
+// CheckComingDisk refuses a disk that a guest must not write to, ahead of the domain's creation. Its volume need not be there yet.
+func CheckComingDisk(ctx context.Context, h *host.Host, disk spec.DomainDisk) error {
+	if disk.ReadOnly || disk.AlwaysReadOnly() {
+		return nil
+	}
+	if disk.VolumeID == "" {
+		return CheckWritable(ctx, h, disk.Source())
+	}
+	handle, err := VolumeByID(ctx, h, disk.VolumeID)
+	if err != nil {
+		return host.IgnoreNotFound(err)
+	}
+	return CheckWritable(ctx, h, handle.Key)
+}
+
 // WarnOfOverlays warns if a guest is about to write to a file that overlays lie over. That is no refusal, because an overlay
 // that has been merged often stays behind.
 func WarnOfOverlays(ctx context.Context, h *host.Host, source string) error {
