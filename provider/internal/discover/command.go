@@ -14,6 +14,7 @@ import (
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/infer"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/transport"
+	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/waiter"
 )
 
 const help = `Prints a host's pools, volumes, networks, network filters and domains as a file for "pulumi import -f".
@@ -92,6 +93,7 @@ func Run(ctx context.Context, pkg string, args []string, stdout, stderr io.Write
 	if err != nil {
 		return err
 	}
+	ctx = waiter.WithStatus(ctx, func(line string) { _, _ = fmt.Fprintln(stderr, line) })
 	found, err := survey(infer.WithConfig(ctx, hosts), hosts.Default())
 	if err = errors.Join(err, hosts.Close()); err != nil {
 		return err
