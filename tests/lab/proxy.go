@@ -18,6 +18,7 @@ const (
 	ProcDomainCreate         = 9
 	ProcDomainDefine         = 11
 	ProcDomainGetXMLDesc     = 14
+	ProcNetworkCreate        = 39
 	ProcNetworkDefine        = 41
 	ProcNetworkUndefine      = 49
 	ProcStoragePoolCreate    = 78

@@ -126,20 +126,24 @@ func createNetwork(ctx context.Context, h *host.Host, id string, args spec.Netwo
 	return appliedNetworkState(ctx, network, args)
 }
 
-const bridgeNameAttempts = 3
-
-// defineAndStartNetwork defines a new network and starts it. If the bridge cannot be made, it has libvirt choose the
-// bridge's name again: libvirt gives the same virbrN to networks that two processes define at the same moment, and only
-// the first of them can start.
-func defineAndStartNetwork(ctx context.Context, h *host.Host, def *libvirtxml.Network) (host.Network, error) {
-	for attempt := 1; ; attempt++ {
-		network, err := h.DefineNetwork(ctx, def)
-		if err != nil {
-			return network, err
+func defineAndStartNetwork(ctx context.Context, h *host.Host, def *libvirtxml.Network) (network host.Network, _ error) {
+	err := retryBridgeName(def, func() (err error) {
+		if network, err = h.DefineNetwork(ctx, def); err != nil {
+			return err
 		}
-		err = startNetwork(ctx, network)
-		if def.Bridge.Name != "" || attempt == bridgeNameAttempts || !host.HasCode(err, host.CodeSystemError) {
-			return network, err
+		return startNetwork(ctx, network)
+	})
+	return network, err
+}
+
+// retryBridgeName calls defineAndStart again if a bridge that libvirt has named cannot be made. libvirt gives the same virbrN
+// to networks that two processes define at the same moment, and only the first of them can start.
+func retryBridgeName(def *libvirtxml.Network, defineAndStart func() error) error {
+	const attempts = 3
+	for attempt := 1; ; attempt++ {
+		err := defineAndStart()
+		if def.Bridge.Name != "" || attempt == attempts || !host.HasCode(err, host.CodeSystemError) {
+			return err
 		}
 	}
 }

@@ -133,8 +133,7 @@ func (u *networkUpdate) changeNames(ctx context.Context) error {
 	return u.network.read(ctx)
 }
 
-// changeDefinition saves all other changes, and then applies them. libvirt checks a definition when it is saved, so a bad
-// one stops nothing.
+// changeDefinition makes all other changes.
 func (u *networkUpdate) changeDefinition(ctx context.Context) error {
 	after, err := virtxml.EditNetwork(u.network.saved, u.actual, u.next)
 	if err != nil {
@@ -144,6 +143,12 @@ func (u *networkUpdate) changeDefinition(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return retryBridgeName(after, func() error { return u.saveAndActivate(ctx, original, after) })
+}
+
+// saveAndActivate saves a definition and then applies it, or goes back to the original. libvirt checks a definition when it
+// is saved, so a bad one stops nothing.
+func (u *networkUpdate) saveAndActivate(ctx context.Context, original string, after *libvirtxml.Network) error {
 	failure := u.save(ctx, after)
 	cleanup, cancel := lifecycle.CleanupContext(ctx)
 	defer cancel()
