@@ -14,7 +14,7 @@ LONG_TESTS = ConvergesAfterAFault$(if $(filter .,$(value RUN)),|EveryDiskKeepsIt
 
 # What `make test` runs on a modern lab too: the main job, live edits, restarts, network edits, firmware, import, moves and
 # renames, and what needs a session daemon.
-MODERN_TESTS := TestTheREADMEProgram|TestLiveChanges|TestRestartPolicies|TestNetworkEditsKeep|Firmware|TestHandMadeDomainsImport|TestSession|Passt|TestARenamedGuest|TestMovesAndBackupsUnderLoad|TestAVMMovesWith
+MODERN_TESTS := TestTheREADMEProgram|TestLiveChanges|TestRestartPolicies|TestNetworkEditsKeep|Firmware|TestHandMadeDomainsImport|TestSession|Passt|TestARenamedGuest|TestMovesAndBackupsUnderLoad|TestAVMMovesWith|TestAnOldEmulator
 
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -115,6 +116,30 @@ func TestAGuestMovesLiveThereAndBack(t *testing.T) {
 	g.Patch("vm", props{"migration": props{"tls": false, "maxDowntime": "500ms", "bandwidth": "500MiB"}})
 	assert.Empty(t, g.moveTo(t, "a").WarningsWith("in the clear"))
 	g.end(t)
+}
+
+// Before version 9, QEMU loses an emulated guest's writes to memory that it has sent again while the guest ran.
+func TestAnOldEmulatorIsNotHeldToAShortDowntime(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, 2)
+	c.Set("vm", "Domain", harness.IdleVM(props{"host": "a", "migration": props{"maxDowntime": "100ms"}}))
+	c.Up()
+	source := c.Hosts["a"]
+	log := filepath.Join(lab.SharedTempDir(t), "qemu.log")
+	source.Exec(t, "install", "-m666", "/dev/null", log)
+	source.Virsh(t, "qemu-monitor-command", "--hmp", c.ID("vm"), "logfile "+log)
+	source.Virsh(t, "qemu-monitor-command", "--hmp", c.ID("vm"), "log trace:handle_qmp_command")
+
+	c.Send("b", "vm")
+	warnings := c.Up().WarningsWith("migration.maxDowntime is not used")
+	require.Equal(t, "b", c.HostOf("vm"))
+	if source.IsModern() {
+		assert.Empty(t, warnings)
+		assert.Contains(t, lab.Read(t, log), `"downtime-limit": 100}`)
+	} else {
+		assert.NotEmpty(t, warnings)
+		assert.Contains(t, lab.Read(t, log), `"downtime-limit": 2000000}`)
+	}
 }
 
 func TestAGuestMovesLiveOverSSHWithTLS(t *testing.T) {

@@ -46,6 +46,9 @@ func (b *bench) migrate(t *testing.T) {
 		for _, way := range [][2]string{{here, there}, {there, here}} {
 			from, to := c.Hosts[way[0]], c.Hosts[way[1]]
 			prepareForCopy(t, from)
+			if !from.IsModern() { // As the provider does, since this QEMU could corrupt an emulated guest otherwise.
+				from.Virsh(t, "migrate-setmaxdowntime", vm, "2000000")
+			}
 			virshGaps = append(virshGaps, longestPingGap(t, c.Hosts["a"], func() {
 				virsh.time(func() {
 					to.Virsh(t, "vol-create-as", "vms", c.Output("disk", "name"), "1GiB", "--format", "qcow2", "--allocation", "0")

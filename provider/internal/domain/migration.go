@@ -247,7 +247,10 @@ func (m *migration) migrateLive(ctx context.Context, live, saved virtxml.DomainX
 	mirrors := m.carrier.Mirrors()
 	settings.Disks, settings.RawDisks, settings.OnlyTops, settings.SharesDisks = mirrors.Targets, mirrors.Raw, mirrors.OnBases, mirrors.Shares
 	settings.Saved, settings.Paused = saved, m.vm.power == spec.Paused
-	settings.BandwidthMiB, settings.MaxDowntime = m.settings.Bandwidth.Bytes()/spec.MiB, m.settings.MaxDowntime.Value()
+	settings.BandwidthMiB = m.settings.Bandwidth.Bytes() / spec.MiB
+	if settings.MaxDowntime, err = m.maxDowntime(ctx); err != nil {
+		return err
+	}
 	job, err := m.vm.PrepareMigration(ctx, settings)
 	if err != nil {
 		return explainNoLiveMove(err)

@@ -107,3 +107,9 @@ func (h *Host) MajorVersion(ctx context.Context) (int, error) {
 	version, err := call(ctx, h, (*libvirt.Libvirt).ConnectGetLibVersion)
 	return int(version / 1_000_000), objectError("read", "libvirt's version", err)
 }
+
+// QEMUMajorVersion is the first number of QEMU's version.
+func (h *Host) QEMUMajorVersion(ctx context.Context) (int, error) {
+	version, err := call(ctx, h, (*libvirt.Libvirt).ConnectGetVersion)
+	return int(version / 1_000_000), objectError("read", "QEMU's version", err)
+}

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/field"
 )
@@ -79,8 +80,7 @@ type DomainMigration struct {
 
 // Validate checks the limits that libvirt and QEMU have.
 func (m DomainMigration) Validate(r field.Report) {
-	const longestDowntimeMs = 2_000_000
-	if ms := m.MaxDowntime.Value().Milliseconds(); m.MaxDowntime != "" && (ms < 1 || ms > longestDowntimeMs) {
+	if ms := m.MaxDowntime.Value().Milliseconds(); m.MaxDowntime != "" && (ms < 1 || ms > LongestDowntime.Milliseconds()) {
 		r.Failf("maxDowntime", "%s is out of QEMU's range; choose from \"1ms\" to \"2000s\"", m.MaxDowntime)
 	}
 	if m.Bandwidth != "" && m.Bandwidth.Bytes() < MiB {
@@ -124,3 +124,6 @@ type VirtualMachinePlacement struct {
 	// A stack's VMs with the same group go to different hosts, for as long as there are any with room.
 	SpreadGroup string `pulumi:"spreadGroup,optional"`
 }
+
+// LongestDowntime is the most that QEMU takes for a migration's maxDowntime.
+const LongestDowntime = 2000 * time.Second
