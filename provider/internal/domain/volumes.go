@@ -17,7 +17,7 @@ import (
 func (Domain) Release(ctx context.Context, earlier DomainState) error {
 	keys := []string{earlier.CloudInit, earlier.Ignition}
 	for _, disk := range earlier.Disks {
-		if disk.ReadOnly || disk.AlwaysReadOnly() {
+		if !disk.Writable() {
 			keys = append(keys, disk.Source())
 		}
 	}

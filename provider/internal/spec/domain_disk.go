@@ -104,6 +104,9 @@ func (d DomainDisk) Source() string {
 // AlwaysReadOnly reports whether the guest cannot write, whatever readOnly says.
 func (d DomainDisk) AlwaysReadOnly() bool { return d.Device == DeviceCDROM || d.URL != "" }
 
+// Writable reports whether the guest can write to the disk.
+func (d DomainDisk) Writable() bool { return !d.ReadOnly && !d.AlwaysReadOnly() }
+
 // BusOn is the disk's bus, with the default for the machine type applied.
 func (d DomainDisk) BusOn(machine Token) Token {
 	switch target, family := string(d.Target), MachineFamily(machine); {

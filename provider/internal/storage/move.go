@@ -253,8 +253,12 @@ func awaitProbed(ctx context.Context, pool host.Pool, handle host.Volume, noted 
 			if err != nil || copied.isNoted() {
 				return waiter.Observation[*poolVolume]{Value: copied, State: "read"}, err
 			}
-			_, err = pool.RescanUnlessBusy(ctx)
-			return waiter.Observation[*poolVolume]{State: "unread"}, err
+			seen := waiter.Observation[*poolVolume]{State: "unread"}
+			busy, err := pool.RescanUnlessBusy(ctx)
+			if busy {
+				seen.Detail = fmt.Sprintf("a volume in pool %q is being made or wiped", pool.Name)
+			}
+			return seen, err
 		},
 	})
 }

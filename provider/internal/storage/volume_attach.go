@@ -24,8 +24,7 @@ func DiskFormat(ctx context.Context, handle host.Volume, disk spec.DomainDisk) (
 	if err != nil {
 		return "", err
 	}
-	writable := !disk.ReadOnly && !disk.AlwaysReadOnly()
-	if writable {
+	if disk.Writable() {
 		stopOffering(handle)
 		if err := volume.file().checkWritable(ctx); err != nil {
 			return "", err
@@ -40,7 +39,7 @@ func DiskFormat(ctx context.Context, handle host.Volume, disk spec.DomainDisk) (
 	if volume.Format == "" {
 		return "", volume.unknownFormat("set format on the Domain's disk, or on a Volume that imports it")
 	}
-	if volume.Format == spec.FormatISO && writable {
+	if volume.Format == spec.FormatISO && disk.Writable() {
 		infer.GetLogger(ctx).Warningf("volume %q is an ISO image, but the guest gets it as a hard disk that it can write to, and may "+
 			"not boot from it; list it in the Domain's disks with device \"cdrom\", or set readOnly", volume.Name)
 	}
@@ -54,7 +53,7 @@ func CheckLooseFile(ctx context.Context, h *host.Host, disk spec.DomainDisk, gue
 	if exists && disk.Format == "" && virtxml.DriverType(noted.Format) != guessed.Format {
 		return fmt.Errorf("%s is on record as a %s volume, but is in no running pool; start its pool, or set format", source, noted.Format)
 	}
-	if err != nil || disk.ReadOnly || disk.AlwaysReadOnly() {
+	if err != nil || !disk.Writable() {
 		return err
 	}
 	return looseFile(h, source).checkWritable(ctx)
@@ -75,7 +74,7 @@ func CheckWritable(ctx context.Context, h *host.Host, source string) error {
 
 // CheckComingDisk refuses a disk that a guest must not write to, ahead of the domain's creation. Its volume need not be there yet.
 func CheckComingDisk(ctx context.Context, h *host.Host, disk spec.DomainDisk) error {
-	if disk.ReadOnly || disk.AlwaysReadOnly() {
+	if !disk.Writable() {
 		return nil
 	}
 	if disk.VolumeID == "" {

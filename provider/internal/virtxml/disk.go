@@ -136,7 +136,7 @@ func SetDiskOptions(disk *libvirtxml.DomainDisk, args spec.DomainDisk) {
 	}
 	target.Dev, target.Bus = string(args.Target), string(args.Bus)
 	disk.Device, disk.Serial, disk.ReadOnly = string(args.Device), args.Serial, nil
-	if args.ReadOnly || args.AlwaysReadOnly() {
+	if !args.Writable() {
 		disk.ReadOnly = &libvirtxml.DomainDiskReadOnly{}
 	}
 	driver := ensure(&disk.Driver)

@@ -30,7 +30,7 @@ func (r Record) WhyUndeclarable(imported RecordedDisk, disk *libvirtxml.DomainDi
 		return fmt.Sprintf("no program could declare it (its source %v)", err)
 	}
 	twin, repeated := find(r.Disks, func(d RecordedDisk) bool { return d.Source == imported.Source })
-	if repeated && !args.ReadOnly && !args.AlwaysReadOnly() {
+	if repeated && args.Writable() {
 		return fmt.Sprintf("it has the same source as %s", twin.Target)
 	}
 	return ""

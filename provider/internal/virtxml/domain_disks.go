@@ -239,7 +239,7 @@ func checkNamesFormat(args spec.DomainDisk, disk *libvirtxml.DomainDisk) error {
 
 // checkIfUnlocked checks a read-only disk that the inputs make writable, as a new disk would be checked.
 func (e *DomainEdit) checkIfUnlocked(disk *libvirtxml.DomainDisk, args spec.DomainDisk) error {
-	if disk.ReadOnly == nil || args.ReadOnly || args.AlwaysReadOnly() || e.CheckWritable == nil {
+	if disk.ReadOnly == nil || !args.Writable() || e.CheckWritable == nil {
 		return nil
 	}
 	if err := e.CheckWritable(SourceKey(disk.Source)); err != nil {
