@@ -174,3 +174,32 @@ func TestReplacingANetworkUnderItsGuest(t *testing.T) {
 	assert.Empty(t, s.Refresh().Changes())
 	s.RequireNoDiff()
 }
+
+func TestAVMIsNotDeletedForOneThatCannotGetItsDisks(t *testing.T) {
+	t.Parallel()
+	s := harness.NewStack(t)
+	pool, dir := harness.HandMadePool(t, s)
+	s.Set("root", "Volume", props{"pool": pool, "name": "root", "size": "1MiB"})
+	s.Set("vm", "Domain", harness.IdleVM(props{"allowReplace": true, "disks": list{harness.Disk("root")}}))
+	s.Up()
+	old := s.ID("vm")
+	s.Lab.Virsh(t, "managedsave", old)
+	s.Lab.Exec(t, "sh", "-ec", `cd "$0"; qemu-img create -fqcow2 base 1M; qemu-img create -fqcow2 -Fqcow2 -b "$0/base" theirs`, dir)
+	s.Lab.Virsh(t, "pool-refresh", pool)
+	refused := func(reason string, more ...any) {
+		t.Helper()
+		s.Patch("vm", props{"arch": "i686", "disks": append(list{harness.Disk("root")}, more...)})
+		assert.Contains(t, s.UpFails("is not replaced, because the new one cannot get").Text, reason)
+		assert.Regexp(t, `Managed save: +yes`, s.Lab.Virsh(t, "dominfo", old))
+	}
+	refused("is not the top of its chain", props{"volumeId": dir + "/base"})
+	refused("there is no volume", props{"volumeId": dir + "/mistyped"})
+	refused("nothing records its format", props{"volumeId": dir + "/theirs", "readOnly": true})
+	s.Lab.Exec(t, "qemu-img", "create", "-fqcow2", "-Fqcow2", "-b", dir+"/root", dir+"/over-root")
+	refused("over-root")
+
+	// The VM's own managed save does not count against its disk.
+	s.Lab.Virsh(t, "vol-delete", dir+"/over-root")
+	s.Up()
+	assert.Equal(t, "i686", s.Lab.LiveDomain(t, s.ID("vm")).OS.Type.Arch)
+}

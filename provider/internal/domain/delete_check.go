@@ -26,6 +26,8 @@ type plannedReplacements struct{ sync.Map }
 type plannedReplacement struct {
 	next    spec.DomainArgs
 	allowed bool
+	// elsewhere is set if it names another host, where its new disks are.
+	elsewhere bool
 }
 
 func plannedReplacementOf(h *host.Host, name spec.Name) (plannedReplacement, bool) {
@@ -88,7 +90,7 @@ func (v *vm) checkDeletion(ctx context.Context, name spec.Name) error {
 		if reason := planned.refusal(has); reason != "" {
 			return fmt.Errorf("domain %q is not replaced, because %s", v.Name, reason)
 		}
-		if err := v.checkNextDisks(ctx, planned.next.Disks, has); err != nil {
+		if err := v.checkNextDisks(ctx, planned, has); err != nil {
 			return fmt.Errorf("domain %q is not replaced, because %w", v.Name, err)
 		}
 		v.warnOfOthersDisks(ctx)
@@ -104,30 +106,40 @@ func (v *vm) checkDeletion(ctx context.Context, name spec.Name) error {
 }
 
 // checkNextDisks fails if a new domain would refuse one of its disks, or take one of this one's for another format.
-func (v *vm) checkNextDisks(ctx context.Context, next []spec.DomainDisk, has domainData) error {
-	for _, disk := range next {
+func (v *vm) checkNextDisks(ctx context.Context, planned plannedReplacement, has domainData) error {
+	for _, disk := range planned.next.Disks {
 		if disk.Source() == "" || disk.URL != "" || disk.RBD != nil {
 			continue
 		}
-		disk.ReadOnly = disk.ReadOnly || has.managedSave // That goes with the domain, and must not count against the disk.
 		i := slices.IndexFunc(has.placements, func(p virtxml.Placement) bool {
 			return virtxml.RecordedDisk{Source: p.Current}.SpelledAs(disk.Source())
 		})
-		if i < 0 {
-			if err := storage.CheckComingDisk(ctx, v.Host(), disk); err != nil {
-				return fmt.Errorf("the new one cannot get %s: %w", disk.Source(), err)
-			}
+		if i < 0 && planned.elsewhere {
 			continue
 		}
-		image, err := diskImage(ctx, v.Host(), disk)
+		image, err := v.nextDiskImage(ctx, disk)
 		if err != nil {
 			return fmt.Errorf("the new one cannot get %s: %w", disk.Source(), err)
 		}
-		if had := has.placements[i].Format; disk.Format == "" && had != "" && image.Format != had {
+		if i < 0 || disk.Format != "" {
+			continue
+		}
+		if had := has.placements[i].Format; had != "" && image.Format != had {
 			return fmt.Errorf("it has %s as %s, and the new one would take that for %s; set format on the disk", disk.Source(), had, image.Format)
 		}
 	}
 	return nil
+}
+
+// nextDiskImage is diskImage as it will answer once this domain and its managed save are gone.
+func (v *vm) nextDiskImage(ctx context.Context, disk spec.DomainDisk) (virtxml.DiskImage, error) {
+	reading := disk
+	reading.ReadOnly = true
+	image, err := diskImage(ctx, v.Host(), reading)
+	if err != nil || !disk.Writable() {
+		return image, err
+	}
+	return image, storage.CheckWritableAfter(ctx, v.Domain, virtxml.SourceKey(image.Source))
 }
 
 // warnOfOthersDisks names the disks that other stacks and tools have attached, which a replacement does not get.

@@ -84,7 +84,7 @@ func (r replacement) announce(ctx context.Context, hosts *fleet.Fleet, next spec
 	h := fleet.Current(ctx).Host
 	infer.GetLogger(ctx).Warningf("%s", r.warning())
 	noteSnapshotLoss(h, r.old.Name, snapshotLoss{replaced: true})
-	planned := plannedReplacement{next: next, allowed: allowsReplace(hosts.Defaults, next)}
+	planned := plannedReplacement{next: next, allowed: allowsReplace(hosts.Defaults, next), elsewhere: next.HostName != r.old.HostName}
 	host.Local[plannedReplacements](h).Store(r.old.Name, planned)
 }
 

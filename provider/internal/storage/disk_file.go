@@ -20,6 +20,8 @@ type diskFile struct {
 	keys []usage.Key
 	// volume is nil for a file outside any pool.
 	volume *poolVolume
+	// leaving is the UUID of a domain that is about to be deleted, so that its managed save does not count.
+	leaving string
 }
 
 func looseFile(h *host.Host, source string) diskFile {
@@ -54,7 +56,7 @@ func (f diskFile) checkWritableAt(ctx context.Context, maxAge time.Duration) err
 		return err
 	}
 	for _, use := range index.Of(f.keys...) {
-		if use.View == host.ViewManagedSave && use.Writes() {
+		if use.View == host.ViewManagedSave && use.Writes() && use.Domain.ID() != f.leaving {
 			return fmt.Errorf("%s is still a disk in %s, whose guest would damage it when it resumes; start that VM and shut it "+
 				"down, or discard its memory with `virsh managedsave-remove`", f.name, use)
 		}

@@ -61,30 +61,30 @@ func CheckLooseFile(ctx context.Context, h *host.Host, disk spec.DomainDisk, gue
 
 // CheckWritable refuses a source that a guest must not write to. It need not be in a pool.
 func CheckWritable(ctx context.Context, h *host.Host, source string) error {
-	volume, err := describeSource(ctx, h, source)
-	switch {
-	case err != nil:
+	file, err := fileAt(ctx, h, source)
+	if err != nil {
 		return err
-	case volume != nil:
-		return volume.file().checkWritable(ctx)
-	default:
-		return looseFile(h, source).checkWritable(ctx)
 	}
+	return file.checkWritable(ctx)
 }
 
-// CheckComingDisk refuses a disk that a guest must not write to, ahead of the domain's creation. Its volume need not be there yet.
-func CheckComingDisk(ctx context.Context, h *host.Host, disk spec.DomainDisk) error {
-	if !disk.Writable() {
-		return nil
-	}
-	if disk.VolumeID == "" {
-		return CheckWritable(ctx, h, disk.Source())
-	}
-	handle, err := VolumeByID(ctx, h, disk.VolumeID)
+// CheckWritableAfter is CheckWritable for a disk of the domain that is to take another's place.
+func CheckWritableAfter(ctx context.Context, leaving host.Domain, source string) error {
+	file, err := fileAt(ctx, leaving.Host(), source)
 	if err != nil {
-		return host.IgnoreNotFound(err)
+		return err
 	}
-	return CheckWritable(ctx, h, handle.Key)
+	file.leaving = leaving.ID()
+	return file.checkWritable(ctx)
+}
+
+// fileAt returns the file behind a disk's source key.
+func fileAt(ctx context.Context, h *host.Host, source string) (diskFile, error) {
+	volume, err := describeSource(ctx, h, source)
+	if volume == nil {
+		return looseFile(h, source), err
+	}
+	return volume.file(), nil
 }
 
 // WarnOfOverlays warns if a guest is about to write to a file that overlays lie over. That is no refusal, because an overlay
