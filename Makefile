@@ -13,8 +13,8 @@ SHARE := -p 2 -parallel 4
 LONG_TESTS = ConvergesAfterAFault$(if $(filter .,$(value RUN)),|EveryDiskKeepsItsNewestData|AnEditChangesNothingElse,/$(value RUN))
 
 # What `make test` runs on a modern lab too: the main job, live edits, restarts, network edits, firmware, import, moves and
-# renames, and what needs a session daemon.
-MODERN_TESTS := TestTheREADMEProgram|TestLiveChanges|TestRestartPolicies|TestNetworkEditsKeep|Firmware|TestHandMadeDomainsImport|TestSession|Passt|TestARenamedGuest|TestMovesAndBackupsUnderLoad|TestAVMMovesWith|TestAnOldEmulator
+# renames, a bridge name that is taken, and what needs a session daemon.
+MODERN_TESTS := TestTheREADMEProgram|TestLiveChanges|TestRestartPolicies|TestNetworkEditsKeep|Firmware|TestHandMadeDomainsImport|TestSession|Passt|TestARenamedGuest|TestMovesAndBackupsUnderLoad|TestAVMMovesWith|TestAnOldEmulator|TestANetworkLeavesAn
 
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH)
@@ -85,7 +85,7 @@ tools: $(PULUMI_YAML) $(TOOLS)/bin/pulumi-language-python-exec ## Build the pinn
 
 test: lint test-needs examples $(TOOLS)/bin/goreleaser unit ## Run the linters and every test, on fresh labs
 	@scripts/with-fresh-lab go test -count=1 -timeout 60m $(SHARE) ./tests/e2e ./tests/...
-	@LIBVIRT_MODERN=1 scripts/with-fresh-lab go test -count=1 -timeout 30m $(SHARE) -run '$(MODERN_TESTS)' ./tests/e2e ./tests/inputs
+	@LIBVIRT_MODERN=1 scripts/with-fresh-lab go test -count=1 -timeout 30m $(SHARE) -run '$(MODERN_TESTS)' ./tests/e2e ./tests/inputs ./tests/faults
 
 test-modern: test-needs examples $(TOOLS)/bin/goreleaser ## Run every test on Debian 13's libvirt, with an unprivileged QEMU
 	@LIBVIRT_MODERN=1 scripts/with-fresh-lab go test -count=1 -timeout 90m $(SHARE) ./tests/e2e ./tests/... ./provider/...

@@ -30,6 +30,7 @@ const (
 	ProcDomainSnapshotCreate = 185
 	ProcStorageVolUpload     = 208
 	ProcDomainUndefine       = 231
+	ProcSaveImageGetXMLDesc  = 235
 	ProcDomainSetMetadata    = 264
 	ProcNetworkUpdate        = 291
 	ProcRegisterEvents       = 316
@@ -56,7 +57,7 @@ type Call struct {
 // reads of XML and of states.
 var readingProcedures = []uint32{
 	1, 7, 14, 15, 23, 24, 43, 44, 46, 47, 59, 60, 66, 84, 85, 87, 88, 89, 95, 96, 97, 98, 99, 100, 143, 147, 150, 151, 152, 153,
-	154, 183, 186, 212, 265, 273, 274, 281, 282, 287, ProcRegisterEvents, 341, 353, 391,
+	154, 183, 186, 212, ProcSaveImageGetXMLDesc, 265, 273, 274, 281, 282, 283, 287, ProcRegisterEvents, 341, 353, 391,
 }
 
 // OnlyReads reports whether the call is known to change nothing.

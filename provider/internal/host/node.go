@@ -82,6 +82,21 @@ func (h *Host) NodeDevices(ctx context.Context, capability string) ([]spec.NodeD
 	return devices, nil
 }
 
+// HasInterface reports whether the machine is known to have a network interface of this name.
+//
+// libvirt's interface driver is often not installed, and its node devices leave out bridges, bonds and VLANs. So this asks for
+// the interface's file in sysfs as if it were a saved VM, which only reads. A file that is there fails as a bad image, and
+// one that is missing fails to open.
+func (h *Host) HasInterface(ctx context.Context, name string) (bool, error) {
+	_, err := call(ctx, h, func(l *libvirt.Libvirt) (string, error) {
+		return l.DomainSaveImageGetXMLDesc("/sys/class/net/"+name+"/ifindex", 0)
+	})
+	if IsRefusal(err) {
+		return HasCode(err, CodeOperationFailed), nil
+	}
+	return false, objectError("look for", fmt.Sprintf("the host's interface %q", name), err)
+}
+
 // Capabilities says what the host can run. It is asked once.
 func (h *Host) Capabilities(ctx context.Context) (*libvirtxml.Caps, error) {
 	return h.capabilities.Get(ctx, "the host's capabilities", func(ctx context.Context) (*libvirtxml.Caps, error) {

@@ -136,18 +136,6 @@ func defineAndStartNetwork(ctx context.Context, h *host.Host, def *libvirtxml.Ne
 	return network, err
 }
 
-// retryBridgeName calls defineAndStart again if a bridge that libvirt has named cannot be made. libvirt gives the same virbrN
-// to networks that two processes define at the same moment, and only the first of them can start.
-func retryBridgeName(def *libvirtxml.Network, defineAndStart func() error) error {
-	const attempts = 3
-	for attempt := 1; ; attempt++ {
-		err := defineAndStart()
-		if def.Bridge.Name != "" || attempt == attempts || !host.HasCode(err, host.CodeSystemError) {
-			return err
-		}
-	}
-}
-
 // withGuestEntries gives a new network those of the domains' entries that it can hold, and returns their owners.
 func withGuestEntries(ctx context.Context, def *libvirtxml.Network, recorded []domainEntry) (*libvirtxml.Network, ownerships) {
 	declared, carried := def, ownerships{}

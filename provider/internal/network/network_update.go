@@ -234,11 +234,7 @@ func (u *networkUpdate) activate(ctx context.Context) error {
 		return err
 	}
 	if len(restarts) > 0 && u.mayRestart {
-		infer.GetLogger(ctx).InfoStatus("restarting the network")
-		if err := network.Stop(ctx); err != nil {
-			return err
-		}
-		return startNetwork(ctx, network)
+		return restartNetwork(ctx, network)
 	}
 	if u.mayRestart {
 		// An earlier run may have been cut off between the restart and this.
@@ -288,14 +284,32 @@ func (u *networkUpdate) rollBack(ctx context.Context, saved, original string, ca
 		back := networkUpdate{network: u.network, old: u.inputs, inputs: u.old, next: u.actual, mayRestart: u.mayRestart}
 		err = back.activate(ctx)
 	}
+	if err != nil && err.Error() == cause.Error() {
+		return cause // The edit was not to blame.
+	}
 	if err != nil {
 		return errors.Join(cause, fmt.Errorf("restore the previous definition: %w", err))
 	}
 	return fmt.Errorf("%w; the network runs with its previous definition", cause)
 }
 
+// restartNetwork stops a network and starts it. It leaves alone one whose new bridge could not be made.
+func restartNetwork(ctx context.Context, network host.Network) error {
+	if err := requireFreeBridge(ctx, network); err != nil {
+		return err
+	}
+	infer.GetLogger(ctx).InfoStatus("restarting the network")
+	if err := network.Stop(ctx); err != nil {
+		return err
+	}
+	return startNetwork(ctx, network)
+}
+
 // startNetwork starts a network, and reconnects the guests that were running while it was not.
 func startNetwork(ctx context.Context, network host.Network) error {
+	if err := requireFreeBridge(ctx, network); err != nil {
+		return err
+	}
 	err := network.Start(ctx)
 	if network.Host().IsSession() && host.HasCode(err, host.CodeSystemError) {
 		return fmt.Errorf("%w; a session daemon may not make a bridge, so %s", err, sessionFix)
