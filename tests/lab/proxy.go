@@ -18,6 +18,7 @@ const (
 	ProcDomainCreate         = 9
 	ProcDomainDefine         = 11
 	ProcDomainGetXMLDesc     = 14
+	ProcDomainResume         = 28
 	ProcNetworkCreate        = 39
 	ProcNetworkDefine        = 41
 	ProcNetworkUndefine      = 49
@@ -33,6 +34,7 @@ const (
 	ProcSaveImageGetXMLDesc  = 235
 	ProcDomainSetMetadata    = 264
 	ProcNetworkUpdate        = 291
+	ProcDomainMigrateConfirm = 307
 	ProcRegisterEvents       = 316
 
 	headerBytes   = 28 // length, program, version, procedure, type, serial and status

@@ -31,14 +31,21 @@ func (d Domain) Start(ctx context.Context) error {
 	return d.doSlow(ctx, "start", func(l *libvirt.Libvirt) error { return l.DomainCreate(d.Domain) })
 }
 
-// Wake lets a paused or suspended guest go on.
+// Wake lets a paused or suspended guest go on. One that already has is no error: a domain also shows as paused while libvirt
+// starts it, which goes on after the run that asked for it was cancelled.
 func (d Domain) Wake(ctx context.Context, from spec.PowerState) error {
-	return d.doSlow(ctx, "wake", func(l *libvirt.Libvirt) error {
+	err := d.doSlow(ctx, "wake", func(l *libvirt.Libvirt) error {
 		if from == spec.Suspended {
 			return l.DomainPmWakeup(d.Domain, 0)
 		}
 		return l.DomainResume(d.Domain)
 	})
+	if IsRefusal(err) {
+		if power, _ := d.Power(ctx); power == spec.Running {
+			return nil
+		}
+	}
+	return err
 }
 
 // PressPowerButton asks the guest to shut down. A guest that is still booting misses it.
