@@ -1,12 +1,16 @@
 package faults
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/stretchr/testify/assert"
@@ -59,6 +63,7 @@ func (s *travellingStack) round(f fault, n int, revert bool) int {
 		require.NoError(t, first.Err)
 	} else {
 		t.Logf("%s at target %d: %q", f.name, n, first.Errors)
+		s.endResumedSource(from, to)
 		s.writeToTheRunningCopy()
 		if revert {
 			from, to = to, from
@@ -77,6 +82,28 @@ func (s *travellingStack) round(f fault, n int, revert bool) int {
 		require.NotContains(t, s.Lab.Virsh(t, "domstate", "--reason", s.ID("vm")), "booted", "the guest has been started anew")
 	}
 	return int(seen.count.Load())
+}
+
+// endResumedSource follows the manual if libvirt itself has resumed the source beside a running destination, and reports whether it
+// had. Until then an update must refuse to choose between the two.
+func (s *travellingStack) endResumedSource(from, to string) bool {
+	t := s.T
+	t.Helper()
+	source, destination, id := s.Hosts[from], s.Hosts[to], s.marks.Domain
+	_, _ = source.TryVirsh("domjobinfo", id) // This waits for a restarted daemon to take up the domain again.
+	here, _ := source.TryVirsh("domstate", "--reason", id)
+	there, _ := destination.TryVirsh("domstate", id)
+	if here != "running (migration canceled)" || there != "running" {
+		return false
+	}
+	t.Log("libvirt has resumed the source")
+	files := [][]string{s.Files(from), s.Files(to)}
+	s.UpFails("force off and undefine the copy that is to go")
+	require.Equal(t, files, [][]string{s.Files(from), s.Files(to)})
+	require.Equal(t, "running", destination.Virsh(t, "domstate", id))
+	source.Virsh(t, "destroy", id)
+	source.Virsh(t, "undefine", id)
+	return true
 }
 
 // writeToTheRunningCopy checks that some host has the VM and that at most one runs it. That one's guest goes on writing.
@@ -137,4 +164,43 @@ func TestAMoveToAnotherHostConvergesAfterAFault(t *testing.T) {
 			})
 		}
 	}
+}
+
+// When a migration's client goes, the source's libvirtd notes the migration as cancelled, asks QEMU something, and drops the note.
+// If it dies in between, its successor finds the note and resumes the guest, though the destination runs it.
+func TestAMoveKeepsBothCopiesIfLibvirtResumesTheSource(t *testing.T) {
+	t.Parallel()
+	s := newTravellingStack(t, true)
+	source := s.Hosts["a"]
+	name := s.Output("vm", "name")
+	pidFile, statusFile := "/run/libvirt/qemu/"+name+".pid", "/run/libvirt/qemu/"+name+".xml"
+	dieWhileCancelling := fault{name: "killed daemon", strike: func(t *testing.T, _ *lab.Proxy, call lab.Call) {
+		daemon := peerOf(t, call.Daemon)
+		_, err := source.TryExec("pkill", "-STOP", "--pidfile", pidFile)
+		// The plugin goes too, or it might end the source before the new daemon has resumed it.
+		assert.NoError(t, errors.Join(err, syscall.Kill(peerOf(t, call.Client), syscall.SIGKILL), call.Daemon.Close()))
+		assert.Eventually(t, func() bool {
+			_, err := source.TryExec("grep", "-q", "confirm3_cancelled", statusFile)
+			return err == nil
+		}, time.Minute, 10*time.Millisecond)
+		assert.NoError(t, syscall.Kill(daemon, syscall.SIGKILL))
+		assert.Eventually(t, func() bool { return syscall.Kill(daemon, 0) != nil }, time.Minute, 10*time.Millisecond)
+		_, err = source.TryExec("pkill", "-CONT", "--pidfile", pidFile)
+		assert.NoError(t, err)
+	}}
+	s.marks.Write(t)
+	s.Send("b", "disk", "vm")
+	confirms := func(call lab.Call) bool {
+		return call.Procedure == lab.ProcDomainMigrateConfirm && bytes.Contains(call.Packet, []byte(name))
+	}
+	first, _ := s.faulty.breakAt(dieWhileCancelling, confirms, s.UpOperation())
+	require.Error(t, first.Err)
+	require.True(t, s.endResumedSource("a", "b"))
+	s.writeToTheRunningCopy()
+
+	s.Up()
+	require.Equal(t, "b", s.HostOf("vm"))
+	s.marks.Require(t, "disk")
+	s.RequireVacated("a")
+	s.DestroyAndRequireEmpty()
 }

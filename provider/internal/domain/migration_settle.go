@@ -77,7 +77,8 @@ type migrationFacts struct {
 }
 
 var (
-	errOnBoth    = errors.New("both hosts have the domain, and it has been started on the source since; undefine the copy that is to go")
+	errOnBoth = errors.New("both hosts have the domain, and it has run on the source since; force off and undefine the copy that " +
+		"is to go, and update again")
 	errOnNeither = errors.New("neither host has the domain any more, so nothing shows which has its newer data")
 )
 
