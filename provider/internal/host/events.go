@@ -42,20 +42,32 @@ func (d Domain) Watch(ctx context.Context) (wake <-chan struct{}, stop func()) {
 }
 
 func (e *domainEvents) subscribe(c *connection) {
-	// A subscription ends with its connection. Ending it by a call while the socket closes can crash libvirt 9.0.
-	lasting := context.WithoutCancel(c.life)
 	// A failure needs no report: the waiter's own polls meet the same one.
 	_, _ = c.run(c.life, func(l *libvirt.Libvirt) error {
 		for _, kind := range []libvirt.DomainEventID{
 			libvirt.DomainEventIDLifecycle, libvirt.DomainEventIDAgentLifecycle, libvirt.DomainEventIDDeviceAdded,
 			libvirt.DomainEventIDDeviceRemoved, libvirt.DomainEventIDDeviceRemovalFailed,
 		} {
-			if events, err := l.SubscribeEvents(lasting, kind, nil); err == nil {
-				go e.forward(events)
-			}
+			e.subscribeTo(l, kind)
 		}
 		return nil
 	})
+}
+
+// subscribeTo forwards one kind of event until the socket has closed. Ending the subscription sooner takes a call, which can
+// crash libvirt 9.0 while the socket closes. go-libvirt does not itself end one that is made just as the socket closes.
+func (e *domainEvents) subscribeTo(l *libvirt.Libvirt, kind libvirt.DomainEventID) {
+	ctx, end := context.WithCancel(context.Background())
+	events, err := l.SubscribeEvents(ctx, kind, nil)
+	if err != nil {
+		end()
+		return
+	}
+	go e.forward(events)
+	go func() {
+		<-l.Disconnected()
+		end()
+	}()
 }
 
 func (e *domainEvents) forward(events <-chan any) {
