@@ -67,6 +67,11 @@ func TestANetworkGetsAnotherBridgeIfItsNameIsTaken(t *testing.T) {
 	// Nothing can save an interface that appears after the check, but the network still starts.
 	s.Set("late", "Network", props{"name": "late", "mode": "isolated"})
 	s.upWithBridgeTaken(t, "late", lab.ProcNetworkCreate)
+
+	s.Patch("edited", props{"mode": "bridge", "bridge": "br0"})
+	s.Up()
+	s.Patch("edited", props{"mode": "isolated", "bridge": nil})
+	s.upWithBridgeTaken(t, "edited", lab.ProcNetworkCreate)
 }
 
 // libvirt 11 deletes the interface that keeps a network from starting.
