@@ -30,8 +30,10 @@ const (
 	ProcSecretLookupByUsage  = 147
 	ProcDomainSnapshotCreate = 185
 	ProcStorageVolUpload     = 208
+	ProcDomainGetState       = 212
 	ProcDomainUndefine       = 231
 	ProcSaveImageGetXMLDesc  = 235
+	ProcDomainShutdown       = 258
 	ProcDomainSetMetadata    = 264
 	ProcNetworkUpdate        = 291
 	ProcDomainMigrateConfirm = 307

@@ -92,6 +92,11 @@ func (u *update) applyAutostart(ctx context.Context) error {
 // the preview did not show that change.
 func (u *update) applyPower(ctx context.Context) (err error) {
 	v, previewed := u.vm, u.previewed.changes.Has("running")
+	if u.want.Running && v.power.On() && v.instanceRecord.Stopping && !u.restartIsDue() {
+		if err := v.awaitEarlierShutdown(ctx, u.want.ShutdownTimeout); err != nil {
+			return err
+		}
+	}
 	switch {
 	case !u.want.Running && v.power.On() && !previewed:
 		infer.GetLogger(ctx).Warningf("domain %q was started outside Pulumi, and this edit does not stop it; "+

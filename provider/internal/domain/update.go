@@ -155,7 +155,8 @@ func (u *update) draft(ctx context.Context, inputs spec.DomainArgs) (_ *virtxml.
 	}
 	u.unnamed, _ = change.Domain(u.want, inputs, nil)
 	edit.Record.Entries, err = plannedEntries(ctx, v.Host(), edit.Def, u.want, v.record.Entries)
-	edit.Record.Unfinished = u.want.Running && (v.record.Unfinished || u.previewed.starts())
+	edit.Record.Unfinished = u.want.Running && (v.record.Unfinished || v.instanceRecord.Stopping || u.previewed.starts())
+	edit.Record.Stopping = false // It is here if someone has defined the domain from its live XML.
 	return edit, err
 }
 
@@ -243,7 +244,7 @@ func (u *update) defineAndCheck(ctx context.Context, edit *virtxml.DomainEdit) e
 // only if the preview announced one.
 func (u *update) hotplugOrRestart(ctx context.Context) error {
 	plug := planHotplug(u.vm, &u.before, u.want)
-	if !u.previewed.restarts() || len(plug.pending) == 0 {
+	if !u.restartIsDue() {
 		if err := plug.run(ctx); err != nil {
 			return err
 		}
@@ -260,6 +261,11 @@ func (u *update) hotplugOrRestart(ctx context.Context) error {
 			"restarted because the preview announced no restart", strings.Join(plug.pending.Inputs(), ", "), u.vm.Name)
 	}
 	return nil
+}
+
+// restartIsDue reports whether the preview announced a restart, and the running VM still lacks something.
+func (u *update) restartIsDue() bool {
+	return u.previewed.restarts() && len(planHotplug(u.vm, &u.before, u.want).pending) > 0
 }
 
 // finalAddresses returns the addresses for the new state. The preview promised that some interfaces keep theirs, so

@@ -83,7 +83,7 @@ func (v *vm) state(seen observedAddresses) DomainState {
 		DomainArgs:     v.args,
 		State:          v.power,
 		PendingRestart: v.withPendingName(v.instanceRecord.PendingInputs()).Inputs(),
-		Unfinished:     v.record.Unfinished || v.transient,
+		Unfinished:     v.record.Unfinished || v.instanceRecord.Stopping || v.transient,
 		ManagedSave:    v.hasManagedSave(),
 		Instance:       seen.instance,
 	}

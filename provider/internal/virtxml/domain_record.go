@@ -29,6 +29,8 @@ type Record struct {
 	Domain string `xml:"uuid,attr,omitempty"`
 	// Unfinished is set while the VM has yet to be started or to become ready, so that a later run goes on with that.
 	Unfinished bool `xml:"unfinished,attr,omitempty"`
+	// Stopping is set once the guest has been asked to shut down, which cannot be taken back. Only an instance's copy has it.
+	Stopping bool `xml:"stopping,attr,omitempty"`
 	// NewName is the name that the domain takes when it is next off. libvirt renames no running domain.
 	NewName string `xml:"newName,attr,omitempty"`
 	// NeverRestart is set under restartPolicy "never", for the snapshots that other stacks have of the domain.
@@ -148,7 +150,7 @@ func (r Record) PendingInputs() change.Pending { return mapOf(r.Pending) }
 // ForInstance returns the copy of the record for a running instance. It lists the pending inputs, and the devices of
 // the instance's earlier copy that are still plugged in.
 func (r Record) ForInstance(earlier Record, instance *libvirtxml.Domain, pending change.Pending) Record {
-	r.Pending, r.StaleLeases = tagsOf(pending), earlier.StaleLeases
+	r.Pending, r.StaleLeases, r.Stopping = tagsOf(pending), earlier.StaleLeases, earlier.Stopping
 	r.Disks, r.Interfaces = r.disksIn(instance, earlier), slices.Clone(r.Interfaces)
 	r.Seed, r.Devices, r.SharedMemory = earlier.Seed, earlier.Devices, earlier.SharedMemory // These change only by a restart.
 	r.Ignition = earlier.Ignition
