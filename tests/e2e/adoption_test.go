@@ -214,6 +214,25 @@ func (a adoption) isDestroyed(t *testing.T) {
 	assert.NotContains(t, a.Lab.Virsh(t, "secret-list"), "Unused", "no note is left")
 }
 
+func TestADiskThatIsAdoptedAfterItsVMGetsItsPlaceByDependsOn(t *testing.T) {
+	t.Parallel()
+	s := harness.NewStackOn(t, lab.Start(t))
+	pool, dir := harness.HandMadePool(t, s)
+	s.Lab.Virsh(t, "vol-create-as "+pool+" web.qcow2 1M --format qcow2; define "+harness.XMLFile(t, harness.HandMadeVM("web", dir, "")))
+	s.Import(harness.Existing{Name: "vm", Kind: "Domain", ID: "web"})
+	state := filepath.Join(t.TempDir(), "state.json")
+	s.Pulumi("stack", "export", "--file", state)
+	assert.Regexp(t, `the stack's domain "web" uses volume ".*/web.qcow2"; .* dependsOn option of "vm"`,
+		harness.Discover(t, s.Lab, "--state", state).Stderr)
+
+	s.Import(harness.Existing{Name: "disk", Kind: "Volume", ID: pool + "/web.qcow2"})
+	s.Set("disk", "Volume", s.Inputs("disk"))
+	s.Set("vm", "Domain", s.Inputs("vm"), harness.DependsOn("disk"))
+	s.Up()
+	s.Destroy()
+	assert.Empty(t, s.Lab.Exec(t, "ls", dir))
+}
+
 func TestAnImportedVMIsKnownAsManagedWhereverItMoves(t *testing.T) {
 	t.Parallel()
 	c := harness.NewCluster(t, 2)

@@ -16,14 +16,7 @@ type member struct {
 // An import file cannot state dependencies, but it can state parents, and the engine deletes resources level by level, the
 // deepest first. So each object is the child of the deepest one that it uses, and is then deleted before all that it uses.
 func parents(objects []member) []int {
-	byKey := map[usage.Key]int{}
-	for i, o := range objects {
-		for _, key := range o.Keys {
-			if key.Name != "" {
-				byKey[key] = i
-			}
-		}
-	}
+	byKey := indexByKey(objects)
 	// A depth is 0 until the object is placed, and -1 while that goes on, so that a cycle of backing files ends.
 	parent, depth := make([]int, len(objects)), make([]int, len(objects))
 	for i, o := range objects {
@@ -53,3 +46,18 @@ func parents(objects []member) []int {
 	}
 	return parent
 }
+
+// indexByKey finds objects by the keys that others use them by.
+func indexByKey[T interface{ keys() []usage.Key }](objects []T) map[usage.Key]int {
+	byKey := map[usage.Key]int{}
+	for i, o := range objects {
+		for _, key := range o.keys() {
+			if key.Name != "" {
+				byKey[key] = i
+			}
+		}
+	}
+	return byKey
+}
+
+func (o object) keys() []usage.Key { return o.Keys }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/query"
 	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/spec"
-	"github.com/libvirt-native/pulumi-libvirt-native/provider/internal/usage"
 )
 
 // This file decides what goes into the file, and explains the rest. It is pure.
@@ -103,10 +102,7 @@ func plan(pkg string, found inventory, into stack, chosen options) (importFile, 
 		}
 	}
 	lines = append(lines, found.remarks(unpicked)...)
-	if user, used := found.firstUseOfImported(listed); user != nil && chosen.stateFile == "" {
-		lines = append(lines, fmt.Sprintf("warning: %s uses %s of stack %s; to import into that stack, add --state, or a destroy "+
-			"may try to delete them in the wrong order", user, used, used.Owner))
-	}
+	lines = append(lines, orderWarnings(found.objects, listed, into, chosen)...)
 	return fileOf(pkg, members, chosen), strings.Join(append(lines, summary(listed)), "\n") + "\n"
 }
 
@@ -139,26 +135,6 @@ func (f importFile) nameOf(m member) string {
 	}
 	f.NameTable[name] = m.urn
 	return name
-}
-
-// firstUseOfImported finds a listed object that uses one which a stack has imported, or returns nil.
-func (i inventory) firstUseOfImported(listed []object) (user, used *object) {
-	imported := map[usage.Key]*object{}
-	for n, o := range i.objects {
-		for _, key := range o.Keys {
-			if o.Owner != "" && key.Name != "" {
-				imported[key] = &i.objects[n]
-			}
-		}
-	}
-	for n, o := range listed {
-		for _, key := range o.Uses {
-			if imported[key] != nil && o.Owner == "" {
-				return &listed[n], imported[key]
-			}
-		}
-	}
-	return nil, nil
 }
 
 // remarks tells of what is left out without being named.

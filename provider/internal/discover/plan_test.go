@@ -62,6 +62,34 @@ func TestPlanGivesParentsAndHosts(t *testing.T) {
 	assert.Empty(t, volumeIn(options{excluded: []string{"vms"}}).Parent)
 }
 
+func TestPlanWarnsOfAnOrderThatNoParentCanGive(t *testing.T) {
+	const vmURN = "urn:pulumi:dev::site::p:index:Domain::domainWeb"
+	for name, c := range map[string]struct {
+		vmOwner, diskOwner string
+		inStack            string
+		want               string
+	}{
+		"both are new":                 {},
+		"the disk is first":            {diskOwner: "site/dev", want: `domain "web" uses volume "/root" of stack site/dev; to import`},
+		"the disk is first, and known": {diskOwner: "site/dev", inStack: "id of root"},
+		"the VM is first":              {vmOwner: "site/dev", want: `domain "web" of stack site/dev uses volume "/root"; to import`},
+		"the VM is first, and known":   {vmOwner: "site/dev", inStack: "id of web", want: `the dependsOn option of "domainWeb"`},
+		"the VM is another stack's":    {vmOwner: "site/prod", inStack: "id of something else"},
+	} {
+		vm, disk := named(domainKind, "web"), named(volumeKind, "root")
+		disk.Keys = []usage.Key{{Kind: usage.Pool, Name: "one key"}, {Kind: usage.Pool, Name: "another"}}
+		vm.Uses, vm.Owner, disk.Owner = disk.Keys, c.vmOwner, c.diskOwner
+		var into stack
+		var chosen options
+		if c.inStack != "" {
+			into, chosen.stateFile = stack{name: "site/dev", has: map[string]existingResource{c.inStack: {urn: vmURN, depth: 1}}}, "state.json"
+		}
+		_, report := plan("p", inventory{objects: []object{disk, vm}}, into, chosen)
+		assert.Contains(t, report, c.want, name)
+		assert.Equal(t, min(len(c.want), 1), strings.Count(report, "warning: "), name)
+	}
+}
+
 func TestAStateIsReadHoweverItWasSaved(t *testing.T) {
 	const state = `{"version": 3, "deployment": {"resources": [
 		{"urn": "urn:pulumi:dev::p::pulumi:pulumi:Stack::p-dev", "type": "pulumi:pulumi:Stack"},
