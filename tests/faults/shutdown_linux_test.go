@@ -71,7 +71,7 @@ func TestAVMRunsAfterItsShutdownIsInterruptedAndUndone(t *testing.T) {
 	s.Patch("vm", props{"memory": "48MiB"})
 	s.interruptShutdown(s.UpOperation())
 	s.Patch("vm", props{"memory": "32MiB", "shutdownTimeout": "100ms"})
-	s.Up()
+	harness.AssertWarns(t, s.Up(), "restart required: ", "is not restarted: an earlier run asked it to shut down")
 	assert.Equal(t, "running", s.Power("vm"))
 	assert.Equal(t, starts, s.Starts("vm"))
 	s.Refresh()

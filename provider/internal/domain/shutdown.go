@@ -65,6 +65,8 @@ func (v *vm) awaitEarlierShutdown(ctx context.Context, timeout spec.Duration) er
 		Transient: host.IsConnection, Timeout: timeout.Value(), Status: infer.GetLogger(ctx).InfoStatus,
 	})
 	if waiter.IsTimeout(err) && ctx.Err() == nil {
+		infer.GetLogger(ctx).Warningf("domain %q is not restarted: an earlier run asked it to shut down, but it still runs after "+
+			"%s; if it goes off later, `pulumi up --refresh` starts it", v.Name, timeout)
 		err = v.setStopping(ctx, false)
 	}
 	if err != nil {
