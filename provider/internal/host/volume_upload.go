@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/digitalocean/go-libvirt"
 )
@@ -21,6 +22,8 @@ const (
 	// shortestHole is the run of zeros that is worth skipping. go-libvirt has no sparse streams, so a hole ends one
 	// upload and starts another, and libvirt rescans the pool after each.
 	shortestHole = 4 * uploadChunk
+	// abortTimeout is how long the daemon gets to confirm that a stream is aborted.
+	abortTimeout = 5 * time.Second
 )
 
 var zeroChunk [uploadChunk]byte
@@ -31,7 +34,9 @@ func (v Volume) Upload(ctx context.Context, content io.Reader) error {
 	// libvirt would only report that the stream was aborted; the context carries the reason.
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	err := v.host.stream(ctx, func(l *libvirt.Libvirt) error {
+	connected, disconnect := untilAborted(ctx)
+	defer disconnect()
+	err := v.host.stream(connected, func(l *libvirt.Libvirt) error {
 		kind, _, allocation, err := l.StorageVolGetInfo(v.StorageVol)
 		if err != nil {
 			return err
@@ -42,6 +47,17 @@ func (v Volume) Upload(ctx context.Context, content io.Reader) error {
 	})
 	err = cmp.Or(context.Cause(ctx), err)
 	return volumeError("fill", v.Name, err)
+}
+
+// untilAborted returns the context for an upload's connection, which ends abortTimeout after ctx. The upload's reader aborts the
+// stream meanwhile. libvirt 11.3 can hang, for all its clients, if a connection closes while its stream is open.
+func untilAborted(ctx context.Context) (context.Context, context.CancelFunc) {
+	if ctx.Err() != nil {
+		return context.WithCancel(ctx) // No stream has begun.
+	}
+	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(abortTimeout, disconnect) })
+	return connected, disconnect
 }
 
 // uploadExtents uploads each extent, in portions that the pool has room for.
