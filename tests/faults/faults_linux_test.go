@@ -33,11 +33,12 @@ type fault struct {
 var (
 	killedPlugin = fault{name: "killed plugin", strike: killPlugin}
 	killedEngine = fault{name: "killed engine", strike: killEngine, killsEngine: true}
+	ctrlC        = fault{name: "Ctrl-C", strike: pressCtrlC}
 	faults       = []fault{
 		{name: "cut connection", strike: cutConnection},
 		killedPlugin, killedEngine,
 		{name: "restarted daemon", strike: restartDaemon},
-		{name: "Ctrl-C", strike: pressCtrlC},
+		ctrlC,
 	}
 )
 

@@ -14,7 +14,6 @@ import (
 // interruptShutdown presses Ctrl-C as an operation asks the guest to shut down. An idle VM never does that by itself.
 func (s *faultyStack) interruptShutdown(operate harness.Operation) {
 	s.T.Helper()
-	ctrlC := fault{name: "Ctrl-C", strike: pressCtrlC}
 	_, struck := s.breakAt(ctrlC, func(call lab.Call) bool { return call.Procedure == lab.ProcDomainShutdown }, operate)
 	require.True(s.T, struck)
 	require.Equal(s.T, "running", s.Power("vm"))

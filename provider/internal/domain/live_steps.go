@@ -92,7 +92,7 @@ func (u *update) applyAutostart(ctx context.Context) error {
 // the preview did not show that change.
 func (u *update) applyPower(ctx context.Context) (err error) {
 	v, previewed := u.vm, u.previewed.changes.Has("running")
-	if u.want.Running && v.power.On() && v.instanceRecord.Stopping && !u.restartIsDue() {
+	if u.want.Running && v.power.On() && v.instanceRecord.Stopping && !u.restartsFor(planHotplug(v, &u.before, u.want)) {
 		if err := v.awaitEarlierShutdown(ctx, u.want.ShutdownTimeout); err != nil {
 			return err
 		}

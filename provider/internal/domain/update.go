@@ -244,7 +244,7 @@ func (u *update) defineAndCheck(ctx context.Context, edit *virtxml.DomainEdit) e
 // only if the preview announced one.
 func (u *update) hotplugOrRestart(ctx context.Context) error {
 	plug := planHotplug(u.vm, &u.before, u.want)
-	if !u.restartIsDue() {
+	if !u.restartsFor(plug) {
 		if err := plug.run(ctx); err != nil {
 			return err
 		}
@@ -263,9 +263,9 @@ func (u *update) hotplugOrRestart(ctx context.Context) error {
 	return nil
 }
 
-// restartIsDue reports whether the preview announced a restart, and the running VM still lacks something.
-func (u *update) restartIsDue() bool {
-	return u.previewed.restarts() && len(planHotplug(u.vm, &u.before, u.want).pending) > 0
+// restartsFor reports whether the preview announced a restart, and the running VM still lacks something.
+func (u *update) restartsFor(plug *hotplug) bool {
+	return u.previewed.restarts() && len(plug.pending) > 0
 }
 
 // finalAddresses returns the addresses for the new state. The preview promised that some interfaces keep theirs, so
